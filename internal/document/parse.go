@@ -1,0 +1,122 @@
+package document
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// MaxDepth is how deeply maps and lists may nest.
+const MaxDepth = 64
+
+// ErrEmpty means that the input holds nothing but space and comments.
+var ErrEmpty = errors.New("the value is empty")
+
+var errTooDeep = fmt.Errorf("nesting is deeper than the limit of %d levels", MaxDepth)
+
+// Parse reads one YAML or JSON document and returns its content. The tree has
+// line numbers, and no aliases, anchors, merge keys or comments. Scalars keep
+// their spelling, and repeated keys are kept for the caller to judge.
+func Parse(data []byte) (*yaml.Node, error) {
+	text, err := Text(data)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil, ErrEmpty
+	}
+	bare, mayBeJSON := bareJSON(text)
+	var jsonErr error
+	if mayBeJSON {
+		if jsonErr = checkJSON(bare); jsonErr == nil {
+			return parseJSON(bare)
+		}
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		if jsonErr != nil && jsonObjectStart.Match(bare) {
+			return nil, jsonErr
+		}
+		return nil, err
+	}
+	return resolve(root, text)
+}
+
+func parseYAML(text string) (*yaml.Node, error) {
+	// yaml.v3 refuses the directive for 1.2, whose syntax it reads.
+	text = version12.ReplaceAllString(text, "${1}1.1")
+	root, err := onlyDocument(text)
+	if err != nil && !errors.Is(err, ErrEmpty) && strings.Contains(text, "\t") {
+		// yaml.v3 refuses a tab on a line that holds nothing or a comment.
+		// Such a tab inside a block of text is content, so this is a retry.
+		if retried, retryErr := onlyDocument(idleIndent.ReplaceAllString(text, "$1")); retryErr == nil || errors.Is(retryErr, ErrEmpty) {
+			if retried == nil || !hasBlockText(retried) {
+				return retried, retryErr
+			}
+		}
+	}
+	return root, err
+}
+
+func hasBlockText(node *yaml.Node) bool {
+	return node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || slices.ContainsFunc(node.Content, hasBlockText)
+}
+
+func onlyDocument(text string) (*yaml.Node, error) {
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		switch {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, ErrEmpty
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(err, text)
+		case len(doc.Content) == 0, IsNull(doc.Content[0]) && doc.Content[0].Value == "":
+			continue
+		case root != nil:
+			return nil, Errorf(&doc, "a second document starts here; keep one, and store the other under its own key")
+		}
+		root = doc.Content[0]
+	}
+}
+
+var (
+	version12    = regexp.MustCompile(`\A((?:#.*\n|\n)*%YAML +)1\.2`)
+	idleIndent   = regexp.MustCompile(`(?m)^ *\t[ \t]*(#|$)`)
+	yamlMessage  = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	tabIndent    = regexp.MustCompile(`(?m)^ *\t[ \t]*\S`)
+	unknownAlias = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+)
+
+// syntaxError rewords an error from yaml.v3. Only the one about an unknown
+// anchor quotes the input, and `password: *secret` raises it.
+func syntaxError(err error, text string) error {
+	parts := yamlMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1]) // Zero when the message names no line.
+	cause := parts[2]
+	if alias := unknownAlias.FindStringSubmatch(cause); alias != nil {
+		line = lineAt(text, max(0, strings.Index(text, "*"+alias[1])))
+		return &Error{Line: line, Err: errors.New("an alias names no anchor; put text that starts with * in quotes")}
+	}
+	if strings.Contains(cause, "exceeded max depth") {
+		return &Error{Line: line, Err: errTooDeep}
+	}
+	if strings.Contains(cause, "tab character") || strings.Contains(cause, "cannot start any token") {
+		for _, at := range tabIndent.FindAllStringIndex(text, 1) {
+			if tabLine := lineAt(text, at[0]); tabLine <= line+1 || strings.Contains(cause, "tab character") {
+				return &Error{Line: tabLine, Err: errors.New("YAML cannot be indented with tabs; use spaces")}
+			}
+		}
+	}
+	return &Error{Line: line, Err: fmt.Errorf("not valid YAML (%s); check the indentation and quotes from here on", cause)}
+}
