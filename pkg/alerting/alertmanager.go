@@ -1,0 +1,96 @@
+package alerting
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// AlertmanagerConfig configures a sender for one Prometheus Alertmanager.
+// Make one for each member of a cluster: they must not be reached through a load balancer.
+type AlertmanagerConfig struct {
+	URL     string        // such as http://127.0.0.1:9093; may hold a path prefix and user:password@
+	Timeout time.Duration // of one attempt; default 10 seconds
+}
+
+const (
+	alertmanagerPath = "/api/v2/alerts"
+	// Alertmanager resolves an alert when its end passes. A distant end keeps a dead sender from resolving anything.
+	alertmanagerLifetime = 24 * time.Hour
+)
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
+
+// NewAlertmanager returns a sender that is also a [Repeater]. Its name is made from the URL, less the password.
+// An alert's labels are alertname, severity and key; all that can change goes in annotations.
+func NewAlertmanager(config AlertmanagerConfig) (Sender, error) {
+	u, err := parseServiceURL(config.URL)
+	if err != nil {
+		return nil, fmt.Errorf("alertmanager: %w", err)
+	}
+	base := strings.TrimRight(u.Path, "/")
+	if strings.HasSuffix(base, "/api/v1/alerts") {
+		return nil, errors.New("alertmanager: the URL names API v1, which is gone: remove /api/v1/alerts")
+	}
+	u.Path = strings.TrimSuffix(base, alertmanagerPath) + alertmanagerPath
+
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s://%s@%s%s?%s", u.Scheme, u.User.Username(), u.Host, u.Path, u.RawQuery))
+	host := strings.Trim(strings.NewReplacer(":", "-", "[", "", "]", "", "%", "-").Replace(u.Host), "-")
+	name := fmt.Sprintf("alertmanager-%s-%x", host, sum[:4])
+	s, err := newSender(
+		destination{name: name, url: u, timeout: config.Timeout, check: "the URL, and the password in it if one is needed"},
+		func(alert Alert) []alertmanagerAlert { return []alertmanagerAlert{forAlertmanager(alert, time.Now())} },
+	)
+	if err != nil {
+		return nil, fmt.Errorf("alertmanager: %w", err)
+	}
+	return &alertmanager{s}, nil
+}
+
+type alertmanager struct{ *sender }
+
+// RepeatEvery is short because Alertmanager loses its alerts when it restarts.
+func (*alertmanager) RepeatEvery() time.Duration { return time.Minute }
+
+type alertmanagerAlert struct {
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
+	StartsAt     time.Time         `json:"startsAt"`
+	EndsAt       time.Time         `json:"endsAt"`
+	GeneratorURL string            `json:"generatorURL,omitempty"`
+}
+
+func forAlertmanager(alert Alert, now time.Time) alertmanagerAlert {
+	// The start may come from another host's clock, and an end before the start is refused.
+	start, end := alert.StartsAt, now.Add(alertmanagerLifetime)
+	if start.IsZero() || start.After(now) {
+		start = now
+	}
+	if alert.Resolved {
+		end = now
+	}
+	annotations := map[string]string{"summary": alert.Summary, "source": alert.Source}
+	if alert.Description != "" {
+		annotations["description"] = alert.Description
+	}
+	addDetails(annotations, alert, annotationName)
+	return alertmanagerAlert{
+		Labels:       map[string]string{"alertname": alert.Name, "severity": string(alert.Severity), "key": alert.Key},
+		Annotations:  annotations,
+		StartsAt:     start.UTC(),
+		EndsAt:       end.UTC(),
+		GeneratorURL: alert.URL,
+	}
+}
+
+// annotationName keeps to the names that every Alertmanager accepts. One other name would cost the whole alert.
+func annotationName(name string) string {
+	name = notInName.ReplaceAllString(name, "_")
+	if name == "" || name[0] <= '9' {
+		return "_" + name
+	}
+	return name
+}

@@ -1,0 +1,87 @@
+package alerting
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// PagerDutyConfig configures a sender for PagerDuty's Events API v2.
+type PagerDutyConfig struct {
+	RoutingKey           string        // the service's integration key; required
+	LowUrgencyRoutingKey string        // takes the warnings, if set
+	URL                  string        // default https://events.pagerduty.com/v2/enqueue
+	Timeout              time.Duration // of one attempt; default 10 seconds
+}
+
+const pagerDutyURL = "https://events.pagerduty.com/v2/enqueue"
+
+var routingKey = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
+
+// NewPagerDuty returns a sender named "pagerduty". An alert's Key is its dedup key.
+func NewPagerDuty(config PagerDutyConfig) (Sender, error) {
+	const advice = "give the 32 letters and digits of an Events API v2 integration key, and nothing else"
+	if !routingKey.MatchString(config.RoutingKey) {
+		return nil, errors.New("pagerduty: the routing key is empty or malformed: " + advice)
+	}
+	if config.LowUrgencyRoutingKey != "" && !routingKey.MatchString(config.LowUrgencyRoutingKey) {
+		return nil, errors.New("pagerduty: the low-urgency routing key is malformed: " + advice)
+	}
+	u, err := parseServiceURL(cmp.Or(config.URL, pagerDutyURL))
+	if err != nil {
+		return nil, fmt.Errorf("pagerduty: %w", err)
+	}
+	d := destination{name: "pagerduty", url: u, timeout: config.Timeout, check: "the routing key and the URL"}
+	d.secrets.add(config.RoutingKey, config.LowUrgencyRoutingKey)
+	s, err := newSender(d, config.event)
+	if err != nil {
+		return nil, fmt.Errorf("pagerduty: %w", err)
+	}
+	return s, nil
+}
+
+type pagerDutyEvent struct {
+	RoutingKey string            `json:"routing_key"`
+	Action     string            `json:"event_action"`
+	DedupKey   string            `json:"dedup_key"`
+	Payload    *pagerDutyPayload `json:"payload,omitempty"`
+	Client     string            `json:"client,omitempty"`
+	ClientURL  string            `json:"client_url,omitempty"`
+}
+
+type pagerDutyPayload struct {
+	Summary   string            `json:"summary"`
+	Source    string            `json:"source"`
+	Severity  Severity          `json:"severity"`
+	Class     string            `json:"class"`
+	Timestamp time.Time         `json:"timestamp,omitzero"`
+	Details   map[string]string `json:"custom_details,omitempty"`
+}
+
+func (c PagerDutyConfig) event(alert Alert) pagerDutyEvent {
+	event := pagerDutyEvent{RoutingKey: c.RoutingKey, Action: "resolve", DedupKey: alert.Key}
+	// PagerDuty drops a resolve whose routing key differs from its trigger's, so only Severity may choose the key.
+	if alert.Severity == Warning {
+		event.RoutingKey = cmp.Or(c.LowUrgencyRoutingKey, c.RoutingKey)
+	}
+	if alert.Resolved {
+		return event
+	}
+	details := map[string]string{}
+	if alert.Description != "" {
+		details["description"] = alert.Description
+	}
+	addDetails(details, alert, func(name string) string { return name })
+	event.Action, event.Client, event.ClientURL = "trigger", "dsfarm", alert.URL
+	event.Payload = &pagerDutyPayload{
+		Summary:   alert.Summary,
+		Source:    alert.Source,
+		Severity:  alert.Severity,
+		Class:     alert.Name,
+		Timestamp: alert.StartsAt.UTC().Truncate(time.Millisecond),
+		Details:   details,
+	}
+	return event
+}
