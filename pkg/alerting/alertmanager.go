@@ -29,11 +29,11 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
 func NewAlertmanager(config AlertmanagerConfig) (Sender, error) {
 	u, err := parseServiceURL(config.URL)
 	if err != nil {
-		return nil, fmt.Errorf("alertmanager: %w", err)
+		return nil, err
 	}
 	base := strings.TrimRight(u.Path, "/")
 	if strings.HasSuffix(base, "/api/v1/alerts") {
-		return nil, errors.New("alertmanager: the URL names API v1, which is gone: remove /api/v1/alerts")
+		return nil, errors.New("the URL names API v1, which is gone: remove /api/v1/alerts")
 	}
 	u.Path = strings.TrimSuffix(base, alertmanagerPath) + alertmanagerPath
 
@@ -45,7 +45,7 @@ func NewAlertmanager(config AlertmanagerConfig) (Sender, error) {
 		func(alert Alert) []alertmanagerAlert { return []alertmanagerAlert{forAlertmanager(alert, time.Now())} },
 	)
 	if err != nil {
-		return nil, fmt.Errorf("alertmanager: %w", err)
+		return nil, err
 	}
 	return &alertmanager{s}, nil
 }

@@ -3,7 +3,6 @@ package alerting
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"time"
 )
@@ -24,20 +23,20 @@ var routingKey = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
 func NewPagerDuty(config PagerDutyConfig) (Sender, error) {
 	const advice = "give the 32 letters and digits of an Events API v2 integration key, and nothing else"
 	if !routingKey.MatchString(config.RoutingKey) {
-		return nil, errors.New("pagerduty: the routing key is empty or malformed: " + advice)
+		return nil, errors.New("the routing key is empty or malformed: " + advice)
 	}
 	if config.LowUrgencyRoutingKey != "" && !routingKey.MatchString(config.LowUrgencyRoutingKey) {
-		return nil, errors.New("pagerduty: the low-urgency routing key is malformed: " + advice)
+		return nil, errors.New("the low-urgency routing key is malformed: " + advice)
 	}
 	u, err := parseServiceURL(cmp.Or(config.URL, pagerDutyURL))
 	if err != nil {
-		return nil, fmt.Errorf("pagerduty: %w", err)
+		return nil, err
 	}
 	d := destination{name: "pagerduty", url: u, timeout: config.Timeout, check: "the routing key and the URL"}
 	d.secrets.add(config.RoutingKey, config.LowUrgencyRoutingKey)
 	s, err := newSender(d, config.event)
 	if err != nil {
-		return nil, fmt.Errorf("pagerduty: %w", err)
+		return nil, err
 	}
 	return s, nil
 }

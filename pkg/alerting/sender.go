@@ -151,6 +151,8 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("the URL is malformed: check its port, and percent-encode any of / ? # % in a password")
 	case u.Hostname() == "":
 		return nil, errors.New("the URL has no host: write https://host/path")
+	case strings.ContainsAny(u.Host, `,;"'<>`):
+		return nil, errors.New("the URL's host holds a separator or a quote: give one URL and nothing else")
 	}
 	return u, nil
 }

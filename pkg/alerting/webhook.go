@@ -28,7 +28,7 @@ type WebhookConfig struct {
 func NewWebhook(config WebhookConfig) (Sender, error) {
 	u, err := parseURL(config.URL)
 	if err != nil {
-		return nil, fmt.Errorf("webhook: %w", err)
+		return nil, err
 	}
 	d := destination{name: "webhook", url: u, timeout: config.Timeout, check: "the webhook's URL and format"}
 	d.secrets.add(u.Host, u.Path, u.EscapedPath())
@@ -42,7 +42,7 @@ func NewWebhook(config WebhookConfig) (Sender, error) {
 		err = fmt.Errorf("the format is unknown: use %s or %s", FormatJSON, FormatSlack)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("webhook: %w", err)
+		return nil, err
 	}
 	return s, nil
 }
