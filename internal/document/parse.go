@@ -18,6 +18,9 @@ const MaxDepth = 64
 // ErrEmpty means that the input holds nothing but space and comments.
 var ErrEmpty = errors.New("the value is empty")
 
+// ErrSecondDocument is the cause of an Error whose line starts a second YAML document.
+var ErrSecondDocument = errors.New("a second document starts here; keep one, and store the other under its own key")
+
 var errTooDeep = fmt.Errorf("nesting is deeper than the limit of %d levels", MaxDepth)
 
 // Parse reads one YAML or JSON document and returns its content. The tree has
@@ -84,7 +87,7 @@ func onlyDocument(text string) (*yaml.Node, error) {
 		case len(doc.Content) == 0, IsNull(doc.Content[0]) && doc.Content[0].Value == "":
 			continue
 		case root != nil:
-			return nil, Errorf(&doc, "a second document starts here; keep one, and store the other under its own key")
+			return nil, &Error{Line: doc.Line, Err: ErrSecondDocument}
 		}
 		root = doc.Content[0]
 	}
