@@ -50,9 +50,15 @@ func (s secrets) hide(text string) string {
 func (s secrets) reveals(w string) bool {
 	const (
 		telling     = 4  // a shorter piece is in too many ordinary words
+		overlap     = 6  // an echo both escaped and cut short shares only a stretch with its secret
 		longestWord = 24 // a longer one is a token, perhaps in an encoding that is not known here
 	)
 	return len(w) > longestWord || slices.ContainsFunc(s, func(secret string) bool {
+		for i := 0; i+overlap <= len(w); i++ {
+			if strings.Contains(secret, w[i:i+overlap]) {
+				return true
+			}
+		}
 		return w == secret ||
 			len(secret) >= telling && strings.Contains(w, secret) ||
 			len(w) >= telling && strings.Contains(secret, w)

@@ -22,7 +22,11 @@ type Set map[string]string
 func (s Set) String() string {
 	pairs := make([]string, 0, len(s))
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		pairs = append(pairs, quoteIfUnclear(key)+"="+quoteIfUnclear(s[key]))
+		name := key
+		if !bareKey.MatchString(key) {
+			name = strconv.Quote(key)
+		}
+		pairs = append(pairs, name+"="+quoteIfUnclear(s[key]))
 	}
 	return strings.Join(pairs, ",")
 }

@@ -17,7 +17,11 @@ var (
 
 // idle reports whether a trimmed line holds no labels.
 func idle(line string) bool {
-	return line == "" || line == "---" || line == "..." || line[0] == '#' || strings.HasPrefix(line, "//")
+	return line == "---" || line == "..." || blankOrComment(line)
+}
+
+func blankOrComment(text string) bool {
+	return text == "" || text[0] == '#' || strings.HasPrefix(text, "//")
 }
 
 func startsWithPair(text string) bool {
@@ -37,7 +41,10 @@ func parsePairs(text string) (Set, error) {
 		if rest = strings.TrimSpace(rest); rest == "---" && len(set) > 0 {
 			return nil, &document.Error{Line: line, Err: fmt.Errorf("a second document starts here; remove the %s", rest)}
 		}
-		for !idle(rest) {
+		if idle(rest) {
+			continue
+		}
+		for !blankOrComment(rest) {
 			key, value, tail, err := cutPair(rest)
 			if first, repeated := firstLine[key]; err == nil && repeated {
 				err = fmt.Errorf("%q is repeated (first on line %d); keep one", clip(key), first)
