@@ -12,8 +12,8 @@ import (
 func TestPausesDoubleUpToTheCapAndStartOverAfterReset(t *testing.T) {
 	b := Backoff{Min: time.Second, Max: 10 * time.Second}
 	for range 100 {
-		for i, seconds := range []time.Duration{1, 2, 4, 8, 10, 10} {
-			want := seconds * time.Second
+		for i, seconds := range []int{1, 2, 4, 8, 10, 10} {
+			want := time.Duration(seconds) * time.Second
 			if got := b.Next(); got < want*8/10 || got > min(want*12/10, b.Max) {
 				t.Fatalf("pause %d = %v, want about %v", i, got, want)
 			}
