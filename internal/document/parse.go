@@ -101,6 +101,17 @@ var (
 	unknownAlias = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
 )
 
+// pastingSlips explain the errors that text copied from a page or a terminal raises.
+var pastingSlips = []struct {
+	cause  string
+	shape  *regexp.Regexp
+	advice string
+}{
+	{"cannot start any token", regexp.MustCompile("(?m)^```"), "found a Markdown code fence; remove the ``` lines"},
+	{"control characters", regexp.MustCompile(`[^\P{Cc}\t\n\x{85}]`), "found a control character; remove it"},
+	{"", regexp.MustCompile(`(?m)^[ -]*[\w.-]+:\x{a0}`), "a no-break space follows the colon; use an ordinary space"},
+}
+
 // syntaxError rewords an error from yaml.v3. Only the one about an unknown
 // anchor quotes the input, and `password: *secret` raises it.
 func syntaxError(err error, text string) error {
@@ -121,5 +132,11 @@ func syntaxError(err error, text string) error {
 			}
 		}
 	}
-	return &Error{Line: line, Err: fmt.Errorf("not valid YAML (%s); check the indentation and quotes from here on", cause)}
+	for _, slip := range pastingSlips {
+		if at := slip.shape.FindStringIndex(text); at != nil && strings.Contains(cause, slip.cause) {
+			return &Error{Line: lineAt(text, at[0]), Err: errors.New(slip.advice)}
+		}
+	}
+	// yaml.v3 names no line when it is the first.
+	return &Error{Line: max(1, line), Err: fmt.Errorf("not valid YAML (%s); check the indentation and quotes from here on", cause)}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -84,7 +85,7 @@ func (d *decoder) table() document.Table {
 		"node_selector": d.selectBy(nodeSelector),
 		"node_affinity": d.selectBy(nodeAffinity),
 		"node_name":     document.Into(&s.NodeName, name[types.NodeName]),
-		"tolerations":   document.Into(&s.Tolerations, tolerations),
+		"tolerations":   document.Into(&s.Tolerations, d.tolerations),
 		"max_removals":  document.Into(&s.MaxRemovals, amount),
 		"removal_grace": document.Into(&s.RemovalGrace, document.Duration),
 		"min_health":    document.Into(&s.MinHealth, document.Count),
@@ -170,6 +171,18 @@ func name[Name ~string](node *yaml.Node) (Name, error) {
 	return Name(text), nil
 }
 
-func tolerations(node *yaml.Node) ([]string, error) {
-	return document.List(node, name[string])
+var builtInTolerations = []string{"cordoned", "draining", "not_ready", "out_of_disk", "inode_pressure"}
+
+var separators = strings.NewReplacer("_", "", "-", "", ".", "")
+
+// tolerations only warns of a near miss such as NotReady, since a taint may have any name.
+func (d *decoder) tolerations(node *yaml.Node) ([]string, error) {
+	return document.List(node, func(item *yaml.Node) (string, error) {
+		for _, builtIn := range builtInTolerations {
+			if item.Value != builtIn && strings.EqualFold(separators.Replace(item.Value), separators.Replace(builtIn)) {
+				d.warn(item, "tolerations", fmt.Sprintf("%s tolerates only a taint of that exact name; the built-in one is %s", document.QuoteName(item.Value), builtIn))
+			}
+		}
+		return name[string](item)
+	})
 }
