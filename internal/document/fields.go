@@ -25,6 +25,15 @@ func Into[T any](dst *T, read func(*yaml.Node) (T, error)) func(*yaml.Node) erro
 	}
 }
 
+// Keep returns a Table entry that stores the value unread, for a field whose
+// meaning depends on others.
+func Keep(dst **yaml.Node) func(*yaml.Node) error {
+	return func(node *yaml.Node) error {
+		*dst = node
+		return nil
+	}
+}
+
 // Fields reads a map, field by field in the order written. An unknown or
 // repeated field is an error. A field whose value is null counts as absent.
 // Errors gain the field's line and name.

@@ -113,7 +113,7 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 		"restart_policy":            document.Into(&l.RestartPolicy, r.restartPolicy),
 		"restart_timeout":           document.Into(&l.RestartTimeout, r.restartTimeout),
 		"no_halt_on_update":         document.Into(&l.NoHaltOnUpdate, r.boolean),
-		"command":                   func(node *yaml.Node) error { commandNode = node; return nil },
+		"command":                   document.Keep(&commandNode),
 		"location":                  document.Into(&l.Location, text),
 		"sha256":                    document.Into(&l.SHA256, checksum),
 		"entry_points":              document.Into(&l.EntryPoints, texts),

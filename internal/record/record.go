@@ -81,7 +81,7 @@ func (d *decoder) table() document.Table {
 		"cluster_name":  document.Into(&s.ClusterName, document.String),
 		"disabled":      document.Into(&s.Disabled, document.Bool),
 		"manifest":      d.manifest,
-		"pod_id":        func(node *yaml.Node) error { d.podID = node; return nil },
+		"pod_id":        document.Keep(&d.podID),
 		"node_selector": d.selectBy(nodeSelector),
 		"node_affinity": d.selectBy(nodeAffinity),
 		"node_name":     document.Into(&s.NodeName, name[types.NodeName]),
