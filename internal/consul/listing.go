@@ -1,0 +1,99 @@
+package consul
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mailru/easyjson/jlexer"
+
+	"github.com/dsfarm/dsfarm/internal/kv"
+)
+
+// Listing is the reply to a list, in key order. Values stay encoded until they
+// are asked for, since a watch returns mostly keys that did not change.
+type Listing struct {
+	// Index is what to wait on for the next change.
+	Index kv.Index
+	// Transfer is how long the reply took to arrive, once it began.
+	Transfer time.Duration
+	items    []item
+}
+
+// item points into the body of the reply.
+type item struct {
+	key, session   string
+	value          []byte
+	create, modify kv.Index
+}
+
+// Len returns the number of keys.
+func (l *Listing) Len() int { return len(l.items) }
+
+// Key returns the i-th key. Keeping it keeps the whole reply in memory.
+func (l *Listing) Key(i int) string { return l.items[i].key }
+
+// ModifyIndex returns the i-th key's index.
+func (l *Listing) ModifyIndex(i int) kv.Index { return l.items[i].modify }
+
+// Entry decodes the i-th key into memory of its own.
+func (l *Listing) Entry(i int) (kv.Entry, error) {
+	it := &l.items[i]
+	value, err := base64.StdEncoding.AppendDecode(nil, it.value)
+	if err != nil {
+		return kv.Entry{}, fmt.Errorf("decode the value of %s: %w", it.key, err)
+	}
+	return kv.Entry{
+		Key:         strings.Clone(it.key),
+		Value:       value,
+		CreateIndex: it.create,
+		ModifyIndex: it.modify,
+		Session:     kv.Session(strings.Clone(it.session)),
+	}, nil
+}
+
+func (l *Listing) scan(body []byte, prefix string) error {
+	in := jlexer.Lexer{Data: body}
+	in.Delim('[')
+	for !in.IsDelim(']') {
+		it := scanItem(&in)
+		it.key = strings.TrimPrefix(it.key, prefix)
+		l.items = append(l.items, it)
+		in.WantComma()
+	}
+	in.Delim(']')
+	in.Consumed()
+	if !in.Ok() {
+		// The lexer's own message quotes the body, which may hold a secret.
+		return fmt.Errorf("the reply is not a list of keys (at byte %d)", in.GetPos())
+	}
+	return nil
+}
+
+func scanItem(in *jlexer.Lexer) (it item) {
+	in.Delim('{')
+	for !in.IsDelim('}') {
+		field := in.UnsafeFieldName(true)
+		in.WantColon()
+		switch {
+		case in.IsNull():
+			in.Skip()
+		case field == "Key":
+			it.key = in.UnsafeString()
+		case field == "Value":
+			it.value = in.UnsafeBytes()
+		case field == "Session":
+			it.session = in.UnsafeString()
+		case field == "CreateIndex":
+			it.create = kv.Index(in.Uint64())
+		case field == "ModifyIndex":
+			it.modify = kv.Index(in.Uint64())
+		default:
+			in.SkipRecursive()
+		}
+		in.WantComma()
+	}
+	in.Delim('}')
+	return it
+}

@@ -1,0 +1,107 @@
+package consul
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/kv"
+)
+
+// listTimeout bounds a list beyond its wait: a large tree takes seconds.
+const listTimeout = time.Minute
+
+// Wait makes a read block until its result's index passes Index, for at most
+// For. The zero Wait does not block.
+type Wait struct {
+	Index kv.Index
+	For   time.Duration
+}
+
+// Get reads one key, confirmed by a quorum. Unlike a list it fails when the
+// token may not read the key, so an absent entry really is absent.
+func (c *Client) Get(ctx context.Context, key string) (kv.Entry, error) {
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return kv.Entry{}, err
+	}
+	defer c.slots.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	entry, _, err := c.one(ctx, key, url.Values{"consistent": {""}}, Wait{})
+	return entry, err
+}
+
+// Watch reads one key once it changes, and returns the index to wait on next.
+func (c *Client) Watch(ctx context.Context, key string, wait Wait) (kv.Entry, kv.Index, error) {
+	return c.one(ctx, key, url.Values{}, wait)
+}
+
+func (c *Client) one(ctx context.Context, key string, query url.Values, wait Wait) (kv.Entry, kv.Index, error) {
+	listing, err := c.listing(ctx, key, query, wait)
+	if err != nil {
+		return kv.Entry{}, 0, err
+	}
+	if listing.Len() == 0 {
+		return kv.Entry{Key: key}, listing.Index, nil
+	}
+	entry, err := listing.Entry(0)
+	return entry, listing.Index, err
+}
+
+// List reads every key that starts with prefix. Consul silently leaves out the
+// keys that the token may not read.
+func (c *Client) List(ctx context.Context, prefix string, wait Wait) (*Listing, error) {
+	return c.listing(ctx, prefix, url.Values{"recurse": {""}}, wait)
+}
+
+// Entries is List with every value decoded, for small folders.
+func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.Entry, kv.Index, error) {
+	listing, err := c.List(ctx, prefix, wait)
+	if err != nil {
+		return nil, 0, err
+	}
+	entries := make([]kv.Entry, listing.Len())
+	for i := range entries {
+		if entries[i], err = listing.Entry(i); err != nil {
+			return nil, 0, err
+		}
+	}
+	return entries, listing.Index, nil
+}
+
+func (c *Client) listing(ctx context.Context, key string, query url.Values, wait Wait) (*Listing, error) {
+	r, index, err := c.read(ctx, key, query, wait)
+	listing := &Listing{Index: index, Transfer: r.transfer}
+	if err == nil && r.status == http.StatusOK {
+		err = listing.scan(r.body, string(c.prefix))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", c.prefix.Full(key), err)
+	}
+	return listing, nil
+}
+
+func (c *Client) read(ctx context.Context, key string, query url.Values, wait Wait) (reply, kv.Index, error) {
+	timeout := listTimeout
+	if wait.Index > 0 {
+		query.Set("index", strconv.FormatUint(uint64(wait.Index), 10))
+		query.Set("wait", fmt.Sprintf("%dms", wait.For.Milliseconds()))
+		timeout += wait.For + wait.For/16 // Consul adds up to a sixteenth
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	r, err := c.do(ctx, http.MethodGet, "/v1/kv/"+c.prefix.Full(key), query, nil, http.StatusNotFound)
+	if err != nil {
+		return r, 0, err
+	}
+	// Consul's own 404 has an index. One without came from something else.
+	index, _ := strconv.ParseUint(r.header.Get("X-Consul-Index"), 10, 64)
+	if index == 0 {
+		return r, 0, errors.New("the reply has no X-Consul-Index; check that " + c.Address() + " is Consul")
+	}
+	return r, kv.Index(index), nil
+}

@@ -1,0 +1,146 @@
+package mirror
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+)
+
+// ledger records which version of each key under a prefix the sink has seen.
+type ledger struct {
+	// listed is the last list, in key order, and index is that list's index.
+	listed []stamp
+	index  kv.Index
+	// noted holds our own writes that no list has shown yet. It overrides listed.
+	noted map[string]note
+}
+
+type stamp struct {
+	key   string
+	index kv.Index
+}
+
+type note struct {
+	// index is zero for a delete, and replaced is then the index deleted.
+	index, replaced kv.Index
+	tick            uint64
+}
+
+func (l *ledger) seen(key string) kv.Index {
+	if n, ok := l.noted[key]; ok {
+		return n.index
+	}
+	i, ok := slices.BinarySearchFunc(l.listed, key, func(s stamp, key string) int { return strings.Compare(s.key, key) })
+	if !ok {
+		return 0
+	}
+	return l.listed[i].index
+}
+
+// note records a committed write, and reports whether it is news. A watch can
+// be quicker than the reply to the transaction, and may have seen later changes.
+func (l *ledger) note(write kv.Write, tick uint64) bool {
+	seen := l.seen(write.Key)
+	if write.Exists() {
+		if l.index >= write.ModifyIndex || seen >= write.ModifyIndex {
+			return false
+		}
+	} else if seen == 0 || seen != write.Replaced {
+		return false
+	}
+	if l.noted == nil {
+		l.noted = map[string]note{}
+	}
+	l.noted[write.Key] = note{index: write.ModifyIndex, replaced: write.Replaced, tick: tick}
+	return true
+}
+
+// predates reports whether a list that began at a tick, and shows the noted key
+// at index, was taken before the noted write.
+func (n note) predates(began uint64, listIndex, index kv.Index) bool {
+	switch {
+	case began > n.tick:
+		return false
+	case n.index != 0:
+		return listIndex < n.index
+	default:
+		return index != 0 && index <= n.replaced
+	}
+}
+
+// reconcile compares a list with what the sink has seen. It returns the changes
+// and the ledger that holds once they are delivered.
+func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledger, error) {
+	next := ledger{listed: make([]stamp, 0, list.Len()), index: list.Index, noted: map[string]note{}}
+	var changes []kv.Entry
+	met := make(map[string]bool, len(l.noted))
+	// differs reports whether the sink must be told that key is at index.
+	differs := func(key string, was, index kv.Index) bool {
+		n, ok := l.noted[key]
+		if !ok {
+			return was != index
+		}
+		met[key] = true
+		if n.predates(began, list.Index, index) {
+			next.noted[strings.Clone(key)] = n
+			return false
+		}
+		return n.index != index
+	}
+	gone := func(key string, was kv.Index) {
+		if differs(key, was, 0) {
+			changes = append(changes, kv.Entry{Key: key})
+		}
+	}
+
+	old := l.listed
+	for i := range list.Len() {
+		key, index := list.Key(i), list.ModifyIndex(i)
+		if keys.IsFolder(key) {
+			continue
+		}
+		for ; len(old) > 0 && old[0].key < key; old = old[1:] {
+			gone(old[0].key, old[0].index)
+		}
+		var was stamp
+		if len(old) > 0 && old[0].key == key {
+			was, old = old[0], old[1:]
+		} else {
+			was.key = strings.Clone(key)
+		}
+		next.listed = append(next.listed, stamp{was.key, index})
+		if differs(was.key, was.index, index) {
+			entry, err := list.Entry(i)
+			if err != nil {
+				return nil, ledger{}, err
+			}
+			changes = append(changes, entry)
+		}
+	}
+	for _, s := range old {
+		gone(s.key, s.index)
+	}
+	for key := range l.noted {
+		if !met[key] {
+			gone(key, 0)
+		}
+	}
+	return changes, next, nil
+}
+
+// missing returns a key that the sink has seen and the list lacks, if any.
+func (l *ledger) missing(list *consul.Listing) (stamp, bool) {
+	i := 0
+	for _, s := range l.listed {
+		for i < list.Len() && list.Key(i) < s.key {
+			i++
+		}
+		if _, ours := l.noted[s.key]; !ours && (i == list.Len() || list.Key(i) != s.key) {
+			return s, true
+		}
+	}
+	return stamp{}, false
+}

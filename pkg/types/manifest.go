@@ -1,0 +1,28 @@
+package types
+
+// Revision is a hash of a manifest as parsed. Comments, key order and
+// signatures do not change it.
+type Revision string
+
+// Manifest is what a scheduler needs to know about a pod.
+type Manifest struct {
+	ID       PodID
+	Revision Revision
+	// Text is the manifest as it is written to intent/.
+	Text   string
+	Claims Claims
+}
+
+// Claims are the resources that a pod reserves on its node.
+type Claims struct {
+	// Ports is sorted and has no repeats.
+	Ports []int `json:"ports,omitempty"`
+	// MilliCPUs is in thousandths of a core.
+	MilliCPUs   int64 `json:"milli_cpus,omitempty"`
+	MemoryBytes int64 `json:"memory_bytes,omitempty"`
+}
+
+// IsZero reports whether the pod reserves nothing.
+func (c Claims) IsZero() bool {
+	return len(c.Ports) == 0 && c.MilliCPUs == 0 && c.MemoryBytes == 0
+}

@@ -1,0 +1,74 @@
+package types
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/dsfarm/dsfarm/pkg/labels"
+)
+
+// Spec holds the fields that daemon sets and replication controllers share,
+// with defaults filled in. docs/specs.md describes each one.
+type Spec struct {
+	ID          SetID
+	ClusterName string
+	Disabled    bool
+	Manifest    Manifest
+
+	// Selector is node_selector and node_affinity together.
+	Selector labels.Selector
+	// NodeName, unless empty, limits the set to that one node.
+	NodeName    NodeName
+	Tolerations []string
+
+	MaxRemovals  Amount
+	RemovalGrace time.Duration
+
+	MinHealth int
+	// Timeout is how long a pod may take to become available. Zero is no limit.
+	Timeout time.Duration
+	Rollout Rollout
+
+	// Warnings are things in the spec that are accepted but look like mistakes.
+	Warnings []string
+}
+
+// Selects reports whether the set's pod belongs on a node with these labels.
+func (s *Spec) Selects(node NodeName, set labels.Set) bool {
+	return (s.NodeName == "" || s.NodeName == node) && s.Selector.Matches(set)
+}
+
+// Rollout says how a changed manifest reaches the nodes.
+type Rollout struct {
+	MaxUnavailable Amount
+	MinReady       time.Duration
+	Canary         int
+	// ManualPromote makes a canary wait for an operator.
+	ManualPromote    bool
+	MaxStarting      int
+	ProgressDeadline time.Duration
+	AutoRollback     bool
+	Paused           bool
+}
+
+// Amount is a number of pods: a count, or a percentage of some total.
+type Amount struct {
+	Value   int
+	Percent bool
+}
+
+// Of returns the count that the amount stands for. A percentage rounds up.
+func (a Amount) Of(total int) int {
+	if !a.Percent {
+		return a.Value
+	}
+	return (total*a.Value + 99) / 100
+}
+
+// String returns the amount as a spec spells it: 3 or 10%.
+func (a Amount) String() string {
+	if a.Percent {
+		return strconv.Itoa(a.Value) + "%"
+	}
+	return strconv.Itoa(a.Value)
+}
