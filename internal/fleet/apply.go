@@ -1,0 +1,259 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+var (
+	specTrees   = []keys.Tree{keys.DaemonSets}
+	nodeTrees   = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Claims}
+	podTrees    = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths, keys.P2Healths}
+	recordTrees = []keys.Tree{
+		keys.DaemonSetLocks, keys.ControllerLocks, keys.Statuses, keys.Approvals,
+		keys.Farms, keys.Cluster, keys.Leader, keys.Deletions,
+	}
+)
+
+// Trees returns the trees that a State is made from.
+func Trees() []keys.Tree {
+	return slices.Concat(specTrees, nodeTrees, podTrees, []keys.Tree{keys.Taints, keys.Alerts}, recordTrees)
+}
+
+// Changes says what one call of Apply touched.
+type Changes struct {
+	Nodes []NodeChange
+	Pods  []PodChange
+	Sets  []SetChange
+	// Owners are the sets that came to own, or ceased to own, some pod id.
+	Owners []types.SetRef
+	// Alerts holds the changed alerts, as they were before and as they are.
+	Alerts []alerts.Stored
+	// Records are the changed keys of the undecoded trees.
+	Records []string
+}
+
+// NodeChange is a change to a node's labels, record, liveness, taints or claims.
+type NodeChange struct {
+	Node *Node
+	// Was is the node's labels before, or nil if it had none that could be read.
+	Was labels.Set
+	// Census is set if the node came, went, or became readable or unreadable.
+	Census bool
+}
+
+// PodChange is a change to a pod's intent, labels, reality or health.
+type PodChange struct {
+	Node *Node
+	Pod  types.PodID
+	// Was is the pod's owner before.
+	Was types.SetRef
+	// Claims is set if the resources in use on the node may have changed.
+	Claims bool
+}
+
+// SetChange is a spec that was written or deleted. Old or New may be nil.
+type SetChange struct {
+	Ref      types.SetRef
+	Old, New *Set
+}
+
+// Apply takes the changes of one read or one transaction, seen at now.
+func (s *State) Apply(entries []kv.Entry, now time.Time) Changes {
+	var changes Changes
+	var vanished []types.SetRef
+	for _, entry := range entries {
+		if keys.IsFolder(entry.Key) {
+			continue
+		}
+		if tree, ok := treeOf(podTrees, entry.Key); ok {
+			s.applyPod(tree, entry, now, &changes)
+		} else if tree, ok := treeOf(nodeTrees, entry.Key); ok {
+			s.applyNode(tree, entry, &changes)
+		} else if keys.Taints.Holds(entry.Key) {
+			s.applyTaint(entry, &changes)
+		} else if keys.Alerts.Holds(entry.Key) {
+			was := s.Alerts.Apply(entry)
+			is, _ := s.Alerts.Get(entry.Key)
+			changes.Alerts = append(changes.Alerts, was, is)
+		} else if ref, ok := keys.ParseSet(entry.Key); ok {
+			old, set := s.putSet(ref, entry)
+			changes.Sets = append(changes.Sets, SetChange{Ref: ref, Old: old, New: set})
+			if old != nil && set == nil {
+				vanished = append(vanished, ref)
+			}
+		} else if tree, ok := treeOf(recordTrees, entry.Key); ok {
+			s.applyRecord(tree, entry)
+			changes.Records = append(changes.Records, entry.Key)
+		}
+	}
+	s.noteVanished(vanished, now)
+	return changes
+}
+
+func treeOf(trees []keys.Tree, key string) (keys.Tree, bool) {
+	for _, tree := range trees {
+		if tree.Holds(key) {
+			return tree, true
+		}
+	}
+	return "", false
+}
+
+func (s *State) applyRecord(tree keys.Tree, entry kv.Entry) {
+	if !entry.Exists() {
+		delete(s.records[tree], entry.Key)
+		return
+	}
+	if s.records[tree] == nil {
+		s.records[tree] = map[string]kv.Entry{}
+	}
+	s.records[tree][entry.Key] = entry
+}
+
+// editNode lets edit change a node, and forgets the node if nothing is left.
+func (s *State) editNode(name string, edit func(*Node)) *Node {
+	node, ok := s.nodes[types.NodeName(name)]
+	if !ok {
+		node = &Node{Name: types.NodeName(strings.Clone(name))}
+		s.nodes[node.Name] = node
+	}
+	edit(node)
+	if node.empty() {
+		delete(s.nodes, node.Name)
+	}
+	return node
+}
+
+func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
+	var change NodeChange
+	change.Node = s.editNode(tree.Rest(entry.Key), func(node *Node) {
+		change.Was = node.Labels
+		switch tree {
+		case keys.NodeLabels:
+			existed, wasReadable := node.Exists(), node.Readable()
+			s.relabel(node, entry)
+			change.Census = existed != node.Exists() || !wasReadable || !node.Readable()
+		case keys.Nodes:
+			node.Record = decodeRecord(entry)
+		case keys.Alives:
+			node.Alive = entry.Session != ""
+		default:
+			node.Claims = nil
+			if entry.Exists() {
+				node.Claims = new(entry)
+			}
+		}
+	})
+	changes.Nodes = append(changes.Nodes, change)
+}
+
+func (s *State) relabel(node *Node, entry kv.Entry) {
+	if node.Exists() {
+		s.labelled--
+	}
+	delete(s.unreadable, node.Name)
+	node.Labels, node.LabelsErr, node.LabelsIndex = nil, nil, entry.ModifyIndex
+	if entry.Exists() {
+		s.labelled++
+		parsed := parsedLabels{err: types.CheckName(node.Name)}
+		if parsed.err == nil {
+			parsed = s.nodeLabels.get(entry.Value, decodeNodeLabels)
+		}
+		if node.Labels, node.LabelsErr = parsed.set, parsed.err; parsed.err != nil {
+			s.unreadable.Add(node.Name)
+		}
+	}
+	if node.Readable() {
+		s.index.Put(node.Name, node.Labels)
+	} else {
+		s.index.Delete(node.Name)
+	}
+}
+
+// applyTaint reads a key directly under dsfarm/taints/ as a taint with no name,
+// since whoever wrote it meant to keep pods off that node.
+func (s *State) applyTaint(entry kv.Entry, changes *Changes) {
+	name, taint, _ := strings.Cut(keys.Taints.Rest(entry.Key), "/")
+	node := s.editNode(name, func(node *Node) {
+		at, found := slices.BinarySearchFunc(node.Taints, taint, func(t Taint, name string) int { return cmp.Compare(t.Name, name) })
+		if found {
+			node.Taints = slices.Delete(node.Taints, at, at+1)
+		}
+		if entry.Exists() {
+			node.Taints = slices.Insert(node.Taints, at, Taint{Name: taint, Why: decodeNote(entry.Value)})
+		}
+	})
+	changes.Nodes = append(changes.Nodes, NodeChange{Node: node, Was: node.Labels})
+}
+
+func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes *Changes) {
+	name, id, ok := tree.Pair(entry.Key)
+	if !ok {
+		return
+	}
+	if tree == keys.P2Healths {
+		name, id = id, name
+	}
+	var change PodChange
+	change.Node = s.editNode(name, func(node *Node) {
+		at, found := node.findPod(types.PodID(id))
+		if !found {
+			node.Pods = slices.Insert(node.Pods, at, &Pod{ID: types.PodID(unique.Make(id).Value())})
+		}
+		pod := node.Pods[at]
+		change.Pod = pod.ID
+		change.Was, _ = pod.Owner()
+		switch tree {
+		case keys.Intents:
+			change.Claims = claims(pod.Intent)
+			pod.Intent, pod.IntentIndex = s.manifest(entry), entry.ModifyIndex
+			change.Claims = change.Claims || claims(pod.Intent)
+		case keys.PodLabels:
+			s.relabelPod(pod, entry, changes)
+			change.Claims = node.Claims != nil
+		case keys.Realities:
+			pod.Reality = s.manifest(entry)
+		case keys.Healths:
+			pod.agentHealth = decodeHealth(entry, now)
+		default:
+			pod.p2Health = decodeHealth(entry, now)
+		}
+		if pod.empty() {
+			node.Pods = slices.Delete(node.Pods, at, at+1)
+		}
+	})
+	changes.Pods = append(changes.Pods, change)
+}
+
+func claims(m *types.Manifest) bool { return m != nil && !m.Claims.IsZero() }
+
+func (s *State) manifest(entry kv.Entry) *types.Manifest {
+	if !entry.Exists() {
+		return nil
+	}
+	return s.manifests.get(entry.Value, decodeManifest)
+}
+
+func (s *State) relabelPod(pod *Pod, entry kv.Entry, changes *Changes) {
+	old := *pod
+	pod.Labels, pod.LabelsIndex = nil, entry.ModifyIndex
+	if entry.Exists() {
+		pod.Labels = s.podLabels.get(entry.Value, decodePodLabels)
+	}
+	if s.countOwner(pod, +1) {
+		changes.Owners = append(changes.Owners, pod.Labels.Owner)
+	}
+	if s.countOwner(&old, -1) {
+		changes.Owners = append(changes.Owners, old.Labels.Owner)
+	}
+}

@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/document"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/manifest"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// memo decodes equal values once, so that they share one result. It starts
+// afresh when full: results in use live on, and are decoded once more at worst.
+type memo[T any] struct {
+	results map[string]T
+	bytes   int
+}
+
+const memoBytes = 8 << 20
+
+func (m *memo[T]) get(value []byte, decode func([]byte) T) T {
+	if result, ok := m.results[string(value)]; ok {
+		return result
+	}
+	const entryOverhead = 512
+	if m.results == nil || m.bytes > memoBytes {
+		m.results, m.bytes = map[string]T{}, 0
+	}
+	result := decode(value)
+	m.results[string(value)] = result
+	m.bytes += len(value) + entryOverhead
+	return result
+}
+
+type parsedLabels struct {
+	set labels.Set
+	err error
+}
+
+func decodeNodeLabels(value []byte) parsedLabels {
+	set, err := labels.ParseSet(value)
+	if err != nil {
+		return parsedLabels{err: err}
+	}
+	if set == nil {
+		set = labels.Set{}
+	}
+	return parsedLabels{set: set}
+}
+
+func decodePodLabels(value []byte) *PodLabels {
+	set, err := labels.ParseSet(value)
+	if err != nil {
+		return &PodLabels{Err: err}
+	}
+	for _, kind := range []types.Kind{types.DaemonSet, types.ReplicationController} {
+		if id, ok := set[keys.OwnerLabel(kind)]; ok {
+			if err := types.CheckName(id); err != nil {
+				return &PodLabels{Err: fmt.Errorf("%s: %w", keys.OwnerLabel(kind), err)}
+			}
+			return &PodLabels{Set: set, Owner: types.SetRef{Kind: kind, ID: types.SetID(id)}}
+		}
+	}
+	return &PodLabels{Set: set}
+}
+
+func decodeManifest(value []byte) *types.Manifest {
+	m, err := manifest.Parse(value)
+	if err != nil {
+		return Unreadable
+	}
+	return new(m.Manifest)
+}
+
+// decodeRecord reads a record that makes no sense as a node that is not ready.
+func decodeRecord(entry kv.Entry) *report.Node {
+	if !entry.Exists() {
+		return nil
+	}
+	var record report.Node
+	if err := json.Unmarshal(entry.Value, &record); err != nil {
+		return &report.Node{Conditions: []report.Condition{{
+			Type: report.Ready, Reason: "Unreadable", Message: entry.Key + " is not a node record; restart the node's agent",
+		}}}
+	}
+	return &record
+}
+
+// maxNoteRunes bounds the free text that reaches statuses and pages.
+const maxNoteRunes = 200
+
+// decodeNote returns free text as one short line.
+func decodeNote(value []byte) string {
+	text, err := document.Text(value)
+	if err != nil {
+		text = strings.ToValidUTF8(string(value), "?")
+	}
+	return shorten(text)
+}
+
+func shorten(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) <= maxNoteRunes {
+		return text
+	}
+	if runes := []rune(text); len(runes) > maxNoteRunes {
+		return string(runes[:maxNoteRunes]) + "..."
+	}
+	return text
+}
+
+const (
+	// p2HealthLifetime applies to a report that names no expiry.
+	p2HealthLifetime = time.Minute
+	// neverExpires is a lifetime not worth a timer. P2 writes a century.
+	neverExpires = 24 * time.Hour
+	// maxClockSkew is how far behind a node's clock is believed to be.
+	maxClockSkew = 10 * time.Minute
+)
+
+// decodeHealth moves the report's expiry to our clock: the report lives as long
+// from now as it was meant to from when it was written.
+func decodeHealth(entry kv.Entry, now time.Time) *Health {
+	if !entry.Exists() {
+		return nil
+	}
+	var h report.Health
+	if err := json.Unmarshal(entry.Value, &h); err != nil {
+		return &Health{Status: report.Unknown, Message: entry.Key + " is not a health report"}
+	}
+	health := &Health{Status: cmp.Or(h.Status, report.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
+	if h.Expires.IsZero() && !h.Time.IsZero() {
+		h.Expires = h.Time.Add(p2HealthLifetime)
+	}
+	lifetime := h.Expires.Sub(h.Time)
+	switch {
+	case h.Expires.IsZero() || h.Expires.Sub(now) > neverExpires:
+	case h.Time.IsZero() || now.Sub(h.Expires) > maxClockSkew:
+		health.Expires = h.Expires
+	default:
+		health.Expires = now.Add(lifetime)
+	}
+	return health
+}

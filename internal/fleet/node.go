@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Node is all that Consul holds about one host.
+type Node struct {
+	Name types.NodeName
+	// Labels is nil if LabelsErr is set.
+	Labels      labels.Set
+	LabelsErr   error
+	LabelsIndex kv.Index
+
+	// Record is nil unless a dsfarm agent runs, or ran, the node.
+	Record *report.Node
+	Alive  bool
+	// Taints is in name order.
+	Taints []Taint
+	// Claims is the node's dsfarm/claims/ key, or nil.
+	Claims *kv.Entry
+	// Pods is in id order.
+	Pods []*Pod
+}
+
+// Taint is an operator's mark that keeps new pods off a node.
+type Taint struct {
+	Name, Why string
+}
+
+// Exists reports whether the node has a labels/node/ key.
+func (n *Node) Exists() bool { return n.LabelsIndex != 0 }
+
+// Readable reports whether the node exists and its labels can be used.
+func (n *Node) Readable() bool { return n.Exists() && n.LabelsErr == nil }
+
+// SelectedBy reports whether spec's pod belongs on the node.
+func (n *Node) SelectedBy(spec *types.Spec) bool {
+	return n.Readable() && spec.Selects(n.Name, n.Labels)
+}
+
+// Tainted reports whether the node has the named taint.
+func (n *Node) Tainted(name string) bool {
+	return slices.ContainsFunc(n.Taints, func(t Taint) bool { return t.Name == name })
+}
+
+// noPod stands for every pod that no key mentions.
+var noPod = &Pod{}
+
+// Pod returns what is known of a pod on the node. It is never nil.
+func (n *Node) Pod(id types.PodID) *Pod {
+	if i, ok := n.findPod(id); ok {
+		return n.Pods[i]
+	}
+	return noPod
+}
+
+func (n *Node) findPod(id types.PodID) (int, bool) {
+	return slices.BinarySearchFunc(n.Pods, id, func(p *Pod, id types.PodID) int { return cmp.Compare(p.ID, id) })
+}
+
+func (n *Node) empty() bool {
+	return !n.Exists() && n.Record == nil && !n.Alive && len(n.Taints) == 0 && n.Claims == nil && len(n.Pods) == 0
+}
+
+// Pod is all that Consul holds about one pod id on one node.
+type Pod struct {
+	ID types.PodID
+	// Intent is nil if the key is absent, and Unreadable if it is no manifest.
+	Intent      *types.Manifest
+	IntentIndex kv.Index
+	Labels      *PodLabels
+	LabelsIndex kv.Index
+	Reality     *types.Manifest
+
+	agentHealth, p2Health *Health
+}
+
+// Unreadable stands for a value that is not a manifest. It has no revision.
+var Unreadable = &types.Manifest{}
+
+// Owner returns the set that the pod's labels name, if any.
+func (p *Pod) Owner() (types.SetRef, bool) {
+	if p.Labels == nil {
+		return types.SetRef{}, false
+	}
+	return p.Labels.Owner, p.Labels.Owner.ID != ""
+}
+
+// OwnedBy reports whether set is the pod's owner.
+func (p *Pod) OwnedBy(set types.SetRef) bool { return p.Labels != nil && p.Labels.Owner == set }
+
+func (p *Pod) empty() bool { return *p == Pod{ID: p.ID} }
+
+// PodLabels is a value under labels/pod/. Equal values share one PodLabels.
+type PodLabels struct {
+	Set labels.Set
+	// Owner has no ID if the pod has no owner. P2 can leave both kinds of owner
+	// label on one pod; the daemon set is then the owner.
+	Owner types.SetRef
+	Err   error
+}
+
+// Health is the part of a health report that planning uses.
+type Health struct {
+	Status   report.HealthStatus
+	Revision types.Revision
+	Restarts int
+	Message  string
+	// Expires is on this machine's clock, or zero for never.
+	Expires time.Time
+}
+
+// Health returns the pod's health as the node's agent or, on a node that has
+// none, P2's preparer reports it. It is nil if there is no unexpired report.
+func (n *Node) Health(p *Pod, now time.Time) *Health {
+	if n.Record != nil {
+		return p.agentHealth
+	}
+	if h := p.p2Health; h != nil && (h.Expires.IsZero() || now.Before(h.Expires)) {
+		return h
+	}
+	return nil
+}
+
+// Down reports whether the node has stopped reporting on a pod. A node that
+// never reported is not down.
+func (n *Node) Down(p *Pod, now time.Time) bool {
+	if n.Record != nil {
+		return !n.Alive
+	}
+	return p.Reality != nil && n.Health(p, now) == nil
+}

@@ -1,0 +1,177 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Set is one version of a spec key. It never changes once applied.
+type Set struct {
+	Ref   types.SetRef
+	Entry kv.Entry
+	// Spec is nil if Err is set.
+	Spec *types.Spec
+	Err  error
+}
+
+// ParseSet decodes a spec key.
+func ParseSet(ref types.SetRef, entry kv.Entry) *Set {
+	set := &Set{Ref: ref, Entry: entry}
+	set.Spec, set.Err = ds.Parse(ref.ID, entry.Value)
+	return set
+}
+
+// OlderThan reports whether s has first call on a node that both sets want.
+func (s *Set) OlderThan(other *Set) bool {
+	return cmp.Or(cmp.Compare(s.Entry.CreateIndex, other.Entry.CreateIndex), CompareRefs(s.Ref, other.Ref)) < 0
+}
+
+// CompareRefs orders daemon sets before replication controllers, then by id.
+func CompareRefs(a, b types.SetRef) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+}
+
+// Vanishing records that a spec was seen to go.
+type Vanishing struct {
+	At time.Time
+	// Together is the number of specs that went in that one read.
+	Together int
+}
+
+// vanishingKept is far longer than any farm takes to act on a deletion.
+const vanishingKept = time.Hour
+
+// Set returns a set's spec, or nil if it has none.
+func (s *State) Set(ref types.SetRef) *Set { return s.sets[ref] }
+
+// Sets returns every set that has a spec, in order.
+func (s *State) Sets() []*Set {
+	return slices.SortedFunc(maps.Values(s.sets), func(a, b *Set) int { return CompareRefs(a.Ref, b.Ref) })
+}
+
+// SetsWithPod returns the sets whose spec parses and has this pod id, in order.
+// Do not change the result.
+func (s *State) SetsWithPod(pod types.PodID) []*Set { return s.byPod[pod] }
+
+// Vanished reports how a missing spec was seen to go, if it was.
+func (s *State) Vanished(ref types.SetRef) (Vanishing, bool) {
+	v, ok := s.vanished[ref]
+	return v, ok
+}
+
+// OwnedPodIDs returns the ids of the pods that a set owns, in order.
+func (s *State) OwnedPodIDs(ref types.SetRef) []types.PodID {
+	return slices.Sorted(maps.Keys(s.owned[ref]))
+}
+
+// OwnedCount returns the number of pods that a set owns.
+func (s *State) OwnedCount(ref types.SetRef) (total int) {
+	for _, count := range s.owned[ref] {
+		total += count
+	}
+	return total
+}
+
+// Invalid returns why a set is frozen by its own spec, or nil.
+func (s *State) Invalid(set *Set) error {
+	if set.Err != nil {
+		return set.Err
+	}
+	id := set.Spec.Manifest.ID
+	if owned := s.owned[set.Ref]; len(owned) == 0 || len(owned) == 1 && owned[id] > 0 {
+		return nil
+	}
+	others := slices.DeleteFunc(s.OwnedPodIDs(set.Ref), func(other types.PodID) bool { return other == id })
+	return fmt.Errorf("the manifest's id is %q, but the set owns pods named %q, and a pod id cannot change on a live set; "+
+		"put the old id back, and make a new set for the new pod", id, others[0])
+}
+
+// InvalidSets returns the sets whose spec does not parse, in no order.
+func (s *State) InvalidSets() []types.SetRef { return slices.Collect(maps.Keys(s.unparsed)) }
+
+// Active reports whether a set has a valid spec and is enabled.
+func (s *State) Active(set *Set) bool {
+	return set != nil && s.Invalid(set) == nil && !set.Spec.Disabled
+}
+
+func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
+	if old = s.sets[ref]; old != nil && old.Spec != nil {
+		id := old.Spec.Manifest.ID
+		s.byPod[id] = slices.DeleteFunc(s.byPod[id], func(other *Set) bool { return other == old })
+		if len(s.byPod[id]) == 0 {
+			delete(s.byPod, id)
+		}
+	}
+	delete(s.unparsed, ref)
+	if !entry.Exists() {
+		delete(s.sets, ref)
+		return old, nil
+	}
+	set = ParseSet(ref, entry)
+	s.sets[ref] = set
+	delete(s.vanished, ref)
+	if set.Spec == nil {
+		s.unparsed[ref] = struct{}{}
+	} else {
+		peers := s.byPod[set.Spec.Manifest.ID]
+		at, _ := slices.BinarySearchFunc(peers, ref, func(peer *Set, ref types.SetRef) int { return CompareRefs(peer.Ref, ref) })
+		s.byPod[set.Spec.Manifest.ID] = slices.Insert(peers, at, set)
+	}
+	return old, set
+}
+
+func (s *State) noteVanished(refs []types.SetRef, now time.Time) {
+	if len(refs) == 0 {
+		return
+	}
+	maps.DeleteFunc(s.vanished, func(_ types.SetRef, v Vanishing) bool { return now.Sub(v.At) > vanishingKept })
+	for _, ref := range refs {
+		s.vanished[ref] = Vanishing{At: now, Together: len(refs)}
+	}
+}
+
+// countOwner reports whether the owner's list of pod ids changed.
+func (s *State) countOwner(pod *Pod, delta int) bool {
+	owner, ok := pod.Owner()
+	if !ok {
+		return false
+	}
+	if s.owned[owner] == nil {
+		s.owned[owner] = map[types.PodID]int{}
+	}
+	counts := s.owned[owner]
+	before := len(counts)
+	if counts[pod.ID] += delta; counts[pod.ID] == 0 {
+		delete(counts, pod.ID)
+	}
+	if len(counts) == 0 {
+		delete(s.owned, owner)
+	}
+	return len(counts) != before
+}
+
+// Mentions reports whether a set has a spec, or has left anything behind that a
+// farm must see to: pods, a status or an open alert.
+func (s *State) Mentions(ref types.SetRef) bool {
+	return s.sets[ref] != nil || len(s.owned[ref]) > 0 || s.Record(keys.Status(ref)).Exists() || s.Alerts.Firing(ref)
+}
+
+// Refs returns every set that the state mentions, in order.
+func (s *State) Refs() []types.SetRef {
+	refs := slices.AppendSeq(slices.AppendSeq(s.Alerts.Owners(), maps.Keys(s.sets)), maps.Keys(s.owned))
+	for key := range s.records[keys.Statuses] {
+		if ref, ok := keys.ParseSet(keys.Statuses.Rest(key)); ok {
+			refs = append(refs, ref)
+		}
+	}
+	slices.SortFunc(refs, CompareRefs)
+	return slices.Compact(refs)
+}

@@ -1,0 +1,94 @@
+// Package fleet is the decoded picture of Consul that planners read: nodes,
+// their pods, and the sets. It does no I/O and no locking.
+package fleet
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// State is everything that has been applied so far.
+type State struct {
+	nodes map[types.NodeName]*Node
+	// index holds the nodes whose labels are readable.
+	index *labels.Index[types.NodeName]
+	// labelled counts the nodes that exist; unreadable names those among them
+	// whose labels cannot be used.
+	labelled   int
+	unreadable types.NodeSet
+
+	sets     map[types.SetRef]*Set
+	byPod    map[types.PodID][]*Set
+	unparsed map[types.SetRef]struct{}
+	vanished map[types.SetRef]Vanishing
+	// owned counts pods by their owner label.
+	owned map[types.SetRef]map[types.PodID]int
+
+	// Alerts is the dsfarm/alerts/ tree.
+	Alerts *alerts.Book
+	// records holds the small trees undecoded.
+	records map[keys.Tree]map[string]kv.Entry
+
+	manifests  memo[*types.Manifest]
+	nodeLabels memo[parsedLabels]
+	podLabels  memo[*PodLabels]
+}
+
+// New returns an empty state.
+func New() *State {
+	return &State{
+		nodes:      map[types.NodeName]*Node{},
+		index:      labels.NewIndex[types.NodeName](),
+		unreadable: types.NodeSet{},
+		sets:       map[types.SetRef]*Set{},
+		byPod:      map[types.PodID][]*Set{},
+		unparsed:   map[types.SetRef]struct{}{},
+		vanished:   map[types.SetRef]Vanishing{},
+		owned:      map[types.SetRef]map[types.PodID]int{},
+		Alerts:     alerts.NewBook(),
+		records:    map[keys.Tree]map[string]kv.Entry{},
+	}
+}
+
+// Node returns what is known of a node. It is never nil; see Node.Exists.
+func (s *State) Node(name types.NodeName) *Node {
+	if n, ok := s.nodes[name]; ok {
+		return n
+	}
+	return &Node{Name: name}
+}
+
+// Nodes yields every node that any key mentions, in no order.
+func (s *State) Nodes() iter.Seq[*Node] { return maps.Values(s.nodes) }
+
+// NodeCount returns the number of nodes that exist.
+func (s *State) NodeCount() int { return s.labelled }
+
+// Unreadable returns the nodes whose labels cannot be used. Do not change it.
+func (s *State) Unreadable() types.NodeSet { return s.unreadable }
+
+// Select returns the nodes that match a selector, in name order.
+func (s *State) Select(selector labels.Selector) []types.NodeName { return s.index.Select(selector) }
+
+// Record returns a key of one of the trees that are kept undecoded.
+func (s *State) Record(key string) kv.Entry {
+	for _, tree := range recordTrees {
+		if entry, ok := s.records[tree][key]; ok {
+			return entry
+		}
+	}
+	return kv.Entry{Key: key}
+}
+
+// Records returns one undecoded tree, in key order.
+func (s *State) Records(tree keys.Tree) []kv.Entry {
+	return slices.SortedFunc(maps.Values(s.records[tree]), func(a, b kv.Entry) int { return strings.Compare(a.Key, b.Key) })
+}

@@ -1,0 +1,107 @@
+// Package plan decides what a set should do next. It reads a fleet.State, the
+// set's Memory and the time, and returns steps, a status and alerts as values.
+// It does no I/O and reads no clock, so a dry run is the real thing.
+package plan
+
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/events"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Input is what a plan is made from.
+type Input struct {
+	State  *fleet.State
+	Memory Memory
+	// Manifests holds the manifests of the revisions in Memory.History.
+	Manifests map[types.Revision]*types.Manifest
+	Now       time.Time
+
+	// MaxWrites is how many steps get their operations. The rest are only listed.
+	MaxWrites int
+	// Resting are nodes whose steps get no operations, because they keep failing.
+	Resting types.NodeSet
+}
+
+// Plan is one decision.
+type Plan struct {
+	// Memory must be stored before any step is taken, in one transaction with
+	// Records. Events are what that transaction makes true.
+	Memory  Memory
+	Records []kv.Op
+	Events  []events.Event
+
+	// Spec is the version of the spec that the plan rests on, or an absent entry.
+	Spec  kv.Entry
+	Steps []Step
+	// Weighty is set if the plan removes pods or judges removals. Such a plan
+	// counts only if it was made from an up-to-date view of labels and specs.
+	Weighty bool
+
+	Status     status.Status
+	Conditions []alerts.Condition
+	// Unsure are the sets whose alerts must be left as they are.
+	Unsure []types.SetRef
+
+	// Next is when time alone could change the plan, or zero.
+	Next time.Time
+	// Finished is set once a deleted set has no pod left.
+	Finished bool
+}
+
+// Action is what a step does to a pod.
+type Action string
+
+// The actions. Each is also the type of the event that records it.
+const (
+	// Schedule writes intent and owner label.
+	Schedule Action = "scheduled"
+	// Adopt and TakeOver write only the owner label: of a pod that has no owner,
+	// and of one whose owner no longer wants it.
+	Adopt    Action = "adopted"
+	TakeOver Action = "taken_over"
+	// Repair puts back an intent that was deleted or edited.
+	Repair Action = "repaired"
+	// Update writes a new revision.
+	Update Action = "updated"
+	// Unschedule deletes intent and owner label.
+	Unschedule Action = "unscheduled"
+	// Release deletes only the owner label, and leaves the pod to another set.
+	Release Action = "released"
+)
+
+// Step is one change to one node.
+type Step struct {
+	Node   types.NodeName
+	Action Action
+	// Revision is the revision that the step writes, if any.
+	Revision types.Revision
+	Why      string
+
+	// Ops carry the step out, provided that the keys that it read are unchanged.
+	Ops []kv.Op
+	// Absent is a key that a consistent read must find absent first, or empty.
+	Absent string
+
+	cost cost
+}
+
+// Spends reports whether the step draws on a budget. Such steps are committed
+// one transaction at a time, each with the result of Memory.Spend.
+func (s Step) Spends() bool { return s.cost != free }
+
+// Verdict is where one node stands with a set, and why.
+type Verdict struct {
+	Node   types.NodeName `json:"node"`
+	Reason status.Reason  `json:"reason"`
+	Detail string         `json:"detail"`
+	// Owned is set if the set has a pod on the node. Revision is its intent's.
+	Owned     bool           `json:"owned"`
+	Revision  types.Revision `json:"revision,omitempty"`
+	Available bool           `json:"available"`
+}

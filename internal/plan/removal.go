@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+const (
+	// removalWindow is how long a removal, or a vanished spec, counts against
+	// the next.
+	removalWindow = 10 * time.Minute
+	// percentFloor is the fewest pods that a max_removals percentage stands for.
+	percentFloor = 10
+	// retiredAfter is how long a node must be down for the deletion of its
+	// labels to be a retirement, which the guard ignores.
+	retiredAfter = 10 * time.Minute
+	// removalSettle is the least that a pod waits, whatever removal_grace says,
+	// so that a script's run of edits is judged as one change.
+	removalSettle = 500 * time.Millisecond
+)
+
+// leaver is a pod that the set means to remove.
+type leaver struct {
+	*spot
+	why  string
+	cost cost
+	// due is set once the pod's grace has passed.
+	due bool
+}
+
+func (r *round) mismatchedLeaver(s *spot) leaver {
+	l := leaver{spot: s, cost: costsRemoval}
+	l.due = r.elapsed(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle))
+	switch {
+	case r.mode == deleted:
+		l.why = "the set was deleted"
+	case s.node.Exists():
+		l.why = "the node is no longer selected"
+	case s.down && r.now.Sub(s.downSince) >= retiredAfter:
+		l.why, l.cost = "the node is long down and its labels were deleted", free
+	default:
+		l.why = "the node's labels were deleted"
+	}
+	return l
+}
+
+// remove puts leavers through the guard, and removes those that it lets go.
+func (r *round) remove(leavers []leaver) {
+	pending, due := 0, false
+	for i := range leavers {
+		l := &leavers[i]
+		if r.state.NodeCount() == 0 {
+			l.cost = costsRemoval
+		}
+		if l.cost == costsRemoval {
+			pending, due = pending+1, due || l.due
+		}
+	}
+	allowed := r.guard(pending, due)
+	for _, l := range leavers {
+		if l.cost == costsRemoval {
+			if allowed == 0 {
+				l.say(status.RemovalHeld, l.why+"; the removal guard holds the pod")
+				continue
+			}
+			allowed--
+		}
+		if !l.due {
+			l.say(status.Removing, l.why+"; the pod goes when removal_grace ends")
+			continue
+		}
+		r.plan.Weighty = true
+		r.step(l.spot, Step{Action: r.leavingAction(l.spot), Why: l.why, cost: l.cost}, nil)
+	}
+}
+
+// leavingAction leaves the pod running if a second owner label names another set.
+func (r *round) leavingAction(s *spot) Action {
+	if _, shared := s.pod.Labels.Set[keys.ControllerLabel]; shared && r.ref.Kind == types.DaemonSet {
+		return Release
+	}
+	return Unschedule
+}
+
+// guard returns how many of the pending removals may go. It judges when the
+// first is due, and then counts those still in their grace too.
+func (r *round) guard(pending int, due bool) (allowed int) {
+	g := &r.memory.Guard
+	g.Approved = min(g.Approved, pending)
+	wasHeld := g.Hold != ""
+	if r.mode == active && (pending == g.Approved || g.HeldAt != r.spec.MaxRemovals.String()) {
+		g.Hold, g.HeldAt = "", ""
+	}
+	if g.Hold == "" && r.mode == active && due && pending > g.Approved {
+		if g.Hold = r.excess(pending); g.Hold != "" {
+			g.HeldAt = r.spec.MaxRemovals.String()
+			r.plan.Weighty = r.plan.Weighty || !wasHeld
+		}
+	}
+	if g.Hold == "" {
+		return pending
+	}
+	if approval, ok := r.readApproval(); ok && approval.removals > 0 && pending > g.Approved {
+		granted := min(approval.removals, pending-g.Approved)
+		g.Approved += granted
+		r.useApproval("approved", fmt.Sprintf("an operator approved %s", count(granted, "held removal")))
+		if g.Approved == pending {
+			g.Hold, g.HeldAt = "", ""
+		}
+	}
+	return g.Approved
+}
+
+// excess says why the pending removals are too many, or nothing.
+func (r *round) excess(pending int) string {
+	if r.state.NodeCount() == 0 {
+		return r.prefix.Full(string(keys.NodeLabels)) + " is empty"
+	}
+	recent := r.memory.Guard.recent(r.now)
+	limit := r.spec.MaxRemovals.Of(r.state.OwnedCount(r.ref) + recent)
+	if r.spec.MaxRemovals.Percent && r.spec.MaxRemovals.Value > 0 {
+		limit = max(limit, percentFloor)
+	}
+	if pending+recent <= limit {
+		return ""
+	}
+	return fmt.Sprintf("max_removals (%s) allows %d in 10 minutes, and %d went in that time", r.spec.MaxRemovals, limit, recent)
+}
+
+// heldAdvice says how to end a hold, either way.
+func (r *round) heldAdvice(held int) string {
+	undo := "put the labels or the selector back"
+	if r.mode == deleted {
+		undo = fmt.Sprintf("put the spec back; if a farm saw it, its last valid text is in %s", r.prefix.Arg(keys.LastSpec(r.ref)))
+	}
+	return fmt.Sprintf("%s would be removed, but %s. If that is a mistake, %s. If it is meant, run: consul kv put %s %d",
+		count(held, "pod"), cmp.Or(r.memory.Guard.Hold, "the guard holds"), undo, r.prefix.Arg(keys.Approval(r.ref)), held)
+}

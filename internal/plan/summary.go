@@ -1,0 +1,146 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/document"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// summarize gives every spot its reason, and fills in the status and alerts.
+func (r *round) summarize() {
+	st := &r.plan.Status
+	st.ObservedIndex, st.Revision, st.PodID = r.plan.Spec.ModifyIndex, r.target.Revision, r.pod
+	byReason := r.tally()
+
+	if r.mode == invalid {
+		r.reportInvalid()
+	}
+	held := byReason[status.RemovalHeld]
+	if len(held) > 0 {
+		r.raise(alerts.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", r.ref, count(len(held), "pod")), r.heldAdvice(len(held)))
+	}
+	contended := r.mode == active && r.reportRivals()
+	r.reportNodes(byReason)
+	for _, warning := range r.spec.Warnings {
+		r.problem(status.SpecWarning, nil, warning)
+	}
+
+	switch {
+	case r.mode == invalid:
+		st.State = status.Invalid
+	case r.mode == disabled:
+		st.State = status.Disabled
+	case len(held) > 0:
+		st.State = status.Held
+	case contended:
+		st.State = status.InContest
+	case r.mode == deleted:
+		st.State = status.Progressing
+	case r.unreported:
+		st.State = status.Unreported
+	case len(r.where(r.unsettled)) > 0:
+		st.State = status.Progressing
+	default:
+		st.State = status.Converged
+	}
+	if st.Problems == nil {
+		st.Problems = []status.Problem{}
+	}
+}
+
+// tally counts pods and reasons over the quiet rows and the spots together.
+func (r *round) tally() map[status.Reason][]*spot {
+	st := &r.plan.Status
+	running, silent := r.quiet[quietRunning], r.quiet[quietSilent]
+	st.Desired, st.Scheduled, st.Updated, st.Available = running+silent, running+silent, running+silent, running
+	st.Reasons = map[status.Reason]int{}
+	add := func(reason status.Reason, n int) {
+		if n > 0 {
+			st.Reasons[reason] += n
+		}
+	}
+	add(status.Running, running)
+	add(status.Starting, silent)
+
+	others := r.state.NodeCount() - running - silent
+	byReason := map[status.Reason][]*spot{}
+	for _, s := range r.spots {
+		if s.reason == "" {
+			s.say(r.standing(s))
+		}
+		byReason[s.reason] = append(byReason[s.reason], s)
+		scheduled := s.owned && s.pod.Intent != nil
+		st.Desired += one(s.selected)
+		st.Scheduled += one(scheduled)
+		st.Updated += one(scheduled && s.revision() == r.target.Revision)
+		st.Available += one(s.available)
+		others -= one(s.node.Exists())
+	}
+	for reason, spots := range byReason {
+		add(reason, len(spots))
+	}
+	add(status.NotSelected, others)
+	return byReason
+}
+
+func one(so bool) int {
+	if so {
+		return 1
+	}
+	return 0
+}
+
+// unsettled reports whether a node keeps the set from being converged.
+func (r *round) unsettled(s *spot) bool {
+	switch s.reason {
+	case status.Waiting, status.Starting, status.Unhealthy, status.Removing:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *round) reportInvalid() {
+	err := r.state.Invalid(r.set)
+	key := r.prefix.Arg(r.set.Entry.Key)
+	advice := fmt.Sprintf("%s: %s. The set's pods stay as they are. Mend the spec, then run: consul kv put %s @FILE", key, clip(err.Error()), key)
+	r.raise(alerts.InvalidSpec, nil, fmt.Sprintf("%s has an invalid spec and is frozen", r.ref), advice)
+	if errors.Is(err, document.ErrEmpty) {
+		r.plan.Status.Problems[len(r.plan.Status.Problems)-1].Reason = status.Empty
+	}
+	r.plan.Unsure = []types.SetRef{r.ref}
+}
+
+// reportNodes lists the nodes that an operator may have to see to.
+func (r *round) reportNodes(byReason map[status.Reason][]*spot) {
+	for _, reason := range []status.Reason{status.InvalidLabels, status.Unhealthy} {
+		if spots := byReason[reason]; len(spots) > 0 {
+			r.problem(reason, spots, fmt.Sprintf("%s: %s", spots[0].node.Name, spots[0].detail))
+		}
+	}
+	if r.mode == active && r.plan.Status.Desired == 0 && r.plan.Status.Scheduled == 0 {
+		r.problem(status.NoNodes, nil, fmt.Sprintf("The set selects %s, and no node matches. To see the nodes, run: consul kv get -recurse %s",
+			Selection(r.spec), r.prefix.Arg(string(keys.NodeLabels))))
+	}
+}
+
+func (r *round) problem(reason status.Reason, spots []*spot, message string) {
+	if st := &r.plan.Status; len(st.Problems) < status.MaxProblems {
+		st.Problems = append(st.Problems, status.Problem{Reason: reason, Message: message, Nodes: firstNodes(spots)})
+	}
+}
+
+// raise reports a condition of this set alone, in the status and as an alert.
+func (r *round) raise(name alerts.Name, spots []*spot, summary, advice string) {
+	r.problem(status.Reason(name), spots, advice)
+	c := alerts.Condition{Name: name, Sets: []types.SetRef{r.ref}, Summary: summary, Description: advice}
+	if len(spots) > 0 {
+		c.Details = map[string]string{"nodes": listNodes(spots)}
+	}
+	r.plan.Conditions = append(r.plan.Conditions, c)
+}
