@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/config"
+	"github.com/dsfarm/dsfarm/internal/farm"
+	"github.com/dsfarm/dsfarm/internal/web"
+)
+
+func newFarmCommand() *cobra.Command {
+	var (
+		consulFlags              consulFlags
+		logFlags                 logFlags
+		configPath, listen, name string
+	)
+	cmd := &cobra.Command{
+		Use:   "farm",
+		Short: "Serve the sets in Consul",
+		Long: `Serve the sets in Consul: put their pods on the nodes that they select, report on
+them, and page when something needs a person.
+
+Run two or more. They share the sets and take over from one another.`,
+		Example: `  dsfarm farm
+  CONSUL_HTTP_ADDR=consul.example:8500 dsfarm farm --config farm.yaml --log-format json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg := farm.Config{Name: name, Version: version}
+			var err error
+			if cfg.Log, err = logFlags.logger(cmd); err != nil {
+				return err
+			}
+			if cfg.Consul, err = consulFlags.config(); err != nil {
+				return err
+			}
+			if configPath != "" {
+				file, err := config.Load(configPath)
+				if err != nil {
+					return err
+				}
+				cfg.Senders, cfg.ExternalURL = file.Senders, file.ExternalURL
+			}
+			if len(cfg.Senders) == 0 {
+				cfg.Log.Warn("no pager is configured, so alerts go only to this log; see --config")
+			}
+			if cfg.Name == "" {
+				host, _ := os.Hostname() // without it, the pid alone will do
+				cfg.Name = fmt.Sprintf("%s:%d", host, os.Getpid())
+			}
+			listener, err := web.Listen(cmd.Context(), listen)
+			if err != nil {
+				return err
+			}
+			return web.ServeFarm(cmd.Context(), listener, cfg)
+		},
+	}
+	cmd.Flags().StringVar(&configPath, "config", "", "farm.yaml, which says where alerts go")
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8585", "address for the farm's pages, /metrics, /healthz and /readyz")
+	cmd.Flags().StringVar(&name, "name", "", "this farm's name in statuses and alerts (default host:pid)")
+	consulFlags.register(cmd)
+	logFlags.register(cmd)
+	return cmd
+}

@@ -1,0 +1,52 @@
+package dev
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"text/template"
+)
+
+// guide fills in the instructions.
+type guide struct {
+	Consul, ConsulBinary, Pages string
+}
+
+var guideText = template.Must(template.New("guide").Funcs(template.FuncMap{
+	"dir":   filepath.Dir,
+	"quote": func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" },
+}).Parse(`
+dsfarm is running. Ctrl-C stops it and deletes everything.
+
+  Consul   http://{{.Consul}}
+  Farm     {{.Pages}}/metrics
+  Nodes    web1 web2 web3 db1 spare1
+
+Paste these in another terminal:
+
+  export CONSUL_HTTP_ADDR={{.Consul}} PATH={{quote (dir .ConsulBinary)}}:"$PATH"
+
+  # See a daemon set, and how it is doing.
+  consul kv get daemon_sets/logs
+  consul kv get dsfarm/status/daemon_sets/logs
+
+  # Give spare1 a label that the set selects: it gets the pod.
+  consul kv put labels/node/spare1 role=web,az=b
+  consul kv get dsfarm/events/daemon_sets/logs
+
+  # A second set that wants the same pod on db1: a contention alert appears below.
+  consul kv put daemon_sets/audit '{node_selector: role=db, manifest: {id: logship}}'
+  consul kv get dsfarm/status/daemon_sets/audit
+
+  # Delete it: the alert resolves.
+  consul kv delete daemon_sets/audit
+
+`))
+
+func printGuide(out io.Writer, g guide) error {
+	if err := guideText.Execute(out, g); err != nil {
+		return fmt.Errorf("print the instructions: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,257 @@
+package farm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/history"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+const (
+	// childTick is the longest that a child goes without a pass.
+	childTick = 30 * time.Second
+	// nudgeDelay gathers changes that alter only a set's status.
+	nudgeDelay = time.Second
+	// stepsPerPass makes a large job look up from its work every second or so.
+	stepsPerPass = 8192
+	// planRest times the cost of a plan is the pause before the next, so that one
+	// large unsettled set cannot take a core from the others.
+	planRest = 3
+)
+
+// errDone ends a child: its set is gone or handed off, or its lock is lost.
+var errDone = errors.New("no longer serving the set")
+
+// child serves one set, under that set's lock.
+type child struct {
+	*term
+	ref types.SetRef
+	log logrus.FieldLogger
+
+	bell    wake.Bell
+	nudged  atomic.Bool
+	handOff atomic.Bool
+	dirtyMu sync.Mutex
+	dirty   types.NodeSet
+
+	// The rest belongs to the child's own goroutine.
+	locked  bool
+	planner *plan.Planner
+	// history is nil when it must be read again, and the view brought up to date.
+	history  *history.History
+	setbacks setbacks
+	reporter reporter
+}
+
+func newChild(t *term, ref types.SetRef) *child {
+	return &child{
+		term: t, ref: ref, log: t.log.WithField("set", ref.String()),
+		bell: wake.New(), dirty: types.NodeSet{}, planner: plan.New(ref, t.client.Prefix()),
+	}
+}
+
+// poke asks for a pass. Like touch and nudge, it does nothing on a nil child.
+func (c *child) poke() {
+	if c != nil {
+		c.bell.Ring()
+	}
+}
+
+// touch asks for a pass that looks at a node.
+func (c *child) touch(node types.NodeName) {
+	if c != nil {
+		c.dirtyMu.Lock()
+		c.dirty.Add(node)
+		c.dirtyMu.Unlock()
+		c.bell.Ring()
+	}
+}
+
+// nudge asks for a pass in a while.
+func (c *child) nudge() {
+	if c != nil && !c.nudged.Swap(true) {
+		time.AfterFunc(backoff.Jitter(nudgeDelay), func() {
+			c.nudged.Store(false)
+			c.bell.Ring()
+		})
+	}
+}
+
+func (c *child) run(ctx context.Context) {
+	defer c.retire(ctx)
+	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
+	for {
+		pause, err := c.safePass(ctx)
+		switch {
+		case ctx.Err() != nil || errors.Is(err, errDone):
+			return
+		case err == nil:
+			c.troubles.note(c.ref.String(), nil)
+			retry.Reset()
+			c.bell.Wait(ctx, pause)
+		case consul.IsConflict(err):
+			c.log.WithError(err).Debug("lost a race; planning again")
+			_ = retry.Wait(ctx)
+		default:
+			c.meters.passErrors.Inc(1)
+			if c.troubles.note(c.ref.String(), err) {
+				c.log.WithError(err).Error("cannot serve the set; trying again")
+			}
+			_ = retry.Wait(ctx)
+		}
+	}
+}
+
+func (c *child) retire(ctx context.Context) {
+	c.troubles.note(c.ref.String(), nil)
+	if c.locked {
+		c.flushEvents(ctx)
+		c.meters.forget(c.ref)
+		c.log.Info("stopped serving")
+	}
+}
+
+// safePass keeps a bug that one set meets from stopping the others.
+func (c *child) safePass(ctx context.Context) (pause time.Duration, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.meters.panics.Inc(1)
+			c.log.WithField("stack", string(debug.Stack())).Errorf("panic: %v", cause)
+			c.planner, c.history = plan.New(c.ref, c.client.Prefix()), nil
+			err = fmt.Errorf("a bug in dsfarm stops %s from being served: %v", c.ref, cause)
+		}
+	}()
+	return c.pass(ctx)
+}
+
+// pass plans once, commits and reports. It returns how long the next can wait.
+func (c *child) pass(ctx context.Context) (time.Duration, error) {
+	if err := c.holdLock(ctx); err != nil {
+		return 0, err
+	}
+	if _, fault := c.view.Health(); fault.Err != nil {
+		return backoff.Jitter(time.Second), nil // the view is stale; the farm reports that
+	}
+	if err := c.recall(ctx); err != nil {
+		return 0, err
+	}
+	p, current, cost := c.plan()
+	if p.Weighty {
+		if err := c.view.Sync(ctx, string(keys.NodeLabels), string(keys.DaemonSets), string(keys.Controllers), string(keys.Approvals), keys.Deletions); err != nil {
+			return 0, err
+		}
+		p, current, cost = c.plan()
+	}
+	acted, err := c.commit(ctx, p, current)
+	if err != nil {
+		return 0, err
+	}
+	if p.Finished {
+		return 0, c.finish(ctx, p)
+	}
+	pause, err := c.report(ctx, p, acted)
+	if err != nil {
+		return 0, err
+	}
+	if !acted && cost > time.Millisecond {
+		_ = backoff.Sleep(ctx, planRest*cost)
+	}
+	for _, next := range []time.Time{p.Next, c.setbacks.next()} {
+		if !next.IsZero() {
+			pause = min(pause, time.Until(next))
+		}
+	}
+	return pause, nil
+}
+
+// holdLock takes the set's lock on the first pass, and on later ones ends the
+// child if the lock is gone or is to be handed off.
+func (c *child) holdLock(ctx context.Context) error {
+	key := keys.Lock(c.ref)
+	if !c.locked {
+		_, err := c.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: key, Session: c.session})
+		if consul.IsConflict(err) {
+			// P2's sessions leave a lock delay, in which the lock looks free.
+			_ = backoff.Sleep(ctx, backoff.Jitter(courtesy/4))
+			return errDone
+		}
+		if err != nil {
+			return fmt.Errorf("take %s: %w", key, err)
+		}
+		c.locked = true
+		c.log.Info("serving")
+	}
+	lock := c.view.Record(key)
+	if lock.Session != c.session {
+		c.log.Warn("lost the lock")
+		return errDone
+	}
+	if c.handOff.Load() {
+		c.flushEvents(ctx)
+		if _, err := c.write(ctx, kv.Remove(key, lock.ModifyIndex)); err != nil {
+			return err
+		}
+		return errDone
+	}
+	return nil
+}
+
+// recall reads the set's history, and makes sure that the view has every write
+// made before: by the farm that had the set, or by a transaction of ours whose
+// reply was lost. Otherwise a budget could be spent twice.
+func (c *child) recall(ctx context.Context) error {
+	if c.history != nil {
+		return nil
+	}
+	h, err := history.Load(ctx, c.client, c.ref)
+	if err != nil {
+		return err
+	}
+	if h.Entry.Exists() {
+		if err := c.view.Sync(ctx); err != nil {
+			return err
+		}
+	}
+	c.history = h
+	return nil
+}
+
+// plan also returns the spec's manifest, if it has a valid one, and what the
+// plan cost.
+func (c *child) plan() (p *plan.Plan, current *types.Manifest, cost time.Duration) {
+	c.view.Read(func(state *fleet.State) {
+		c.dirtyMu.Lock()
+		dirty := c.dirty
+		c.dirty = types.NodeSet{}
+		c.dirtyMu.Unlock()
+		for node := range dirty {
+			c.planner.Touch(node)
+		}
+		now := time.Now()
+		p = c.planner.Plan(plan.Input{
+			State: state, Memory: c.history.Memory, Manifests: c.history.Manifests, Now: now,
+			MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
+		})
+		if set := state.Set(c.ref); state.Active(set) {
+			current = &set.Spec.Manifest
+		}
+		cost = time.Since(now)
+	})
+	c.meters.planTime.Update(cost)
+	return p, current, cost
+}

@@ -1,0 +1,125 @@
+package farm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/plan"
+)
+
+const (
+	leaderTick = 30 * time.Second
+	// pruneEvery is how often the leader looks for event histories to drop.
+	pruneEvery = 10 * time.Minute
+	// deletedHistoriesKept is how many deleted sets of each kind keep their events.
+	deletedHistoriesKept = 50
+)
+
+// contend tries for the leader's lock, and leads whenever it has it.
+func (t *term) contend(ctx context.Context) {
+	defer t.troubles.note(keys.Leader, nil)
+	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 5 * time.Second}
+	for ctx.Err() == nil {
+		var err error
+		switch t.view.Record(keys.Leader).Session {
+		case t.session:
+			t.lead(ctx)
+		case "":
+			_, err = t.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: keys.Leader, Value: []byte(t.cfg.Name), Session: t.session})
+		default:
+			t.leaderBell.Wait(ctx, leaderTick)
+		}
+		t.pace(ctx, &retry, err)
+	}
+}
+
+// pace notes how one of the leader's writes went, and waits if it failed.
+func (t *term) pace(ctx context.Context, retry *backoff.Backoff, err error) {
+	switch {
+	case ctx.Err() != nil:
+	case err == nil:
+		t.troubles.note(keys.Leader, nil)
+		retry.Reset()
+	case consul.IsConflict(err):
+		_ = t.view.Sync(ctx, keys.Leader, string(keys.Alerts)) // the view reports its own faults
+		_ = retry.Wait(ctx)
+	default:
+		if t.troubles.note(keys.Leader, err) {
+			t.log.WithError(err).Error("cannot do the leader's work; trying again")
+		}
+		_ = retry.Wait(ctx)
+	}
+}
+
+// lead delivers alerts, and sees to what belongs to no one set.
+func (t *term) lead(ctx context.Context) {
+	t.log.Info("leading: this farm delivers the alerts")
+	t.meters.leader.Update(1)
+	defer t.meters.leader.Update(0)
+	var group sync.WaitGroup
+	defer group.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	fence := kv.Held(keys.Leader, t.session)
+	group.Go(func() { t.courier.Run(ctx, fence) })
+
+	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
+	var prunedAt time.Time
+	for ctx.Err() == nil && t.view.Record(keys.Leader).Session == t.session {
+		err := t.alertOnLabels(ctx, fence)
+		if err == nil && time.Since(prunedAt) >= pruneEvery {
+			prunedAt = time.Now()
+			err = t.pruneEvents(ctx, fence)
+		}
+		if t.pace(ctx, &retry, err); err == nil {
+			_ = backoff.Sleep(ctx, reportEvery)
+			t.leaderBell.Wait(ctx, leaderTick)
+		}
+	}
+}
+
+func (t *term) alertOnLabels(ctx context.Context, fence kv.Op) error {
+	var wish alerts.Wish
+	t.view.Read(func(state *fleet.State) { wish.Conditions = plan.FleetConditions(state, t.client.Prefix()) })
+	for _, edit := range t.alertEdits(wish) {
+		if _, err := t.view.Commit(ctx, fence, edit.Op()); err != nil {
+			return err
+		}
+		if event := alertEvent(edit); edit.Turned {
+			t.log.WithField("event", event.Type).Info(event.Message)
+		}
+	}
+	return nil
+}
+
+// pruneEvents drops the histories of all but the latest deleted sets.
+func (t *term) pruneEvents(ctx context.Context, fence kv.Op) error {
+	var failures []error
+	for _, tree := range []keys.Tree{keys.DaemonSets, keys.Controllers} {
+		entries, _, err := t.client.Entries(ctx, string(keys.Events)+string(tree), consul.Wait{})
+		if err != nil {
+			return err
+		}
+		t.view.Read(func(state *fleet.State) {
+			entries = slices.DeleteFunc(entries, func(entry kv.Entry) bool {
+				ref, ok := keys.ParseSet(keys.Events.Rest(entry.Key))
+				return !ok || state.Mentions(ref)
+			})
+		})
+		slices.SortFunc(entries, func(a, b kv.Entry) int { return int(b.ModifyIndex) - int(a.ModifyIndex) }) //nolint:gosec // far below 2^63
+		for _, entry := range entries[min(len(entries), deletedHistoriesKept):] {
+			_, err := t.view.Commit(ctx, fence, kv.Remove(entry.Key, entry.ModifyIndex))
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+}

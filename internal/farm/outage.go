@@ -1,0 +1,112 @@
+package farm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/mirror"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
+)
+
+const sessionTrouble = "session"
+
+// troubles holds the errors that last, by what they stop.
+type troubles struct {
+	mu     sync.Mutex
+	faults map[string]mirror.Fault
+}
+
+// note records how the latest attempt at something went, and reports whether
+// that is a new failure.
+func (t *troubles) note(what string, err error) (fresh bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err == nil {
+		delete(t.faults, what)
+		return false
+	}
+	fault, known := t.faults[what]
+	if !known {
+		fault.Since = time.Now()
+	}
+	fresh = !known || fault.Err.Error() != err.Error()
+	fault.Err = err
+	if t.faults == nil {
+		t.faults = map[string]mirror.Fault{}
+	}
+	t.faults[what] = fault
+	return fresh
+}
+
+func (t *troubles) of(what string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.faults[what].Err
+}
+
+// oldestFault returns the trouble, the view's included, that has lasted longest.
+func (f *Farm) oldestFault() mirror.Fault {
+	_, oldest := f.view.Health()
+	f.troubles.mu.Lock()
+	defer f.troubles.mu.Unlock()
+	for _, fault := range f.troubles.faults {
+		if oldest.Err == nil || fault.Since.Before(oldest.Since) {
+			oldest = fault
+		}
+	}
+	return oldest
+}
+
+// watchOutages pages when Consul has failed this farm for too long. The alert
+// cannot be stored, so every farm sends it, under one key.
+func (f *Farm) watchOutages(ctx context.Context) {
+	after := f.cfg.Timing.Outage
+	channel := f.courier.Direct(after)
+	var group sync.WaitGroup
+	defer group.Wait()
+	group.Go(func() { channel.Run(ctx) })
+
+	var open *alerting.Alert
+	var lastFault time.Time
+	for backoff.Sleep(ctx, min(time.Second, after/10)) == nil {
+		fault := f.oldestFault()
+		f.meters.health(f.Ready() == nil, errors.Is(fault.Err, consul.ErrDenied))
+		if fault.Err != nil {
+			lastFault = time.Now()
+		}
+		switch {
+		case open == nil && fault.Err != nil && time.Since(fault.Since) >= after:
+			open = new(f.outageAlert(fault))
+			channel.Set(*open)
+		case open != nil && time.Since(lastFault) >= after/4:
+			// The wait lets the other farms recover too. One that repeated the
+			// alert after this resolved it would open a second incident.
+			open.Resolved = true
+			channel.Set(*open)
+			open = nil
+		}
+	}
+}
+
+func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
+	cluster := report.ClusterID(f.client.Address())
+	if known := f.cluster.Load(); known != nil {
+		cluster = *known
+	}
+	summary, advice := "cannot use Consul", "Check Consul, and the network between it and the farm."
+	if errors.Is(fault.Err, consul.ErrDenied) {
+		summary, advice = "is denied permission by Consul", "Check the farm's token and its ACL policy."
+	}
+	return alerts.Condition{
+		Name:        alerts.ConsulUnreachable,
+		Summary:     fmt.Sprintf("dsfarm %s at %s", summary, f.client.Address()),
+		Description: fmt.Sprintf("Farm %s: %s. Pods keep running, but nothing is scheduled or removed. %s", f.cfg.Name, fault.Err, advice),
+	}.Alert(cluster, f.cfg.Name, fault.Since)
+}

@@ -1,0 +1,114 @@
+package farm
+
+import (
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// route wakes whoever a change concerns, and nobody else.
+func (t *term) route(state *fleet.State, changes fleet.Changes) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.routeNodes(state, changes.Nodes)
+	for _, change := range changes.Pods {
+		t.routePod(state, change)
+	}
+	for _, change := range changes.Sets {
+		t.routeSet(state, change.Ref, change.Old)
+	}
+	for _, ref := range changes.Owners {
+		t.routeSet(state, ref, nil)
+	}
+	for _, alert := range changes.Alerts {
+		for _, ref := range alert.Sets {
+			t.children[ref].nudge()
+		}
+		t.leaderBell.Ring()
+		t.courier.Wake()
+	}
+	for _, key := range changes.Records {
+		t.routeRecord(key)
+	}
+}
+
+func (t *term) routeNodes(state *fleet.State, changes []fleet.NodeChange) {
+	if len(changes) == 0 {
+		return
+	}
+	census := false
+	for _, change := range changes {
+		census = census || change.Census
+		for _, pod := range change.Node.Pods {
+			if owner, ok := pod.Owner(); ok {
+				t.children[owner].touch(change.Node.Name)
+			}
+		}
+	}
+	if census {
+		t.leaderBell.Ring()
+	}
+	for ref, c := range t.children {
+		if census {
+			c.nudge() // its count of nodes that are not selected has changed
+		}
+		set := state.Set(ref)
+		if set == nil || set.Spec == nil {
+			continue
+		}
+		for _, change := range changes {
+			if node := change.Node; node.SelectedBy(set.Spec) || change.Was != nil && set.Spec.Selects(node.Name, change.Was) {
+				c.touch(node.Name)
+			}
+		}
+	}
+}
+
+func (t *term) routePod(state *fleet.State, change fleet.PodChange) {
+	node := change.Node
+	owner, _ := node.Pod(change.Pod).Owner()
+	t.children[owner].touch(node.Name)
+	if change.Was != owner {
+		t.children[change.Was].touch(node.Name)
+	}
+	for _, set := range state.SetsWithPod(change.Pod) {
+		if set.Ref != owner && node.SelectedBy(set.Spec) {
+			t.children[set.Ref].touch(node.Name)
+		}
+	}
+}
+
+// routeSet wakes a set, and every set that has or had a pod id in common with it.
+func (t *term) routeSet(state *fleet.State, ref types.SetRef, old *fleet.Set) {
+	t.reassign(ref)
+	t.children[ref].poke()
+	pods := state.OwnedPodIDs(ref)
+	for _, set := range []*fleet.Set{old, state.Set(ref)} {
+		if set != nil && set.Spec != nil {
+			pods = append(pods, set.Spec.Manifest.ID)
+		}
+	}
+	for _, pod := range pods {
+		for _, peer := range state.SetsWithPod(pod) {
+			t.children[peer.Ref].poke()
+		}
+	}
+}
+
+func (t *term) routeRecord(key string) {
+	if path, isLock := strings.CutPrefix(key, "lock/"); isLock {
+		if ref, ok := keys.ParseSet(path); ok {
+			t.reassign(ref)
+			t.children[ref].poke()
+		}
+	} else if ref, ok := keys.ParseSet(keys.Approvals.Rest(key)); ok {
+		t.children[ref].poke()
+	} else if ref, ok := keys.ParseSet(keys.Statuses.Rest(key)); ok {
+		t.children[ref].nudge()
+	} else {
+		t.assignBell.Ring()
+		t.leaderBell.Ring()
+	}
+}

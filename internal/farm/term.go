@@ -1,0 +1,124 @@
+package farm
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// leaveTimeout bounds the release of a farm's locks when Consul is away.
+const leaveTimeout = 2 * time.Second
+
+// term is a farm's life under one Consul session.
+type term struct {
+	*Farm
+	session   kv.Session
+	clusterID report.ClusterID
+
+	assignBell, leaderBell wake.Bell
+
+	mu       sync.Mutex
+	children map[types.SetRef]*child
+	// unassigned holds the sets whose lock or existence needs another look.
+	unassigned map[types.SetRef]struct{}
+}
+
+// serveTerm joins the farms and serves until the session, the cluster's
+// identity or ctx ends.
+func (f *Farm) serveTerm(ctx context.Context, first bool) error {
+	cluster, err := f.ensureCluster(ctx)
+	if err != nil {
+		return err
+	}
+	f.cluster.Store(&cluster)
+	if first {
+		err = f.view.Loaded(ctx)
+	} else {
+		err = f.view.Sync(ctx)
+	}
+	if err == nil {
+		err = f.view.Sync(ctx, keys.Cluster)
+	}
+	if err != nil {
+		return err
+	}
+	session, err := f.client.CreateSession(ctx, "dsfarm:"+f.cfg.Name)
+	if err != nil {
+		return err
+	}
+	t := &term{
+		Farm: f, session: session, clusterID: cluster,
+		assignBell: wake.New(), leaderBell: wake.New(),
+		children: map[types.SetRef]*child{}, unassigned: map[types.SetRef]struct{}{},
+	}
+	defer t.leave(ctx)
+	member := status.Encode(report.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})
+	if _, err := f.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: t.memberKey(), Value: member, Session: session}); err != nil {
+		return fmt.Errorf("join the farms: %w", err)
+	}
+	f.troubles.note(sessionTrouble, nil)
+	f.meters.sessions.Inc(1)
+	f.log.WithField("cluster", cluster).WithField("consul", f.client.Address()).Info("joined")
+	return t.serve(ctx)
+}
+
+func (t *term) serve(ctx context.Context) error {
+	t.term.Store(t)
+	defer t.term.Store(nil)
+	ctx, end := context.WithCancelCause(ctx)
+	var group sync.WaitGroup
+	group.Go(func() {
+		end(t.client.KeepSession(ctx, t.session, func(err error) { t.troubles.note(sessionTrouble, err) }))
+	})
+	group.Go(func() { t.contend(ctx) })
+	end(t.assign(ctx, &group))
+	group.Wait()
+	return context.Cause(ctx)
+}
+
+// leave ends the session, which deletes all of its locks in one step.
+func (t *term) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	if err := t.client.DestroySession(ctx, t.session); err != nil {
+		t.log.WithError(err).Warn("could not release the locks; they expire in 20 s")
+	}
+}
+
+func (t *term) memberKey() string { return string(keys.Farms) + string(t.session) }
+
+// errDisplaced ends a term whose footing in Consul is gone.
+var errDisplaced = errors.New("this farm's session has ended, or " + keys.Cluster + " has changed")
+
+// ensureCluster returns the cluster's id, and makes one up for a new cluster.
+func (f *Farm) ensureCluster(ctx context.Context) (report.ClusterID, error) {
+	entry, err := f.client.Get(ctx, keys.Cluster)
+	if err != nil {
+		return "", err
+	}
+	if !entry.Exists() {
+		fresh := report.Cluster{Format: report.Format, ID: report.ClusterID(strings.ToLower(rand.Text()[:16]))}
+		value, _ := json.Marshal(fresh) // a number and a string always encode
+		if _, err := f.client.Txn(ctx, kv.Put(keys.Cluster, 0, value)); err != nil && !consul.IsConflict(err) {
+			return "", fmt.Errorf("create %s: %w", keys.Cluster, err)
+		}
+		if entry, err = f.client.Get(ctx, keys.Cluster); err != nil {
+			return "", err
+		}
+	}
+	cluster, err := report.ParseCluster(entry.Value)
+	return cluster.ID, err
+}

@@ -1,0 +1,64 @@
+// Package view joins a mirror of Consul to the fleet.State that it feeds.
+package view
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/mirror"
+)
+
+// Config says what to follow.
+type Config struct {
+	Client *consul.Client
+	Log    logrus.FieldLogger
+	// Changed, if set, hears of each change before any reader sees it. It must
+	// be quick, and must not call the View.
+	Changed func(*fleet.State, fleet.Changes)
+}
+
+// View is a live picture of the fleet. It is safe for concurrent use.
+type View struct {
+	*mirror.Mirror
+
+	mu    sync.RWMutex
+	state *fleet.State
+}
+
+// New returns an empty view. Run fills it.
+func New(cfg Config) *View {
+	v := &View{state: fleet.New()}
+	v.Mirror = mirror.New(mirror.Config{
+		Client: cfg.Client,
+		Trees:  fleet.Trees(),
+		Log:    cfg.Log,
+		Sink: func(entries []kv.Entry) {
+			v.mu.Lock()
+			defer v.mu.Unlock()
+			changes := v.state.Apply(entries, time.Now())
+			if cfg.Changed != nil {
+				cfg.Changed(v.state, changes)
+			}
+		},
+	})
+	return v
+}
+
+// Read calls read with a state that does not change until it returns. read must
+// not call the View.
+func (v *View) Read(read func(*fleet.State)) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	read(v.state)
+}
+
+// Record returns one key of the trees that the state keeps undecoded.
+func (v *View) Record(key string) (entry kv.Entry) {
+	v.Read(func(state *fleet.State) { entry = state.Record(key) })
+	return entry
+}
