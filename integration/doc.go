@@ -1,0 +1,2 @@
+// Package integration tests the dsfarm binary against a real Consul.
+package integration
