@@ -78,6 +78,16 @@ func (t *term) routePod(state *fleet.State, change fleet.PodChange) {
 			t.children[set.Ref].touch(node.Name)
 		}
 	}
+	if !change.Claims {
+		return
+	}
+	for _, set := range state.SetsWithClaims() {
+		// A set whose pod is in place does not care how full the node is.
+		intent := node.Pod(set.Spec.Manifest.ID).Intent
+		if (intent == nil || intent.Revision != set.Spec.Manifest.Revision) && node.SelectedBy(set.Spec) {
+			t.children[set.Ref].touch(node.Name)
+		}
+	}
 }
 
 // routeSet wakes a set, and every set that has or had a pod id in common with it.

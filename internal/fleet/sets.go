@@ -61,6 +61,9 @@ func (s *State) Sets() []*Set {
 // Do not change the result.
 func (s *State) SetsWithPod(pod types.PodID) []*Set { return s.byPod[pod] }
 
+// SetsWithClaims is like SetsWithPod, for the sets whose pod claims resources.
+func (s *State) SetsWithClaims() []*Set { return s.claiming }
+
 // Vanished reports how a missing spec was seen to go, if it was.
 func (s *State) Vanished(ref types.SetRef) (Vanishing, bool) {
 	v, ok := s.vanished[ref]
@@ -105,7 +108,7 @@ func (s *State) Active(set *Set) bool {
 func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
 	if old = s.sets[ref]; old != nil && old.Spec != nil {
 		id := old.Spec.Manifest.ID
-		s.byPod[id] = slices.DeleteFunc(s.byPod[id], func(other *Set) bool { return other == old })
+		s.byPod[id], s.claiming = without(s.byPod[id], old), without(s.claiming, old)
 		if len(s.byPod[id]) == 0 {
 			delete(s.byPod, id)
 		}
@@ -121,11 +124,21 @@ func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
 	if set.Spec == nil {
 		s.unparsed[ref] = struct{}{}
 	} else {
-		peers := s.byPod[set.Spec.Manifest.ID]
-		at, _ := slices.BinarySearchFunc(peers, ref, func(peer *Set, ref types.SetRef) int { return CompareRefs(peer.Ref, ref) })
-		s.byPod[set.Spec.Manifest.ID] = slices.Insert(peers, at, set)
+		s.byPod[set.Spec.Manifest.ID] = with(s.byPod[set.Spec.Manifest.ID], set)
+		if !set.Spec.Manifest.Claims.IsZero() {
+			s.claiming = with(s.claiming, set)
+		}
 	}
 	return old, set
+}
+
+func with(sets []*Set, set *Set) []*Set {
+	at, _ := slices.BinarySearchFunc(sets, set, func(a, b *Set) int { return CompareRefs(a.Ref, b.Ref) })
+	return slices.Insert(sets, at, set)
+}
+
+func without(sets []*Set, set *Set) []*Set {
+	return slices.DeleteFunc(sets, func(other *Set) bool { return other == set })
 }
 
 func (s *State) noteVanished(refs []types.SetRef, now time.Time) {

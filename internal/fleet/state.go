@@ -27,6 +27,7 @@ type State struct {
 
 	sets     map[types.SetRef]*Set
 	byPod    map[types.PodID][]*Set
+	claiming []*Set
 	unparsed map[types.SetRef]struct{}
 	vanished map[types.SetRef]Vanishing
 	// owned counts pods by their owner label.

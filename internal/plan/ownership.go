@@ -114,7 +114,7 @@ func (r *round) acquire(gain []*spot) {
 			r.step(s, Step{Action: TakeOver, Why: fmt.Sprintf("%s no longer wants the pod", owner)}, nil)
 		case s.pod.Intent != nil:
 			r.step(s, Step{Action: Adopt, Why: "the pod was there with no owner"}, nil)
-		default:
+		case r.admits(s, r.forNewPod()):
 			r.step(s, Step{Action: Schedule, Why: "the node is selected"}, r.forNewPod())
 		}
 	}

@@ -3,6 +3,8 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/alerts"
 	"github.com/dsfarm/dsfarm/internal/document"
@@ -118,8 +120,8 @@ func (r *round) reportInvalid() {
 
 // reportNodes lists the nodes that an operator may have to see to.
 func (r *round) reportNodes(byReason map[status.Reason][]*spot) {
-	for _, reason := range []status.Reason{status.InvalidLabels, status.Unhealthy} {
-		if spots := byReason[reason]; len(spots) > 0 {
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		if spots := byReason[reason]; reason.IsGate() || reason == status.InvalidLabels || reason == status.Unhealthy {
 			r.problem(reason, spots, fmt.Sprintf("%s: %s", spots[0].node.Name, spots[0].detail))
 		}
 	}

@@ -66,6 +66,11 @@ func (r *round) addOps(s *spot, step *Step, manifest *types.Manifest) {
 	case Repair, Update:
 	}
 	step.Ops = append([]kv.Op{intent, label}, causes...)
+	if manifest != nil {
+		step.Ops = append(step.Ops, r.claimOps(s, manifest.Claims)...)
+	} else if step.Action == Unschedule {
+		step.Ops = append(step.Ops, r.claimOps(s, types.Claims{})...)
+	}
 }
 
 // text returns a manifest's bytes, shared by all the steps of the round.
