@@ -39,6 +39,8 @@ type Node struct {
 	Kernel         string   `json:"kernel,omitempty"`
 	OS             string   `json:"os,omitempty"`
 	AgentVersion   string   `json:"agent_version,omitempty"`
+	// Registered is when the record was created.
+	Registered time.Time `json:"registered,omitzero"`
 	// Warnings are what an operator should know: facts that could not be read,
 	// limits that are not enforced, pods kept from another cluster.
 	Warnings []string `json:"warnings,omitempty"`
