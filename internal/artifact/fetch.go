@@ -1,0 +1,171 @@
+// Package artifact downloads, verifies and unpacks .tar.gz archives. No error
+// holds a URL's credentials or query.
+package artifact
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"syscall"
+	"time"
+)
+
+// Source is an archive and the bounds on getting it.
+type Source struct {
+	// Location is an http, https or file URL.
+	Location string
+	// SHA256 is in lower-case hex. If empty, nothing is verified.
+	SHA256 string
+	// MaxBytes limits both the download and what it unpacks to.
+	MaxBytes int64
+	// Stall is how long the server may send nothing.
+	Stall time.Duration
+}
+
+// Without DisableCompression, a server that labels the archive as gzip-encoded
+// would have it unzipped before its checksum is taken.
+var client = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}}
+
+// Install unpacks the archive into the empty folder dir, once all of it has
+// arrived and been verified. After an error, dir may hold part of it.
+func Install(ctx context.Context, src Source, dir string) error {
+	u, err := url.Parse(src.Location)
+	if err != nil {
+		return errors.New("location is not a URL; write one such as https://artifacts.example/app.tar.gz")
+	}
+	if err := install(ctx, src, u, dir); err != nil {
+		shown := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
+		return fmt.Errorf("%s: %w", &shown, err)
+	}
+	return nil
+}
+
+func install(ctx context.Context, src Source, u *url.URL, dir string) error {
+	archive, err := os.CreateTemp(dir, "")
+	if err != nil {
+		return cause(err)
+	}
+	defer func() { _ = archive.Close() }()
+	if err := os.Remove(archive.Name()); err != nil {
+		return cause(err)
+	}
+	hash := sha256.New()
+	if err := fetch(ctx, src, u, io.MultiWriter(archive, hash)); err != nil {
+		return cause(err)
+	}
+	if sum := hex.EncodeToString(hash.Sum(nil)); src.SHA256 != "" && sum != src.SHA256 {
+		return fmt.Errorf("its sha256 is %s and the manifest says %s; correct one of them", sum, src.SHA256)
+	}
+	if _, err := archive.Seek(0, io.SeekStart); err != nil {
+		return cause(err)
+	}
+	return Unpack(ctx, archive, dir, src.MaxBytes)
+}
+
+func fetch(ctx context.Context, src Source, u *url.URL, to io.Writer) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(src.Stall, func() { cancel(fmt.Errorf("nothing arrived for %s", src.Stall)) })
+	defer stall.Stop()
+
+	body, size, err := open(ctx, u)
+	if err == nil {
+		defer body.Close()
+		if size > src.MaxBytes {
+			return tooLarge(src.MaxBytes)
+		}
+		_, err = io.Copy(to, &meter{ctx: ctx, from: body, limit: src.MaxBytes, progress: func() { stall.Reset(src.Stall) }})
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func open(ctx context.Context, u *url.URL) (body io.ReadCloser, size int64, err error) {
+	switch {
+	case u.Scheme == "http" || u.Scheme == "https":
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+		if err != nil {
+			return nil, 0, err
+		}
+		response, err := client.Do(request)
+		if err != nil {
+			return nil, 0, err
+		}
+		if code := response.StatusCode; code != http.StatusOK {
+			return nil, 0, errors.Join(fmt.Errorf("the server answered %d %s", code, http.StatusText(code)), response.Body.Close())
+		}
+		return response.Body, response.ContentLength, nil
+	case u.Scheme == "file" && (u.Host == "" || u.Host == "localhost") && u.Path != "":
+		// Opening a named pipe would otherwise wait for a writer.
+		f, err := os.OpenFile(u.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return nil, 0, err
+		}
+		info, err := f.Stat()
+		if err != nil || !info.Mode().IsRegular() {
+			return nil, 0, errors.Join(errors.New("it is not a regular file"), f.Close())
+		}
+		return f, info.Size(), nil
+	}
+	return nil, 0, errors.New("this kind of location is not supported; start it with https://, http:// or file:///")
+}
+
+var quoted = regexp.MustCompile(` ?"(\\.|[^"\\])*"`)
+
+// cause strips what is secret, or differs from one attempt to the next: URLs,
+// local ports and temporary names.
+func cause(err error) error {
+	if inner, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("cannot look up %s", inner.Name)
+	}
+	if inner, ok := errors.AsType[*net.OpError](err); ok {
+		return inner.Err
+	}
+	if inner, ok := errors.AsType[*os.PathError](err); ok {
+		return inner.Err
+	}
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		// The error for a bad redirect quotes its target.
+		return errors.New(quoted.ReplaceAllString(inner.Err.Error(), ""))
+	}
+	return err
+}
+
+// ErrTooLarge marks an archive that is over its limit, packed or unpacked.
+var ErrTooLarge = errors.New("the artifact is over the size limit")
+
+func tooLarge(limit int64) error {
+	return fmt.Errorf("%w of %d bytes; shrink it, or raise the agent's limit", ErrTooLarge, limit)
+}
+
+// meter is a reader that fails past its limit, and when ctx ends.
+type meter struct {
+	ctx         context.Context
+	from        io.Reader
+	read, limit int64
+	progress    func()
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if err := m.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := m.from.Read(p)
+	if m.read += int64(n); m.read > m.limit {
+		return 0, tooLarge(m.limit)
+	}
+	if m.progress != nil {
+		m.progress()
+	}
+	return n, err
+}

@@ -1,0 +1,152 @@
+package podlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+const (
+	copierName = "dsfarm-logs"
+	scanEvery  = 5 * time.Second
+)
+
+// The copier is entered here and not from main, so that every program that can
+// run a Keeper, a test included, can also be its copier.
+func init() {
+	if len(os.Args) == 2 && os.Args[0] == copierName {
+		_ = os.WriteFile("/proc/self/comm", []byte(copierName), 0) // Only for ps.
+		if copyAll(Dir(os.Args[1])) != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+}
+
+type copier struct {
+	dir       Dir
+	fileBytes int64
+	// sources is keyed by the pipe's name.
+	sources map[string]*source
+	buffer  []byte
+}
+
+type source struct {
+	fd   int
+	path string
+}
+
+// copyAll returns when no pipe has a writer.
+func copyAll(dir Dir) error {
+	bell, err := openPipe(dir.bell(), syscall.O_NONBLOCK)
+	if err != nil {
+		return err
+	}
+	c := copier{dir: dir, sources: map[string]*source{}, buffer: make([]byte, 64<<10)}
+	var polled []unix.PollFd
+	var names []string
+	for c.scan(); len(c.sources) > 0; {
+		polled, names = append(polled[:0], unix.PollFd{Fd: int32(bell), Events: unix.POLLIN}), names[:0]
+		for name, s := range c.sources {
+			polled, names = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}), append(names, name)
+		}
+		ready, err := unix.Poll(polled, int(scanEvery.Milliseconds()))
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return err
+		}
+		scan := ready == 0 || polled[0].Revents != 0
+		for i, name := range names {
+			if polled[i+1].Revents != 0 && !c.drain(name) {
+				scan = true // The name may by now be a new pipe's.
+			}
+		}
+		if scan {
+			_, _ = syscall.Read(bell, c.buffer) // Empty unless it rang.
+			c.scan()
+		}
+	}
+	return nil
+}
+
+func (d Dir) fileBytes() int64 {
+	text, _ := os.ReadFile(d.limit()) // Fails to parse.
+	if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && n > 0 {
+		return n
+	}
+	return math.MaxInt32
+}
+
+func (c *copier) scan() {
+	c.fileBytes = c.dir.fileBytes()
+	entries, _ := os.ReadDir(c.dir.pipes()) // A deleted root has no new pipes.
+	for _, entry := range entries {
+		pod, stream, ok := strings.Cut(entry.Name(), separator)
+		if !ok || c.sources[entry.Name()] != nil {
+			continue
+		}
+		fd, err := syscall.Open(filepath.Join(c.dir.pipes(), entry.Name()), syscall.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err == nil {
+			c.sources[entry.Name()] = &source{fd: fd, path: c.dir.file(types.PodID(pod), stream)}
+			c.drain(entry.Name())
+		}
+	}
+}
+
+// drain moves what one pipe holds to its file. If the pipe is empty and has no
+// writer, drain drops it and returns false.
+func (c *copier) drain(name string) bool {
+	s := c.sources[name]
+	want := min(int64(max(1, pending(s.fd))), c.fileBytes)
+	var n int
+	f, err := c.open(s.path, want)
+	if err == nil {
+		defer func() { _ = f.Close() }()
+		n, err = splice(s.fd, int(f.Fd()), int(want))
+	}
+	if err != nil && !errors.Is(err, syscall.EAGAIN) {
+		// The file system cannot splice, or is full. Output that cannot be written
+		// is dropped, since a full pipe would stop the pod.
+		if n, err = syscall.Read(s.fd, c.buffer[:min(int(want), len(c.buffer))]); n > 0 && f != nil {
+			_, _ = f.Write(c.buffer[:n])
+		}
+	}
+	if n == 0 && err == nil {
+		_ = syscall.Close(s.fd) // Only read from.
+		delete(c.sources, name)
+		return false
+	}
+	return true
+}
+
+// open returns a file, at its end, with room for n more bytes. Opening it each
+// time lets an operator delete or truncate it.
+func (c *copier) open(path string, n int64) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && info.Size()+n > c.fileBytes {
+		for i := keptFiles; i > 1; i-- {
+			_ = os.Rename(fmt.Sprintf("%s.%d", path, i-1), fmt.Sprintf("%s.%d", path, i)) // There may be none yet.
+		}
+		if err := os.Rename(path, path+".1"); err != nil {
+			return nil, err
+		}
+	}
+	// splice refuses O_APPEND.
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o640)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.Seek(0, io.SeekEnd); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}

@@ -1,0 +1,31 @@
+package proc
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// awaitExit sleeps, at no cost, until the process or ctx ends. It returns at
+// once where the kernel cannot do that.
+func awaitExit(ctx context.Context, id ID) {
+	fd, err := unix.PidfdOpen(id.PID, 0)
+	if err != nil {
+		return
+	}
+	err = unix.SetNonblock(fd, true)
+	f := os.NewFile(uintptr(fd), "pidfd")
+	defer closeAll(f)
+	conn, connErr := f.SyscallConn()
+	if err != nil || connErr != nil {
+		return
+	}
+	defer context.AfterFunc(ctx, func() { _ = f.SetReadDeadline(time.Now()) })()
+	// The first call also proves that the descriptor is not of a reused pid.
+	_ = conn.Read(func(uintptr) bool { return !id.Alive() })
+}
+
+func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
