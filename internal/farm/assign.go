@@ -37,7 +37,7 @@ func (t *term) assign(ctx context.Context, children *sync.WaitGroup) error {
 			}
 			maps.DeleteFunc(t.unassigned, func(ref types.SetRef, _ struct{}) bool {
 				running := t.children[ref]
-				move := shares.decide(ref, ref.Kind == types.DaemonSet && state.Mentions(ref), state.Record(keys.Lock(ref)).Session, running != nil, now)
+				move := shares.decide(ref, state.Mentions(ref), state.Record(keys.Lock(ref)).Session, running != nil, now)
 				switch move {
 				case take:
 					c := newChild(t, ref)

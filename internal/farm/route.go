@@ -77,6 +77,9 @@ func (t *term) routePod(state *fleet.State, change fleet.PodChange) {
 		if set.Ref != owner && node.SelectedBy(set.Spec) {
 			t.children[set.Ref].touch(node.Name)
 		}
+		if change.Was != owner && (change.Was.Kind == types.ReplicationController || owner.Kind == types.ReplicationController) {
+			t.children[set.Ref].nudge() // it may be waiting to see if the controller takes a pod
+		}
 	}
 	if !change.Claims {
 		return
@@ -98,6 +101,11 @@ func (t *term) routeSet(state *fleet.State, ref types.SetRef, old *fleet.Set) {
 	for _, set := range []*fleet.Set{old, state.Set(ref)} {
 		if set != nil && set.Spec != nil {
 			pods = append(pods, set.Spec.Manifest.ID)
+		}
+	}
+	for _, set := range state.SetsWithClaims() {
+		if set.Controller != nil {
+			t.children[set.Ref].nudge() // it may be leaving room for this set's pod
 		}
 	}
 	for _, pod := range pods {

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	specTrees   = []keys.Tree{keys.DaemonSets}
+	specTrees   = []keys.Tree{keys.DaemonSets, keys.Controllers}
 	nodeTrees   = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Claims}
 	podTrees    = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths, keys.P2Healths}
 	recordTrees = []keys.Tree{
@@ -75,6 +75,7 @@ func (s *State) Apply(entries []kv.Entry, now time.Time) Changes {
 		if keys.IsFolder(entry.Key) {
 			continue
 		}
+		s.newest = max(s.newest, entry.ModifyIndex)
 		if tree, ok := treeOf(podTrees, entry.Key); ok {
 			s.applyPod(tree, entry, now, &changes)
 		} else if tree, ok := treeOf(nodeTrees, entry.Key); ok {

@@ -10,6 +10,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -20,12 +21,18 @@ type Set struct {
 	// Spec is nil if Err is set.
 	Spec *types.Spec
 	Err  error
+	// Controller is set for a valid replication controller. Spec is part of it.
+	Controller *rc.Spec
 }
 
 // ParseSet decodes a spec key.
 func ParseSet(ref types.SetRef, entry kv.Entry) *Set {
 	set := &Set{Ref: ref, Entry: entry}
-	set.Spec, set.Err = ds.Parse(ref.ID, entry.Value)
+	if ref.Kind == types.DaemonSet {
+		set.Spec, set.Err = ds.Parse(ref.ID, entry.Value)
+	} else if set.Controller, set.Err = rc.Parse(ref.ID, entry.Value); set.Err == nil {
+		set.Spec = &set.Controller.Spec
+	}
 	return set
 }
 

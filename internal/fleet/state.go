@@ -33,6 +33,8 @@ type State struct {
 	// owned counts pods by their owner label.
 	owned map[types.SetRef]map[types.PodID]int
 
+	newest kv.Index
+
 	// Alerts is the dsfarm/alerts/ tree.
 	Alerts *alerts.Book
 	// records holds the small trees undecoded.
@@ -58,6 +60,9 @@ func New() *State {
 		records:    map[keys.Tree]map[string]kv.Entry{},
 	}
 }
+
+// Index returns the highest index that any key has had.
+func (s *State) Index() kv.Index { return s.newest }
 
 // Node returns what is known of a node. It is never nil; see Node.Exists.
 func (s *State) Node(name types.NodeName) *Node {

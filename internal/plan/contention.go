@@ -34,7 +34,9 @@ func (r *round) reportRivals() (contended bool) {
 			continue
 		}
 		for _, rival := range s.rivals {
-			shared[rival] = append(shared[rival], s)
+			if r.contends(rival.Ref) {
+				shared[rival] = append(shared[rival], s)
+			}
 		}
 		if s.reason == status.Contended && len(s.rivals) == 0 {
 			blocked = append(blocked, s)
@@ -57,6 +59,9 @@ func (r *round) reportRivals() (contended bool) {
 	r.overlaps = make(map[types.SetRef]overlap, len(r.rivals))
 	for _, rival := range r.rivals {
 		o := known[rival.Ref]
+		if !r.contends(rival.Ref) {
+			continue
+		}
 		if o.ours != r.set || o.theirs != rival {
 			o = overlap{ours: r.set, theirs: rival}
 			o.example, o.possible = ds.Overlap(r.spec, rival.Spec)

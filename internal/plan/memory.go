@@ -16,9 +16,14 @@ const revisionsKept = 10
 type Memory struct {
 	// History is oldest first. Its last entry is the revision in the spec.
 	History []Past `json:"history"`
+	// KnownSince is an index after which the farm wrote only revisions that are
+	// in History.
+	KnownSince kv.Index `json:"known_since,omitempty"`
 	// Reported is set once any of the set's pods has had reality or health.
-	Reported bool  `json:"reported,omitempty"`
-	Guard    Guard `json:"guard,omitzero"`
+	Reported bool    `json:"reported,omitempty"`
+	Guard    Guard   `json:"guard,omitzero"`
+	Rollout  Rollout `json:"rollout,omitzero"`
+	Scale    Scale   `json:"scale,omitzero"`
 	// Spent counts the transactions that drew on a budget. Changing it in each
 	// of them means that one which Consul delays cannot land after the next.
 	Spent int `json:"spent,omitempty"`
@@ -28,8 +33,59 @@ type Memory struct {
 type Past struct {
 	Revision types.Revision `json:"revision"`
 	Since    time.Time      `json:"since"`
-	// Index lies between the intents written before Since and those after.
+	// Index is that of the spec which brought the revision.
 	Index kv.Index `json:"index"`
+	// Good is set once the revision has rolled out.
+	Good bool `json:"good,omitempty"`
+}
+
+// Rollout is where the rollout stands.
+type Rollout struct {
+	// Good is the last revision that rolled out.
+	Good types.Revision `json:"last_good,omitempty"`
+	// After is not zero while a rollout is open. It has reached the pods whose
+	// intent has a higher index. It stays open across revisions, until every
+	// live pod has the target and none is charged.
+	After kv.Index `json:"after,omitempty"`
+	// Promoted is set once the current revision needs no canary.
+	Promoted bool `json:"promoted,omitempty"`
+
+	// Failed is the current revision, if it was rolled back.
+	Failed        types.Revision `json:"rolled_back,omitempty"`
+	FailedBecause string         `json:"rolled_back_because,omitempty"`
+	// Excused are the nodes, in name order, that have been unavailable since
+	// before a rollback began.
+	Excused []types.NodeName `json:"excused,omitempty"`
+
+	// ProgressAt is zero while the progress deadline does not run. Best is the
+	// most pods that have been available at the target in that time.
+	ProgressAt time.Time `json:"progress_at,omitzero"`
+	Best       int       `json:"best,omitempty"`
+	// Stuck is the number of charged pods when the stall began.
+	Stalled bool `json:"stalled,omitempty"`
+	Stuck   int  `json:"stuck,omitempty"`
+
+	// Unavailable is set while pods_unavailable fires.
+	Unavailable bool `json:"unavailable,omitempty"`
+}
+
+func (r *Rollout) progress(now time.Time) { r.ProgressAt, r.Stalled, r.Stuck = stamp(now), false, 0 }
+
+// rest stops the progress deadline.
+func (r *Rollout) rest() { r.ProgressAt, r.Best, r.Stalled, r.Stuck = time.Time{}, 0, false, 0 }
+
+// Scale is what only a replication controller remembers.
+type Scale struct {
+	// Replicas is the last replicas_desired, and Lowered the number of removals
+	// that lowering it still calls for.
+	Replicas int `json:"replicas,omitempty"`
+	Lowered  int `json:"lowered,omitempty"`
+	// Labels are the keys that pod_labels has had, so that one which is dropped
+	// from the spec is dropped from the pods.
+	Labels []string `json:"labels,omitempty"`
+	// Overdue is set while a replica's node has been down for replace_after, so
+	// that a new farm does not wait that time again.
+	Overdue bool `json:"overdue,omitempty"`
 }
 
 // Guard is the state of the removal guard.
@@ -59,6 +115,8 @@ type cost uint8
 const (
 	free cost = iota
 	costsRemoval
+	costsScaleDown
+	costsUpdate
 )
 
 // removalBucket keeps Guard.Removed to sixty entries.
@@ -69,8 +127,14 @@ func (m Memory) Spend(steps []Step, now time.Time) Memory {
 	m = m.clone()
 	m.Spent++
 	for _, step := range steps {
-		if step.cost == costsRemoval {
+		switch step.cost {
+		case costsRemoval:
 			m.Guard.spend(now)
+		case costsScaleDown:
+			m.Scale.Lowered = max(0, m.Scale.Lowered-1)
+		case costsUpdate:
+			m.Rollout.progress(now)
+		case free:
 		}
 	}
 	return m
@@ -99,6 +163,7 @@ func (g *Guard) recent(now time.Time) (count int) {
 func (m Memory) clone() Memory {
 	m.History = slices.Clone(m.History)
 	m.Guard.Removed = slices.Clone(m.Guard.Removed)
+	m.Rollout.Excused = slices.Clone(m.Rollout.Excused)
 	return m
 }
 
@@ -115,11 +180,22 @@ func (m Memory) Knows(revision types.Revision) bool {
 	return slices.ContainsFunc(m.History, func(p Past) bool { return p.Revision == revision })
 }
 
-// remember makes a revision the current one.
-func (m *Memory) remember(past Past) {
-	m.History = slices.DeleteFunc(m.History, func(p Past) bool { return p.Revision == past.Revision })
+// remember makes a revision the current one, and reports whether it has been
+// good before. No intent that exists has an index above highWater.
+func (m *Memory) remember(past Past, highWater kv.Index) (wasGood bool) {
+	if len(m.History) == 0 {
+		m.KnownSince = highWater
+	}
+	if at := slices.IndexFunc(m.History, func(p Past) bool { return p.Revision == past.Revision }); at >= 0 {
+		past.Good = m.History[at].Good
+		m.History = slices.Delete(m.History, at, at+1)
+	}
 	m.History = append(m.History, past)
-	m.History = m.History[max(0, len(m.History)-revisionsKept):]
+	if len(m.History) > revisionsKept {
+		oldest := one(m.History[0].Revision == m.Rollout.Good) // the last good one is never dropped
+		m.History, m.KnownSince = slices.Delete(m.History, oldest, oldest+1), highWater
+	}
+	return past.Good
 }
 
 // stamp returns a time as it is stored.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -39,7 +40,7 @@ func (r *round) choose() (gain []*spot, lose []leaver) {
 	selected, owned := types.NodeSet{}, types.NodeSet{}
 	for _, s := range r.spots {
 		switch {
-		case s.frozen || s.kept():
+		case s.frozen || s.owned && s.selected:
 		case s.selected:
 			selected.Add(s.node.Name)
 		case s.owned:
@@ -53,31 +54,44 @@ func (r *round) choose() (gain []*spot, lose []leaver) {
 		}
 	}
 	for _, s := range r.named(diff.Unschedule) {
-		if !r.bequeathed(s) {
+		if s.leaving = true; !r.bequeathed(s) {
 			lose = append(lose, r.mismatchedLeaver(s))
 		}
 	}
 	return gain, lose
 }
 
+// contends reports whether this set and another page when they share a node.
+// Two replication controllers only skip each other's nodes.
+func (r *round) contends(other types.SetRef) bool {
+	return r.ref.Kind == types.DaemonSet || other.Kind == types.DaemonSet
+}
+
+// hungry reports whether a set would take one more node that it selects.
+func (r *round) hungry(set *fleet.Set) bool {
+	return set.Controller == nil || r.state.OwnedCount(set.Ref) < set.Controller.Replicas
+}
+
 // obtainable reports whether the set may have a selected node where it has no
 // pod. If not, the spot says why.
 func (r *round) obtainable(s *spot) bool {
 	owner, taken := s.pod.Owner()
+	giver := r.state.Set(owner)
+	if giver != nil && !r.contends(owner) {
+		s.say(status.NotSelected, fmt.Sprintf("%s has its own pod %s here", owner, r.pod))
+		return false
+	}
 	if taken && s.mismatchSince.IsZero() {
 		s.say(status.Contended, r.ownerKeeps(owner))
 		return false
 	}
 	for _, rival := range s.rivals {
-		if rival.OlderThan(r.set) {
+		if rival.OlderThan(r.set) && r.contends(rival.Ref) && r.hungry(rival) {
 			s.say(status.Contended, fmt.Sprintf("%s also selects this node, and is older", rival.Ref))
 			return false
 		}
 	}
-	if !taken {
-		return true
-	}
-	if giver := r.state.Set(owner); giver != nil && !r.elapsed(s.mismatchSince, giver.Spec.RemovalGrace) {
+	if giver != nil && !r.elapsed(s.mismatchSince, giver.Spec.RemovalGrace) {
 		s.say(status.Waiting, fmt.Sprintf("the pod passes from %s when that set's removal_grace ends", owner))
 		return false
 	}
@@ -98,11 +112,13 @@ func (r *round) ownerKeeps(owner types.SetRef) string {
 // bequeathed reports whether another set will take over a pod that this one no
 // longer wants. The pod must then stay, so that it never stops.
 func (r *round) bequeathed(s *spot) bool {
-	if len(s.rivals) == 0 {
-		return false
+	for _, rival := range s.rivals {
+		if r.hungry(rival) && (rival.Controller == nil || !s.node.Tainted(keys.Draining)) {
+			s.say(status.Removing, fmt.Sprintf("the pod passes to %s in place", rival.Ref))
+			return true
+		}
 	}
-	s.say(status.Removing, fmt.Sprintf("the pod passes to %s in place", s.rivals[0].Ref))
-	return true
+	return false
 }
 
 // acquire gives the set a pod on each node: the one that is there, if any.
@@ -114,14 +130,25 @@ func (r *round) acquire(gain []*spot) {
 			r.step(s, Step{Action: TakeOver, Why: fmt.Sprintf("%s no longer wants the pod", owner)}, nil)
 		case s.pod.Intent != nil:
 			r.step(s, Step{Action: Adopt, Why: "the pod was there with no owner"}, nil)
-		case r.admits(s, r.forNewPod()):
-			r.step(s, Step{Action: Schedule, Why: "the node is selected"}, r.forNewPod())
+		default:
+			r.install(s)
 		}
 	}
 }
 
-// forNewPod returns the manifest that a new pod gets.
-func (r *round) forNewPod() *types.Manifest { return r.target }
+func (r *round) install(s *spot) {
+	manifest, limit := r.forNewPod(), r.spec.Rollout.MaxStarting
+	switch {
+	case !r.admits(s, manifest):
+	case limit > 0 && r.census.starting >= limit:
+		s.say(status.Waiting, "waiting its turn: as many pods are starting as max_starting allows")
+	case !r.takeCanarySlot(manifest):
+		s.say(status.Waiting, awaitsCanary)
+	default:
+		r.census.starting++
+		r.step(s, Step{Action: Schedule, Why: "the node is selected"}, manifest)
+	}
+}
 
 // repair puts back the intents that something else deleted or edited.
 func (r *round) repair() {
@@ -135,10 +162,14 @@ func (r *round) repair() {
 				continue
 			}
 		}
-		manifest := r.forNewPod()
+		var manifest *types.Manifest
 		if s.pod.Reality != nil {
-			if running := r.manifest(s.pod.Reality.Revision); running != nil {
-				manifest = running
+			manifest = r.manifest(s.pod.Reality.Revision)
+		}
+		if manifest == nil {
+			if manifest = r.forNewPod(); !r.takeCanarySlot(manifest) {
+				s.say(status.Waiting, why+"; "+awaitsCanary)
+				continue
 			}
 		}
 		r.step(s, Step{Action: Repair, Why: why}, manifest)
@@ -153,14 +184,5 @@ func (r *round) edited(s *spot) bool {
 	if s.pod.Intent == fleet.Unreadable {
 		return true
 	}
-	return !r.memory.Knows(s.revision()) && s.pod.IntentIndex > max(s.pod.LabelsIndex, r.memory.History[0].Index)
-}
-
-// rollOut brings every pod to the target revision.
-func (r *round) rollOut() {
-	for _, s := range r.spots {
-		if s.kept() && !s.stepped && s.revision() != r.target.Revision {
-			r.step(s, Step{Action: Update, Why: "the manifest changed"}, r.target)
-		}
-	}
+	return !r.memory.Knows(s.revision()) && s.pod.IntentIndex > max(s.pod.LabelsIndex, r.memory.KnownSince)
 }

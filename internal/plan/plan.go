@@ -69,6 +69,8 @@ const (
 	Repair Action = "repaired"
 	// Update writes a new revision.
 	Update Action = "updated"
+	// Relabel writes a replica's pod_labels.
+	Relabel Action = "relabelled"
 	// Unschedule deletes intent and owner label.
 	Unschedule Action = "unscheduled"
 	// Release deletes only the owner label, and leaves the pod to another set.

@@ -9,6 +9,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -34,6 +35,10 @@ type Planner struct {
 	overlaps map[types.SetRef]overlap
 	approval sighting
 	rounds   uint32
+	// began is the time of the first round.
+	began time.Time
+	// previewing takes the short waits to be over.
+	previewing bool
 }
 
 // basis is what every row was judged under. When it changes, all are judged again.
@@ -78,7 +83,9 @@ type round struct {
 	mode mode
 	// spec is a stand-in that selects nothing when the set has no valid spec.
 	spec *types.Spec
-	pod  types.PodID
+	// controller is nil unless spec is that of a replication controller.
+	controller *rc.Spec
+	pod        types.PodID
 	// target is the manifest that every pod should have.
 	target     *types.Manifest
 	unreported bool
@@ -89,10 +96,18 @@ type round struct {
 	// writes counts the steps that have operations.
 	writes       int
 	approvalUsed bool
+
+	census census
+	// unplaced is the number of replicas that have no node.
+	unplaced                        int
+	awaitsPromotion, minHealthBinds bool
+	budgetText                      string
 }
 
 func (p *Planner) run(in Input) *round {
-	p.rounds++
+	if p.rounds++; p.began.IsZero() {
+		p.began = in.Now
+	}
 	plan := &Plan{Memory: in.Memory.clone(), Spec: kv.Entry{Key: keys.Spec(p.ref)}}
 	r := &round{Planner: p, in: in, state: in.State, now: in.Now, plan: plan, memory: &plan.Memory}
 	r.readSpec()
@@ -100,22 +115,40 @@ func (p *Planner) run(in Input) *round {
 	switch r.mode {
 	case active:
 		r.noteRevision()
-		r.repair()
-		gain, lose := r.choose()
-		r.acquire(gain)
-		r.rollOut()
-		r.remove(lose)
+		r.serve()
 	case deleted:
 		r.judgeDeletion()
 		_, lose := r.choose()
 		r.remove(lose)
 		plan.Finished = r.state.OwnedCount(r.ref) == 0
-	case disabled, invalid:
+	case disabled:
+		r.memory.Rollout.rest()
+		r.memory.Rollout.Unavailable = false
+	case invalid:
+		if ro := &r.memory.Rollout; !ro.Stalled {
+			ro.rest()
+		}
 	}
 	r.expireApproval()
 	r.summarize()
 	r.settle()
 	return r
+}
+
+// serve plans for a set that is valid and enabled.
+func (r *round) serve() {
+	choose := r.choose
+	if r.controller != nil {
+		choose = r.chooseReplicas
+	}
+	gain, lose := choose()
+	r.remove(lose)
+	gain = slices.DeleteFunc(gain, func(s *spot) bool { return !s.occupied() && !r.admits(s, r.forNewPod()) })
+	r.judgeRollout(len(gain))
+	r.repair()
+	r.rollOut()
+	r.acquire(gain)
+	r.relabel()
 }
 
 // standInMinReady is the default min_ready, for reporting on a set whose spec
@@ -138,8 +171,13 @@ func (r *round) readSpec() {
 		r.mode = active
 	}
 	if r.mode == active || r.mode == disabled {
-		r.spec = r.set.Spec
+		r.spec, r.controller = r.set.Spec, r.set.Controller
 		r.pod, r.target = r.spec.Manifest.ID, &r.spec.Manifest
+		if ro := &r.memory.Rollout; ro.Failed == r.target.Revision && r.lastGood() != nil {
+			r.target = r.lastGood()
+		} else if r.mode == active {
+			ro.Failed, ro.FailedBecause = "", ""
+		}
 	} else {
 		r.spec = &types.Spec{Rollout: types.Rollout{MinReady: standInMinReady}}
 		r.target = &types.Manifest{Revision: r.memory.Current()}
@@ -151,16 +189,6 @@ func (r *round) readSpec() {
 	if r.mode != deleted && r.memory.Guard.Deleted {
 		r.memory.Guard = Guard{Removed: r.memory.Guard.Removed}
 	}
-}
-
-// noteRevision adds a new manifest to the history.
-func (r *round) noteRevision() {
-	revision := r.spec.Manifest.Revision
-	if r.memory.Current() == revision {
-		return
-	}
-	r.memory.remember(Past{Revision: revision, Since: stamp(r.now), Index: r.highWater()})
-	r.event("new_revision", "the manifest is now revision "+string(revision))
 }
 
 // highWater returns an index that no intent of the set exceeds, and that every

@@ -3,8 +3,10 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -34,19 +36,27 @@ type leaver struct {
 }
 
 func (r *round) mismatchedLeaver(s *spot) leaver {
-	l := leaver{spot: s, cost: costsRemoval}
+	l := leaver{spot: s, cost: r.costOfRemoving(s)}
 	l.due = r.elapsed(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle))
 	switch {
 	case r.mode == deleted:
 		l.why = "the set was deleted"
 	case s.node.Exists():
 		l.why = "the node is no longer selected"
-	case s.down && r.now.Sub(s.downSince) >= retiredAfter:
-		l.why, l.cost = "the node is long down and its labels were deleted", free
+	case l.cost == free:
+		l.why = "the node is long down and its labels were deleted"
 	default:
 		l.why = "the node's labels were deleted"
 	}
 	return l
+}
+
+// costOfRemoving exempts a node that is being retired.
+func (r *round) costOfRemoving(s *spot) cost {
+	if r.mode != deleted && !s.node.Exists() && s.down && r.now.Sub(s.downSince) >= retiredAfter {
+		return free
+	}
+	return costsRemoval
 }
 
 // remove puts leavers through the guard, and removes those that it lets go.
@@ -54,6 +64,7 @@ func (r *round) remove(leavers []leaver) {
 	pending, due := 0, false
 	for i := range leavers {
 		l := &leavers[i]
+		l.leaving = true
 		if r.state.NodeCount() == 0 {
 			l.cost = costsRemoval
 		}
@@ -79,9 +90,13 @@ func (r *round) remove(leavers []leaver) {
 	}
 }
 
-// leavingAction leaves the pod running if a second owner label names another set.
+// leavingAction leaves the pod running if a second owner label names another
+// set, or if a daemon set wants the node that a replication controller gives up.
 func (r *round) leavingAction(s *spot) Action {
 	if _, shared := s.pod.Labels.Set[keys.ControllerLabel]; shared && r.ref.Kind == types.DaemonSet {
+		return Release
+	}
+	if slices.ContainsFunc(s.rivals, func(rival *fleet.Set) bool { return rival.Controller == nil }) {
 		return Release
 	}
 	return Unschedule

@@ -18,8 +18,14 @@ func (r *round) standing(s *spot) (status.Reason, string) {
 		key := r.prefix.Arg(keys.PodLabels.Pod(s.node.Name, r.pod))
 		return status.InvalidLabels, fmt.Sprintf("%s: %s. The pod's owner is unknown, so it is left alone. Mend the key, or run: consul kv delete %s",
 			key, clip(s.pod.Labels.Err.Error()), key)
+	case !s.owned && r.controller != nil:
+		return status.NotSelected, "the node is eligible, but the set is disabled"
 	case !s.owned:
 		return status.Waiting, "the set is disabled"
+	case s.misplaced != "" && r.mode == active && !r.controller.Static:
+		return status.Removing, s.misplaced + "; the pod goes when another replica is available"
+	case s.down && s.charged:
+		return status.Unhealthy, "the node went silent after it got the revision"
 	case s.down:
 		return status.NotReady, "the node is down; its pod stays"
 	case s.available:

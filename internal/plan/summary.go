@@ -27,7 +27,16 @@ func (r *round) summarize() {
 		r.raise(alerts.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", r.ref, count(len(held), "pod")), r.heldAdvice(len(held)))
 	}
 	contended := r.mode == active && r.reportRivals()
+	if r.mode == active {
+		r.reportRollout()
+		if r.controller != nil {
+			r.reportReplicas()
+		}
+	}
 	r.reportNodes(byReason)
+	ro := &r.memory.Rollout
+	st.LastGood, st.RolledBackFrom, st.MaxUnavailable, st.Charged = ro.Good, ro.Failed, r.census.budget, len(r.census.charged)
+	st.Canary = r.mode == active && r.inCanary()
 	for _, warning := range r.spec.Warnings {
 		r.problem(status.SpecWarning, nil, warning)
 	}
@@ -43,9 +52,15 @@ func (r *round) summarize() {
 		st.State = status.InContest
 	case r.mode == deleted:
 		st.State = status.Progressing
+	case ro.Stalled:
+		st.State = status.Stalled
+	case ro.Failed != "":
+		st.State = status.RolledBack
+	case r.spec.Rollout.Paused || r.awaitsPromotion:
+		st.State = status.Paused
 	case r.unreported:
 		st.State = status.Unreported
-	case len(r.where(r.unsettled)) > 0:
+	case r.unplaced > 0 || slices.ContainsFunc(r.spots, unsettled):
 		st.State = status.Progressing
 	default:
 		st.State = status.Converged
@@ -87,6 +102,9 @@ func (r *round) tally() map[status.Reason][]*spot {
 		add(reason, len(spots))
 	}
 	add(status.NotSelected, others)
+	if r.controller != nil {
+		st.Desired = r.controller.Replicas
+	}
 	return byReason
 }
 
@@ -98,12 +116,15 @@ func one(so bool) int {
 }
 
 // unsettled reports whether a node keeps the set from being converged.
-func (r *round) unsettled(s *spot) bool {
+func unsettled(s *spot) bool {
 	switch s.reason {
-	case status.Waiting, status.Starting, status.Unhealthy, status.Removing:
+	case status.Starting, status.Removing:
 		return true
+	case status.Waiting, status.Unhealthy:
+		return s.stepped || !s.cordoned()
 	default:
-		return false
+		// A gate on a live pod holds back its update.
+		return s.reason.IsGate() && s.owned && !s.down && !s.cordoned()
 	}
 }
 
@@ -125,7 +146,7 @@ func (r *round) reportNodes(byReason map[status.Reason][]*spot) {
 			r.problem(reason, spots, fmt.Sprintf("%s: %s", spots[0].node.Name, spots[0].detail))
 		}
 	}
-	if r.mode == active && r.plan.Status.Desired == 0 && r.plan.Status.Scheduled == 0 {
+	if r.mode == active && r.controller == nil && r.plan.Status.Desired == 0 && r.plan.Status.Scheduled == 0 {
 		r.problem(status.NoNodes, nil, fmt.Sprintf("The set selects %s, and no node matches. To see the nodes, run: consul kv get -recurse %s",
 			Selection(r.spec), r.prefix.Arg(string(keys.NodeLabels))))
 	}

@@ -27,6 +27,9 @@ type row struct {
 	lookedAt    uint32
 	quiet       quietKind
 	recorded    bool
+	// wasAvailable tells a pod that fails from one that is still being installed.
+	wasAvailable bool
+	wasDown      bool
 }
 
 // quietKind says why a row needs no look until its node changes.
@@ -38,6 +41,8 @@ const (
 	quietRunning
 	// quietSilent is a current pod of an unreported set.
 	quietSilent
+	// quietSpare is an eligible node that a replication controller does not need.
+	quietSpare
 	quietKinds
 )
 
@@ -58,6 +63,13 @@ type spot struct {
 	// once that has lasted for min_ready.
 	serving, available bool
 
+	// misplaced says why a replica should move, if it should.
+	misplaced string
+	// leaving is set if the set means to give the pod up.
+	leaving bool
+	charged bool
+	turn    turn
+
 	// stepped is set once the plan has a step for the node.
 	stepped bool
 	reason  status.Reason
@@ -75,7 +87,13 @@ func (s *spot) revision() types.Revision {
 }
 
 // kept reports whether the pod is the set's, and is to stay.
-func (s *spot) kept() bool { return s.owned && s.selected && !s.frozen }
+func (s *spot) kept() bool { return s.owned && !s.leaving && !s.frozen }
+
+// occupied reports whether the node has the pod already, for some set or none.
+func (s *spot) occupied() bool {
+	_, taken := s.pod.Owner()
+	return taken || s.pod.Intent != nil
+}
 
 // survey looks at every node that may need something.
 func (r *round) survey() {
@@ -98,7 +116,7 @@ func (r *round) survey() {
 
 	r.memory.Reported = r.memory.Reported || r.sawReport
 	r.unreported = r.spec.Rollout.Canary == 0 && r.recorded == 0 && !r.memory.Reported
-	if !r.unreported && r.quiet[quietSilent] > 0 {
+	if !r.unreported && r.quiet[quietSilent] > 0 || r.unbalanced() {
 		r.lookAtRows()
 	}
 	r.sortSpots()
@@ -168,6 +186,10 @@ func (r *round) look(node *fleet.Node) {
 	}
 	r.takePulse(s)
 	r.time(&w.mismatchSince, r.mismatched(s))
+	if r.previewing && !w.mismatchSince.IsZero() {
+		w.mismatchSince = longAgo
+	}
+	s.misplaced = r.misplacement(s)
 	r.spots = append(r.spots, s)
 }
 
@@ -179,6 +201,18 @@ func (r *round) uncount(w *row) {
 		r.recorded--
 	}
 	w.quiet, w.recorded = notQuiet, false
+}
+
+// longAgo starts a timer that has run out.
+var longAgo = time.Unix(0, 0)
+
+// trustsPast reports whether pods that pass their check at first sight may count
+// as available at once. They may if nothing hangs on it, which spares a settled
+// set from showing as progressing after each failover.
+func (r *round) trustsPast() bool {
+	ro := &r.memory.Rollout
+	settled := ro.Good == r.target.Revision && ro.After == 0 && (r.controller == nil || r.state.OwnedCount(r.ref) <= r.controller.Replicas)
+	return r.previewing || r.rounds == 1 && settled
 }
 
 // time starts a timer when a thing becomes so, and clears it when it ends.
@@ -195,8 +229,11 @@ func (r *round) takePulse(s *spot) {
 	s.health, s.down = s.node.Health(s.pod, r.now), s.node.Down(s.pod, r.now)
 	r.time(&s.downSince, s.down)
 	if !s.owned {
-		s.servingSince, s.unavailableSince = time.Time{}, time.Time{}
+		s.servingSince, s.unavailableSince, s.wasAvailable = time.Time{}, time.Time{}, false
 		return
+	}
+	if s.down && r.rounds == 1 && r.controller != nil && r.memory.Scale.Overdue {
+		s.downSince = r.now.Add(-r.controller.ReplaceAfter)
 	}
 	r.sawReport = r.sawReport || s.pod.Reality != nil || s.health != nil
 	if s.intentIndex != s.pod.IntentIndex {
@@ -213,8 +250,17 @@ func (r *round) takePulse(s *spot) {
 		s.serving = !s.down && s.installed() && h.Status == report.Passing
 	}
 	r.time(&s.servingSince, s.serving)
+	if s.serving && r.trustsPast() {
+		s.servingSince = longAgo
+	}
 	s.available = s.serving && r.elapsed(s.servingSince, r.spec.Rollout.MinReady)
+	s.wasAvailable = s.wasAvailable || s.available
+	// A pod's time to become available starts again when its node returns.
 	r.time(&s.unavailableSince, !s.available)
+	if s.wasDown && !s.down && !s.available {
+		s.unavailableSince = r.now
+	}
+	s.wasDown = s.down
 }
 
 // installed reports whether reality has the intent's revision, and any health
@@ -239,7 +285,9 @@ func (r *round) settle() {
 
 func (r *round) quietKind(s *spot) quietKind {
 	switch {
-	case !s.kept() || s.stepped || len(s.rivals) > 0 || s.revision() != r.target.Revision:
+	case s.detail == notNeeded && !s.occupied() && len(s.rivals) == 0 && s.health == nil:
+		return quietSpare
+	case !s.kept() || !s.selected || s.misplaced != "" || s.stepped || len(s.rivals) > 0 || s.revision() != r.target.Revision:
 		return notQuiet
 	case s.available && s.health.Expires.IsZero():
 		return quietRunning

@@ -16,13 +16,17 @@ func count(n int, thing string) string {
 	return fmt.Sprintf("%d %ss", n, thing)
 }
 
-// firstNodes returns as many names as a problem holds.
-func firstNodes(spots []*spot) []types.NodeName {
+func nodeNames(spots []*spot) []types.NodeName {
 	var names []types.NodeName
-	for _, s := range spots[:min(len(spots), status.MaxProblemNodes)] {
+	for _, s := range spots {
 		names = append(names, s.node.Name)
 	}
 	return names
+}
+
+// firstNodes returns as many names as a problem holds.
+func firstNodes(spots []*spot) []types.NodeName {
+	return nodeNames(spots[:min(len(spots), status.MaxProblemNodes)])
 }
 
 // namesListed is how many nodes a sentence names.

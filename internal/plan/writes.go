@@ -39,7 +39,7 @@ func (r *round) addOps(s *spot, step *Step, manifest *types.Manifest) {
 	}
 	var causes []kv.Op
 	switch step.Action {
-	case Schedule, Adopt:
+	case Schedule, Adopt, Relabel:
 		label = labelOp(label, r.ownedLabels(s))
 	case TakeOver:
 		label = labelOp(label, r.ownedLabels(s))
@@ -106,6 +106,11 @@ func (r *round) ownedLabels(s *spot) labels.Set {
 	set := s.labels()
 	delete(set, keys.DaemonSetLabel)
 	delete(set, keys.ControllerLabel)
+	if r.controller != nil {
+		r.dropReplicaLabels(set)
+		set[podIDLabel] = string(r.pod)
+		maps.Copy(set, r.controller.PodLabels)
+	}
 	set[keys.OwnerLabel(r.ref.Kind)] = string(r.ref.ID)
 	return set
 }
@@ -114,5 +119,8 @@ func (r *round) ownedLabels(s *spot) labels.Set {
 func (r *round) disownedLabels(s *spot) labels.Set {
 	set := s.labels()
 	delete(set, keys.OwnerLabel(r.ref.Kind))
+	if r.ref.Kind == types.ReplicationController {
+		r.dropReplicaLabels(set)
+	}
 	return set
 }

@@ -92,6 +92,16 @@ type Status struct {
 	Updated   int `json:"updated"`
 	Available int `json:"available"`
 
+	// MaxUnavailable is the rollout's budget in pods, and Charged the number of
+	// pods that have been unavailable since it reached them.
+	MaxUnavailable int `json:"max_unavailable"`
+	Charged        int `json:"charged"`
+	// Canary is set while Revision is limited to the canary nodes.
+	Canary   bool           `json:"canary,omitempty"`
+	LastGood types.Revision `json:"last_good,omitempty"`
+	// RolledBackFrom is the spec's revision, when Revision is the last good one.
+	RolledBackFrom types.Revision `json:"rolled_back_from,omitempty"`
+
 	Reasons  map[Reason]int `json:"reasons"`
 	Problems []Problem      `json:"problems"`
 }

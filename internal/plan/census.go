@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/keys"
+)
+
+// census counts a set's pods as a rollout sees them.
+type census struct {
+	// desired is the number of pods that the set should have, and budget how many
+	// of them may be unavailable.
+	desired, budget int
+	// available is at any revision; proven is available at the target.
+	available, proven int
+	// used is the part of the budget that is taken.
+	used int
+	// usedByCordoned holds back only the updates of other cordoned nodes. Without
+	// it, a revision could take every cordoned node down at once.
+	usedByCordoned int
+	// canaries counts the pods that have the target and are not written off.
+	canaries int
+	// starting counts the pods that have never been available.
+	starting int
+
+	// charged are unavailable since the rollout reached them.
+	charged []*spot
+	// behind are on live nodes that are not cordoned, and lack the target.
+	behind []*spot
+	// warming is set if a pod at the target is inside its min_ready.
+	warming bool
+}
+
+func (s *spot) cordoned() bool { return s.node.Tainted(keys.Cordoned) }
+
+// isCharged reports whether a pod has been unavailable since the open rollout
+// reached it. The indexes tell that, so a new farm needs no list of such nodes.
+func (r *round) isCharged(s *spot) bool {
+	ro := &r.memory.Rollout
+	if s.available || ro.After == 0 || s.pod.IntentIndex <= ro.After || s.cordoned() || r.isExcused(s) {
+		return false
+	}
+	// A pod that was given the last good revision instead has not been reached.
+	return s.revision() != ro.Good || r.target.Revision == ro.Good
+}
+
+func (r *round) isExcused(s *spot) bool {
+	_, found := slices.BinarySearch(r.memory.Rollout.Excused, s.node.Name)
+	return found
+}
+
+// takeCensus counts the pods that are to stay.
+func (r *round) takeCensus() {
+	running, silent := r.quiet[quietRunning], r.quiet[quietSilent]
+	c := census{desired: running + silent, available: running, proven: running, canaries: running + silent, starting: silent}
+	for _, s := range r.spots {
+		c.desired += one(s.selected)
+		if !s.owned || !s.kept() && !s.frozen {
+			continue
+		}
+		current, cordoned := s.revision() == r.target.Revision, s.cordoned()
+		if !current && !s.down && !cordoned && !s.frozen {
+			c.behind = append(c.behind, s)
+		}
+		switch s.charged = r.isCharged(s); {
+		case s.available:
+			c.available++
+			c.proven += one(current)
+			c.canaries += one(current)
+		case cordoned:
+			c.usedByCordoned += one(current || !s.down)
+		case s.charged || !s.down && !r.isExcused(s):
+			c.used++
+			c.canaries += one(current)
+			c.starting += one(!s.wasAvailable && !s.down)
+			c.warming = c.warming || current && s.serving
+			if s.charged {
+				c.charged = append(c.charged, s)
+			}
+		}
+	}
+	if r.controller != nil {
+		c.desired = r.controller.Replicas
+	}
+	c.budget = max(1, r.spec.Rollout.MaxUnavailable.Of(c.desired))
+	r.census = c
+}
