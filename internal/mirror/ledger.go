@@ -7,6 +7,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // ledger records which version of each key under a prefix the sink has seen.
@@ -131,16 +132,40 @@ func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledg
 	return changes, next, nil
 }
 
-// missing returns a key that the sink has seen and the list lacks, if any.
-func (l *ledger) missing(list *consul.Listing) (stamp, bool) {
+// missing reports whether the list lacks any key that the sink has seen. It also
+// returns the first and the last of those that can be read alone: the change that
+// woke the watch may have been the honest deletion of one.
+func (l *ledger) missing(list *consul.Listing) (witnesses []stamp, shrunk bool) {
 	i := 0
 	for _, s := range l.listed {
 		for i < list.Len() && list.Key(i) < s.key {
 			i++
 		}
-		if _, ours := l.noted[s.key]; !ours && (i == list.Len() || list.Key(i) != s.key) {
-			return s, true
+		if n, ours := l.noted[s.key]; ours && n.index == 0 || i < list.Len() && list.Key(i) == s.key {
+			continue
+		}
+		if shrunk = true; s.readable() {
+			witnesses = append(witnesses[:min(len(witnesses), 1)], s)
 		}
 	}
+	return witnesses, shrunk
+}
+
+// sentinel returns a listed key that can be watched alone, if there is one.
+func (l *ledger) sentinel() (stamp, bool) {
+	if i := slices.IndexFunc(l.listed, stamp.readable); i >= 0 {
+		return l.listed[i], true
+	}
 	return stamp{}, false
+}
+
+// readable reports whether every Consul serves the key alone. A transaction can
+// store keys, such as a//b and a/.., whose URL is redirected or refused.
+func (s stamp) readable() bool {
+	for segment := range strings.SplitSeq(s.key, "/") {
+		if types.CheckName(segment) != nil {
+			return false
+		}
+	}
+	return true
 }

@@ -139,6 +139,9 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 		for _, w := range m.watches {
 			if w.covers(write.Key) && w.known.note(write, m.clock) {
 				changes = append(changes, write.Entry)
+				if len(w.known.listed) == 0 {
+					w.hurry() // the guard has no key to watch until a list shows one
+				}
 			}
 		}
 	}

@@ -94,6 +94,7 @@ func (w *watch) round(ctx context.Context, pause time.Duration) (time.Duration, 
 	m.mu.Unlock()
 
 	_ = backoff.Sleep(readCtx, pause)
+	asked := time.Now()
 	list, err := m.cfg.Client.List(readCtx, w.prefix, wait)
 	if readCtx.Err() != nil {
 		return 0, nil //nolint:nilerr // interrupted, not failed
@@ -125,6 +126,10 @@ func (w *watch) round(ctx context.Context, pause time.Duration) (time.Duration, 
 	if list.Len() == 0 && len(changes) == 0 {
 		pause = idlePause
 	}
+	// The restore of a snapshot ends a watch early, with the old data and index.
+	if list.Index == wait.Index && time.Since(asked) < wait.For {
+		w.urgent = true
+	}
 	w.known, w.readAt, w.fault = next, began, Fault{}
 	m.deliver(changes)
 	return pause, nil
@@ -138,26 +143,28 @@ func (w *watch) failed(began uint64, err error) {
 	w.fault.Err, w.failedAt, w.urgent = err, began, true
 }
 
-// confirm checks a list that is empty or has shrunk against a read of one key.
+// confirm checks a list that is empty or has shrunk against reads of single keys.
 // A list silently omits what the token may not read; a single read fails.
 func (w *watch) confirm(ctx context.Context, list *consul.Listing) error {
 	w.m.mu.Lock()
-	lost, shrunk := w.known.missing(list)
+	witnesses, shrunk := w.known.missing(list)
 	unproven := list.Len() == 0 && (w.readAt == 0 || w.fault.Err != nil || len(w.known.noted) > 0)
 	w.m.mu.Unlock()
 	if !shrunk && !unproven {
 		return nil
 	}
-	// A key with an empty segment cannot be read alone.
-	if !shrunk || strings.Contains(lost.key, "//") {
-		lost.key = w.prefix
+	if len(witnesses) == 0 {
+		witnesses = []stamp{{key: w.prefix}}
 	}
-	entry, err := w.m.cfg.Client.Get(ctx, lost.key)
-	if err != nil {
-		return err
-	}
-	if entry.Exists() && entry.ModifyIndex == lost.index {
-		return fmt.Errorf("a list of %s left out %s, which exists; check the token's policy and any proxy in front of Consul", w.prefix, lost.key)
+	for _, lost := range witnesses {
+		entry, err := w.m.cfg.Client.Get(ctx, lost.key)
+		if err != nil {
+			return err
+		}
+		// A key that was created before the last list has existed ever since.
+		if entry.Exists() && entry.CreateIndex <= lost.index {
+			return fmt.Errorf("a list of %s left out %s, which exists; check the token's policy and any proxy in front of Consul", w.prefix, lost.key)
+		}
 	}
 	return nil
 }
@@ -169,13 +176,10 @@ func (w *watch) guard(ctx context.Context) {
 	retry := backoff.Backoff{Min: time.Second, Max: watchWait}
 	for ctx.Err() == nil {
 		w.m.mu.Lock()
-		var sentinel stamp
-		if len(w.known.listed) > 0 {
-			sentinel = w.known.listed[0]
-		}
+		sentinel, found := w.known.sentinel()
 		progress := w.m.progress
 		w.m.mu.Unlock()
-		if sentinel.key == "" {
+		if !found {
 			select {
 			case <-progress:
 			case <-ctx.Done():
