@@ -14,6 +14,7 @@ import (
 // Bounds on one history.
 const (
 	Kept            = 100
+	maxBytes        = 128 << 10 // shares a transaction with a status
 	maxMessageBytes = 1000
 	maxNodes        = 10
 )
@@ -28,7 +29,7 @@ type Event struct {
 	Nodes []types.NodeName `json:"nodes,omitempty"`
 }
 
-// Append returns a history with more events, less the oldest beyond Kept.
+// Append returns a history with more events, less the oldest that do not fit.
 func Append(history []byte, more ...Event) []byte {
 	all := append(Parse(history), more...)
 	var out bytes.Buffer
@@ -41,6 +42,9 @@ func Append(history []byte, more ...Event) []byte {
 			event.Message = strings.ToValidUTF8(event.Message[:maxMessageBytes-3], "") + "..."
 		}
 		_ = encoder.Encode(event) // a buffer takes any write
+	}
+	for out.Len() > maxBytes {
+		_, _ = out.ReadBytes('\n') // every event ends with one
 	}
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
