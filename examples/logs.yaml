@@ -8,4 +8,4 @@ manifest:
   launchables:
     main:
       launchable_type: exec
-      command: [sh, -c, 'while :; do echo "shipping logs"; sleep 5; done']
+      command: [sh, -c, 'echo $$ > "$POD_HOME/pid"; while :; do echo "shipping logs"; sleep 5; done']

@@ -57,6 +57,6 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newFarmCommand(), newDevCommand(), newVersionCommand())
+	root.AddCommand(newFarmCommand(), newAgentCommand(), newDevCommand(), newVersionCommand())
 	return root
 }

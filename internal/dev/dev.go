@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
@@ -33,14 +35,21 @@ type Config struct {
 
 // Run runs the demo until ctx ends, and leaves nothing behind.
 func Run(ctx context.Context, cfg Config) error {
-	err := run(ctx, cfg)
-	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Ctrl-C is how the demo ends, at whatever stage
+	// Pods outlive a process that just dies, as it would when its terminal or its pipe closes.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	dir, err := os.MkdirTemp("", "dsfarm-dev-")
+	if err != nil {
+		return fmt.Errorf("make a folder for the demo: %w", err)
 	}
-	return err
+	if err = run(ctx, cfg, dir); ctx.Err() != nil {
+		err = nil // Ctrl-C is how the demo ends, at whatever stage
+	}
+	return errors.Join(err, stopPods(ctx, dir), os.RemoveAll(dir))
 }
 
-func run(ctx context.Context, cfg Config) error {
+func run(ctx context.Context, cfg Config, dir string) error {
 	binary, err := findConsul(cfg.ConsulBinary)
 	if err != nil {
 		return err
@@ -53,11 +62,6 @@ func run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }()
-	dir, err := os.MkdirTemp("", "dsfarm-dev-")
-	if err != nil {
-		return fmt.Errorf("make a folder for the demo: %w", err)
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
 
 	server, err := consulproc.Start(ctx, consulproc.Config{Binary: binary, Dir: filepath.Join(dir, "consul"), HTTPPort: cfg.ConsulPort})
 	if errors.Is(err, consulproc.ErrPortTaken) {
@@ -71,7 +75,7 @@ func run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	pages := "http://" + listener.Addr().String()
-	if err := printGuide(cfg.Out, guide{Consul: server.Addr(), ConsulBinary: binary, Pages: pages}); err != nil {
+	if err := printGuide(cfg.Out, guide{Consul: server.Addr(), ConsulBinary: binary, Pages: pages, Dir: dir}); err != nil {
 		return err
 	}
 
@@ -79,6 +83,9 @@ func run(ctx context.Context, cfg Config) error {
 	group.Go(func() error {
 		return web.ServeFarm(ctx, listener, farm.Config{Name: "dev", Version: cfg.Version, Consul: settings, ExternalURL: pages, Log: cfg.Log})
 	})
+	for _, n := range nodes {
+		group.Go(func() error { return n.run(ctx, cfg, dir, settings) })
+	}
 	group.Go(func() error {
 		select {
 		case <-server.Done():

@@ -18,17 +18,6 @@ import (
 //go:embed specs
 var specs embed.FS
 
-var nodes = []struct {
-	name   types.NodeName
-	labels string
-}{
-	{"web1", "role=web,az=a"},
-	{"web2", "role=web,az=b"},
-	{"web3", "role=web,az=b"},
-	{"db1", "role=db,az=a"},
-	{"spare1", "role=spare,az=b"},
-}
-
 var sets = []types.SetRef{
 	{Kind: types.DaemonSet, ID: "logs"},
 	{Kind: types.DaemonSet, ID: "monitor"},
@@ -47,7 +36,7 @@ func forgetRealCluster() error {
 	return nil
 }
 
-// seed writes the example fleet.
+// seed writes the example sets.
 func seed(ctx context.Context, settings consul.Config) error {
 	client, err := consul.New(settings)
 	if err != nil {
@@ -55,9 +44,6 @@ func seed(ctx context.Context, settings consul.Config) error {
 	}
 	defer client.Close()
 	var ops []kv.Op
-	for _, node := range nodes {
-		ops = append(ops, kv.Put(keys.NodeLabels.Node(node.name), 0, []byte(node.labels)))
-	}
 	for _, set := range sets {
 		spec, err := specs.ReadFile("specs/" + string(set.ID) + ".yaml")
 		if err != nil {
@@ -66,7 +52,7 @@ func seed(ctx context.Context, settings consul.Config) error {
 		ops = append(ops, kv.Put(keys.Spec(set), 0, spec))
 	}
 	if _, err := client.Txn(ctx, ops...); err != nil {
-		return fmt.Errorf("write the example fleet: %w", err)
+		return fmt.Errorf("write the example sets: %w", err)
 	}
 	return nil
 }

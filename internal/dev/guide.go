@@ -10,7 +10,7 @@ import (
 
 // guide fills in the instructions.
 type guide struct {
-	Consul, ConsulBinary, Pages string
+	Consul, ConsulBinary, Pages, Dir string
 }
 
 var guideText = template.Must(template.New("guide").Funcs(template.FuncMap{
@@ -21,15 +21,22 @@ dsfarm is running. Ctrl-C stops it and deletes everything.
 
   Consul   http://{{.Consul}}
   Farm     {{.Pages}}/metrics
-  Nodes    web1 web2 web3 db1 spare1
+  Nodes    web1 web2 web3 db1 spare1, each with an agent
 
 Paste these in another terminal:
 
   export CONSUL_HTTP_ADDR={{.Consul}} PATH={{quote (dir .ConsulBinary)}}:"$PATH"
+  export DEMO={{quote .Dir}}
 
   # See a daemon set, and how it is doing.
   consul kv get daemon_sets/logs
   consul kv get dsfarm/status/daemon_sets/logs
+
+  # Its daemons are real processes. Kill the one on web1: it is back, with a new pid.
+  ps -o pid,etime,args -p "$(cat "$DEMO/web1/pods/logship/pid")"
+  kill "$(cat "$DEMO/web1/pods/logship/pid")"; sleep 2
+  ps -o pid,etime,args -p "$(cat "$DEMO/web1/pods/logship/pid")"
+  consul kv get dsfarm/health/web1/logship
 
   # Give spare1 a label that the set selects: it gets the pod.
   consul kv put labels/node/spare1 role=web,az=b

@@ -1,0 +1,121 @@
+// Package agent joins one node to the fleet. It holds the node's liveness lock,
+// hands the node's intents to a pods.Runner, and reports what really runs.
+//
+// One goroutine does all the deciding, in duties that each read Consul afresh.
+// Watches and timers only say that a duty is due.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/host"
+	"github.com/dsfarm/dsfarm/internal/pods"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Config describes one node's agent.
+type Config struct {
+	Node types.NodeName
+	// Root is the folder for the node's pods and the agent's state.
+	Root   string
+	Consul consul.Config
+	// Labels are added to the node's, where it lacks their keys.
+	Labels labels.Set
+	// Capacity overrides what is detected, in the parts that are not zero.
+	Capacity   report.Capacity
+	Thresholds host.Thresholds
+	// Pods says how pods run. The agent sets its Root, Node, Log and Changed.
+	Pods pods.Config
+	// AcceptCluster lets the cluster that the agent first finds stop pods that
+	// came from another.
+	AcceptCluster bool
+	Version       string
+	Log           logrus.FieldLogger
+}
+
+type agent struct {
+	cfg     Config
+	log     logrus.FieldLogger
+	client  *consul.Client
+	runner  *pods.Runner
+	machine *machine
+	faults  *faults
+	// background holds every goroutine but the one that does the duties.
+	background sync.WaitGroup
+
+	bell                                      wake.Bell
+	locking, labelling, following, publishing *duty
+	noting                                    *duty
+	watches                                   []*watch
+
+	// The rest belongs to the goroutine that does the duties.
+	state *stateFile
+	// stopRenewing is nil until the agent has a session.
+	stopRenewing context.CancelFunc
+	// accepted is the cluster that AcceptCluster applies to, once it is known.
+	accepted report.ClusterID
+	// podWarnings and labelWarnings go into the node's record.
+	podWarnings, labelWarnings []string
+}
+
+// Run serves the node until ctx ends or another agent turns out to have its
+// name. Either way the pods run on. The session is left to expire, so that an
+// agent that is back within a few seconds never shows the node as down.
+func Run(ctx context.Context, cfg Config) error {
+	if err := types.CheckName(cfg.Node); err != nil {
+		return fmt.Errorf("node name: %w", err)
+	}
+	var err error
+	if cfg.Root, err = filepath.Abs(cfg.Root); err != nil {
+		return fmt.Errorf("find the root: %w", err)
+	}
+	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: wake.New()}
+	a.faults = &faults{log: a.log, last: map[string]faultKind{}}
+	a.locking = a.newDuty("hold the node's lock", a.holdLock)
+	a.labelling = a.newDuty("add the node's labels", a.addLabels)
+	a.following = a.newDuty("follow the node's intents", a.followIntents)
+	a.publishing = a.newDuty("report on the node", a.publishHeld)
+	a.noting = a.newDuty("note the node's taints", a.noteTaints)
+
+	if a.client, err = consul.New(cfg.Consul); err != nil {
+		return err
+	}
+	defer a.client.Close()
+	if a.state, err = loadState(cfg.Root, cfg.Node); err != nil {
+		return err
+	}
+	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
+	if a.runner, err = pods.Open(cfg.Pods); err != nil {
+		return err
+	}
+	return a.run(ctx)
+}
+
+func (a *agent) run(ctx context.Context) error {
+	defer a.background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	a.log.WithField("root", a.cfg.Root).WithField("consul", a.client.Address()).Info("starting")
+	a.background.Go(func() { a.runner.Run(ctx) })
+	a.saveState()
+	a.machine = newMachine(ctx, a.cfg, a.state.Conditions)
+	a.background.Go(func() { a.machine.run(ctx, a.publishing.request) })
+	a.background.Go(func() { a.audit(ctx) })
+	a.watches = a.newWatches()
+	for _, w := range a.watches {
+		a.background.Go(func() { w.run(ctx) })
+	}
+	return a.work(ctx)
+}
+
+// saveState only logs a failure: a full disk is when the node most needs its agent.
+func (a *agent) saveState() { a.faults.note("save the agent's state", a.state.save()) }

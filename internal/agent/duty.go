@@ -1,0 +1,132 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/wake"
+)
+
+// duty is one job that is done whenever it is due, and retried at its own pace.
+type duty struct {
+	name string
+	do   func(context.Context) error
+	due  atomic.Bool
+	bell wake.Bell
+
+	retry backoff.Backoff
+	// notBefore is zero unless the last attempt failed.
+	notBefore time.Time
+}
+
+func (a *agent) newDuty(name string, do func(context.Context) error) *duty {
+	d := &duty{name: name, do: do, bell: a.bell, retry: backoff.Backoff{Min: 250 * time.Millisecond, Max: 5 * time.Second}}
+	d.request()
+	return d
+}
+
+// request makes the duty due. It never blocks, and any goroutine may call it.
+func (d *duty) request() {
+	d.due.Store(true)
+	d.bell.Ring()
+}
+
+func (d *duty) failing() bool { return !d.notBefore.IsZero() }
+
+// work does the duties as they fall due. The rest wait while the lock is in
+// doubt, so a Consul that is failing gets one request a retry.
+func (a *agent) work(ctx context.Context) error {
+	duties := []*duty{a.locking, a.labelling, a.following, a.publishing, a.noting}
+	for ctx.Err() == nil {
+		idle := time.Hour
+		for _, d := range duties {
+			if d.due.Load() && !time.Now().Before(d.notBefore) {
+				if err := a.attempt(ctx, d); errors.Is(err, errNameTaken) {
+					return err
+				}
+			}
+			if d.due.Load() {
+				idle = min(idle, time.Until(d.notBefore))
+			}
+			if a.locking.failing() {
+				break
+			}
+		}
+		a.bell.Wait(ctx, idle)
+	}
+	return nil
+}
+
+func (a *agent) attempt(ctx context.Context, d *duty) error {
+	d.due.Store(false)
+	err := d.do(ctx)
+	if ctx.Err() != nil || errors.Is(err, errNameTaken) {
+		return err
+	}
+	a.faults.note(d.name, err)
+	if err != nil {
+		d.due.Store(true)
+		d.notBefore = time.Now().Add(d.retry.Next())
+		if !errors.Is(err, consul.ErrDenied) {
+			a.locking.request()
+		}
+		return err
+	}
+	if d == a.locking && d.failing() {
+		for _, w := range a.watches {
+			w.resume.Ring()
+		}
+	}
+	d.notBefore = time.Time{}
+	d.retry.Reset()
+	return nil
+}
+
+type faultKind int
+
+const (
+	noFault faultKind = iota
+	permissionFault
+	otherFault
+)
+
+// faults logs a fault when it starts and when it ends, not at every retry.
+type faults struct {
+	log  logrus.FieldLogger
+	mu   sync.Mutex
+	last map[string]faultKind
+}
+
+func (f *faults) note(task string, err error) {
+	kind := otherFault
+	switch {
+	case err == nil:
+		kind = noFault
+	case consul.IsConflict(err):
+		f.log.WithError(err).Debugf("lost a race to %s; trying again", task)
+		return
+	case errors.Is(err, consul.ErrDenied):
+		kind = permissionFault
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.last[task] == kind {
+		return
+	}
+	f.last[task] = kind
+	switch kind {
+	case noFault:
+		f.log.Infof("can %s again", task)
+	case permissionFault:
+		f.log.WithError(err).WithField("fault", "permission").Errorf("permission fault: cannot %s; the pods stay as they are", task)
+	case otherFault:
+		f.log.WithError(err).Warnf("cannot %s; the pods stay as they are", task)
+	}
+}

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/events"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/report"
+)
+
+// conditionEvents names the event for a condition that turns true, and false.
+var conditionEvents = map[report.ConditionType]map[bool]string{
+	report.Ready:         {true: "ready", false: "not_ready"},
+	report.OutOfDisk:     {true: "out_of_disk", false: "disk_recovered"},
+	report.InodePressure: {true: "inode_pressure", false: "inodes_recovered"},
+}
+
+func conditionEvent(c report.Condition) events.Event {
+	return events.Event{Type: conditionEvents[c.Type][c.Status], Message: c.Message}
+}
+
+// recordEvents tells how a node's record differs from the stored one. They
+// commit with the record, so that a retry or a restart repeats none.
+func recordEvents(stored, record report.Node) []events.Event {
+	var all []events.Event
+	if stored.BootID != record.BootID && stored.BootID != "" && record.BootID != "" {
+		all = append(all, events.Event{Type: "rebooted", Message: "the machine has rebooted; its boot id is now " + record.BootID})
+	}
+	for _, c := range record.Conditions {
+		// A new node's readiness is told when it takes the lock.
+		first := c.Type == report.Ready && len(stored.Conditions) == 0
+		if c.Status != stored.Condition(c.Type).Status && !first {
+			all = append(all, conditionEvent(c))
+		}
+	}
+	return all
+}
+
+// joinEvent tells of a node that takes its lock, and so was new or down.
+func joinEvent(conditions []report.Condition) events.Event {
+	event := conditionEvent((&report.Node{Conditions: conditions}).Condition(report.Ready))
+	event.Message = "joined: " + event.Message
+	return event
+}
+
+// taintEvents returns the names of the taints in a node's folder, and tells how
+// they differ from the known ones.
+func taintEvents(known []string, folder string, entries []kv.Entry) (names []string, all []events.Event) {
+	for _, entry := range entries {
+		if keys.IsFolder(entry.Key) {
+			continue
+		}
+		name := strings.TrimPrefix(entry.Key, folder)
+		if names = append(names, name); slices.Contains(known, name) {
+			continue
+		}
+		event := events.Event{Type: "tainted", Message: fmt.Sprintf("taint %q was added", name)}
+		if name == keys.Cordoned {
+			event = events.Event{Type: "cordoned", Message: "the node was cordoned"}
+		}
+		if why := strings.Join(strings.Fields(string(entry.Value)), " "); why != "" {
+			event.Message += fmt.Sprintf(": %.200q", why)
+		}
+		all = append(all, event)
+	}
+	for _, name := range known {
+		switch {
+		case slices.Contains(names, name):
+		case name == keys.Cordoned:
+			all = append(all, events.Event{Type: "uncordoned", Message: "the node is no longer cordoned"})
+		default:
+			all = append(all, events.Event{Type: "untainted", Message: fmt.Sprintf("taint %q was removed", name)})
+		}
+	}
+	return names, all
+}
+
+func (a *agent) noteTaints(ctx context.Context) error {
+	folder := keys.Taints.Folder(a.cfg.Node)
+	entries, err := a.list(ctx, folder)
+	if err != nil {
+		return err
+	}
+	names, news := taintEvents(a.state.Taints, folder, entries)
+	if len(news) == 0 {
+		return nil
+	}
+	if err := a.commit(ctx, []kv.Op{a.fence()}, news...); err != nil {
+		return err
+	}
+	a.state.Taints = names
+	a.saveState()
+	return nil
+}
+
+// commit runs a transaction that also adds news to the node's events.
+func (a *agent) commit(ctx context.Context, ops []kv.Op, news ...events.Event) error {
+	if len(news) > 0 {
+		history, err := a.client.Get(ctx, keys.NodeEvents(a.cfg.Node))
+		if err != nil {
+			return err
+		}
+		for i := range news {
+			news[i].Time = time.Now()
+		}
+		ops = append(ops, kv.Replace(history, events.Append(history.Value, news...)))
+	}
+	if _, err := a.client.Txn(ctx, ops...); err != nil {
+		return err
+	}
+	for _, event := range news {
+		a.log.WithField("event", event.Type).Info(event.Message)
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/host"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/manifest"
+	"github.com/dsfarm/dsfarm/internal/pods"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// followIntents runs what intent/<node>/ names, and stops what the stop rule allows.
+func (a *agent) followIntents(ctx context.Context) error {
+	err := a.follow(ctx)
+	if unreadable, ok := errors.AsType[clusterError](err); ok {
+		a.machine.obstruct(host.Obstacle{Reason: "UnreadableCluster", Message: unreadable.Error()})
+	} else if errors.Is(err, consul.ErrDenied) {
+		a.machine.obstruct(host.Obstacle{Reason: "PermissionDenied", Message: "permission fault: " + err.Error()})
+	} else if err == nil {
+		a.machine.obstruct(host.Obstacle{})
+	}
+	return err
+}
+
+func (a *agent) follow(ctx context.Context) error {
+	// The id is read before the intents. The other way round, intents read just
+	// before Consul was emptied would pass for the new cluster's, which would
+	// then have the right to stop them.
+	cluster, err := a.readCluster(ctx)
+	if err != nil {
+		return err
+	}
+	if a.cfg.AcceptCluster && a.accepted == "" {
+		a.accepted = cluster
+		a.log.WithField("cluster", cluster).Warn("accepting this cluster: pods for which it has no intent will stop")
+	}
+	folder := keys.Intents.Folder(a.cfg.Node)
+	entries, err := a.list(ctx, folder)
+	if err != nil {
+		return err
+	}
+	var warnings []string
+	intended := map[types.PodID]bool{}
+	for _, entry := range entries {
+		id, ok := podOf(folder, entry.Key)
+		if !ok {
+			continue
+		}
+		intended[id] = true
+		if m, err := parseIntent(id, entry); err != nil {
+			warnings = append(warnings, fmt.Sprintf("%s is unreadable, so its pod stays as it is: %v", a.client.Prefix().Arg(entry.Key), err))
+		} else {
+			a.runner.Ensure(m, cluster)
+		}
+	}
+	for _, pod := range a.runner.Pods() {
+		if intended[pod.ID] || pod.Removing {
+			continue
+		}
+		warning, err := a.stopIfUnwanted(ctx, pod)
+		if err != nil {
+			return err
+		}
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+	}
+	a.warn(&a.podWarnings, warnings)
+	return nil
+}
+
+// stopIfUnwanted believes single keys only: a list can be short for lack of
+// permission. The cluster's id comes last, so that it shows whether the other
+// two were absent because Consul had been emptied.
+func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning string, err error) {
+	intent, err := a.client.Get(ctx, keys.Intents.Pod(a.cfg.Node, pod.ID))
+	if err != nil {
+		return "", err
+	}
+	if intent.Exists() {
+		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
+	}
+	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted}
+	if o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID)); err != nil {
+		return "", err
+	}
+	if o.cluster, err = a.readCluster(ctx); err != nil {
+		return "", err
+	}
+	stop, warning := o.judge(a.client.Prefix())
+	if log := a.log.WithField("pod", pod.ID); stop {
+		log.Info("the pod's intent and owner label are gone; stopping it")
+		a.runner.Remove(pod.ID)
+	} else if warning == "" {
+		log.Info("the pod's intent is gone, but it still has an owner label; it runs on")
+	}
+	return warning, nil
+}
+
+// clusterError is a dsfarm/cluster that this version cannot read.
+type clusterError struct{ error }
+
+// readCluster returns the store's id. Until a farm gives it one, the time of
+// the node's registration stands in: that too is lost when the store is emptied.
+func (a *agent) readCluster(ctx context.Context) (report.ClusterID, error) {
+	entry, err := a.client.Get(ctx, keys.Cluster)
+	if err != nil {
+		return "", err
+	}
+	if entry.Exists() {
+		cluster, err := report.ParseCluster(entry.Value)
+		if err != nil {
+			return "", clusterError{err}
+		}
+		return cluster.ID, nil
+	}
+	if entry, err = a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node)); err != nil {
+		return "", err
+	}
+	registered := decodeRecord(entry).Registered
+	if registered.IsZero() {
+		a.publishing.request()
+		return "", errors.New("the node is not registered")
+	}
+	return report.ClusterID(fmt.Sprint("unnamed-", registered.UnixNano())), nil
+}
+
+var uuidForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// podOf returns the pod that a key in one of the node's folders is about. P2's
+// UUID pods and the web interface's folder keys are not the agent's.
+func podOf(folder, key string) (types.PodID, bool) {
+	name := strings.TrimPrefix(key, folder)
+	return types.PodID(name), !keys.IsFolder(key) && !uuidForm.MatchString(name)
+}
+
+func parseIntent(id types.PodID, entry kv.Entry) (*manifest.Manifest, error) {
+	m, err := manifest.Parse(entry.Value)
+	if err == nil && m.ID != id {
+		return nil, fmt.Errorf("the manifest's id is %s; make it agree with the key", m.ID)
+	}
+	return m, err
+}
+
+// warn replaces some of the record's warnings, and logs those that are new.
+func (a *agent) warn(current *[]string, warnings []string) {
+	if slices.Equal(*current, warnings) {
+		return
+	}
+	for _, warning := range warnings {
+		if !slices.Contains(*current, warning) {
+			a.log.Warn(warning)
+		}
+	}
+	*current = warnings
+	a.publishing.request()
+}

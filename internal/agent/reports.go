@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/pods"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// healthYears is how far ahead a health report expires. As with P2's, it is the
+// session that says whether the node still stands behind it.
+const healthYears = 100
+
+// podReports is what Consul holds about a node's pods.
+type podReports struct {
+	node               types.NodeName
+	healths, realities []kv.Entry
+}
+
+// corrections returns the writes that make the reports describe running, in
+// groups, one a pod, that must each commit together.
+func (r podReports) corrections(running []pods.Status, now time.Time) [][]kv.Op {
+	healths := byPod(keys.Healths.Folder(r.node), r.healths)
+	realities := byPod(keys.Realities.Folder(r.node), r.realities)
+	ops := map[types.PodID][]kv.Op{}
+	put := func(tree keys.Tree, id types.PodID, stored kv.Entry, value []byte) {
+		if !bytes.Equal(value, stored.Value) {
+			ops[id] = append(ops[id], kv.Put(tree.Pod(r.node, id), stored.ModifyIndex, value))
+		}
+	}
+	for _, pod := range running {
+		put(keys.Healths, pod.ID, healths[pod.ID], r.health(pod, healths[pod.ID].Value, now))
+		delete(healths, pod.ID)
+		if pod.Installed != "" {
+			put(keys.Realities, pod.ID, realities[pod.ID], []byte(pod.Installed))
+			delete(realities, pod.ID)
+		}
+	}
+	for _, leftOver := range []map[types.PodID]kv.Entry{healths, realities} {
+		for id, entry := range leftOver {
+			ops[id] = append(ops[id], kv.Remove(entry.Key, entry.ModifyIndex))
+		}
+	}
+	var groups [][]kv.Op
+	for _, id := range slices.Sorted(maps.Keys(ops)) {
+		groups = append(groups, ops[id])
+	}
+	return groups
+}
+
+// health returns a pod's report: the stored one, if only its time would change.
+func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte {
+	at := func(when time.Time) []byte {
+		value, _ := json.Marshal(report.Health{ // fails only on a stored time that is out of range
+			ID: pod.ID, Node: r.node, Service: pod.ID, Status: pod.Health,
+			Time: when, Expires: when.AddDate(healthYears, 0, 0),
+			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
+		})
+		return value
+	}
+	var old report.Health
+	if json.Unmarshal(stored, &old) == nil && bytes.Equal(at(old.Time), stored) {
+		return stored
+	}
+	return at(now.UTC())
+}
+
+func byPod(folder string, entries []kv.Entry) map[types.PodID]kv.Entry {
+	found := make(map[types.PodID]kv.Entry, len(entries))
+	for _, entry := range entries {
+		if id, ok := podOf(folder, entry.Key); ok {
+			found[id] = entry
+		}
+	}
+	return found
+}

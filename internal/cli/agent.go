@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/agent"
+	"github.com/dsfarm/dsfarm/internal/host"
+	"github.com/dsfarm/dsfarm/internal/pods"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Bounds on --cpus.
+const (
+	leastCPUs = 0.001
+	mostCPUs  = 1_000_000
+)
+
+// agentFlags are the flags that need more checking than their type gives.
+type agentFlags struct {
+	node   string
+	labels []string
+	cpus   float64
+}
+
+func newAgentCommand() *cobra.Command {
+	var (
+		consulFlags consulFlags
+		logFlags    logFlags
+		own         agentFlags
+	)
+	cfg := agent.Config{
+		Version: version, Thresholds: host.DefaultThresholds(),
+		Pods: pods.Config{LogBytes: pods.DefaultLogBytes, ArtifactBytes: pods.DefaultArtifactBytes},
+	}
+	cmd := &cobra.Command{
+		Use:   "agent --node NAME --root DIR",
+		Short: "Run a node's pods, and report on the node",
+		Long: `Run the pods that Consul names for this node, keep them running, and report their
+health and the node's condition.
+
+Pods outlive the agent: stopping, killing or upgrading it restarts none of them.`,
+		Example: `  dsfarm agent --node web1 --root /var/lib/dsfarm --label role=web --label az=a
+  dsfarm agent --node db1 --root /var/lib/dsfarm --memory 48G --min-free-disk 10%`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := own.fill(cmd, &cfg); err != nil {
+				return usageError{err}
+			}
+			if cfg.Log, err = logFlags.logger(cmd); err != nil {
+				return err
+			}
+			if cfg.Consul, err = consulFlags.config(); err != nil {
+				return err
+			}
+			return agent.Run(cmd.Context(), cfg)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&own.node, "node", "", "this node's name (required)")
+	flags.StringVar(&cfg.Root, "root", "", "folder for this node's pods and state (required)")
+	flags.StringArrayVar(&own.labels, "label", nil, "`key=value` to add if the node lacks that key; repeat it, or use commas")
+	flags.Float64Var(&own.cpus, "cpus", 0, "cores that pods may claim (default: all)")
+	flags.Var((*host.Size)(&cfg.Capacity.MemoryBytes), "memory", "memory that pods may claim, such as 48G (default: all)")
+	flags.Var(&cfg.Thresholds.Disk, "min-free-disk", "OutOfDisk below this size or percentage; 0 is never")
+	flags.Var(&cfg.Thresholds.Inodes, "min-free-inodes", "InodePressure below this count or percentage; 0 is never")
+	flags.DurationVar(&cfg.Thresholds.Quiet, "quiet-period", cfg.Thresholds.Quiet, "how long pressure must be gone before its condition clears")
+	flags.BoolVar(&cfg.AcceptCluster, "accept-cluster", false, "stop the pods from an earlier cluster that this one does not name; for one start only")
+	flags.Var((*host.Size)(&cfg.Pods.LogBytes), "log-size", "size at which a file of a pod's output is rotated")
+	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact, packed or unpacked")
+	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
+	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
+	consulFlags.register(cmd)
+	logFlags.register(cmd)
+	return cmd
+}
+
+func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
+	if f.node == "" || cfg.Root == "" {
+		return errors.New("--node and --root are both required")
+	}
+	if err := types.CheckName(f.node); err != nil {
+		return fmt.Errorf("--node: %w", err)
+	}
+	cfg.Node = types.NodeName(f.node)
+	if cfg.Thresholds.Quiet < 0 {
+		return errors.New("--quiet-period cannot be negative")
+	}
+	if cmd.Flags().Changed("cpus") {
+		if inRange := f.cpus >= leastCPUs && f.cpus <= mostCPUs; !inRange {
+			return fmt.Errorf("--cpus is %v; give a number from %v to %d, or leave it out", f.cpus, leastCPUs, mostCPUs)
+		}
+		cfg.Capacity.MilliCPUs = int64(math.Round(f.cpus * 1000))
+	}
+	cfg.Labels, err = parseLabelFlags(f.labels)
+	return err
+}
+
+func parseLabelFlags(values []string) (labels.Set, error) {
+	all := labels.Set{}
+	for _, text := range values {
+		set, err := labels.ParseSet([]byte(text))
+		if err != nil {
+			return nil, fmt.Errorf("--label %q: %w", text, err)
+		}
+		for key, value := range set {
+			if earlier, ok := all[key]; ok && earlier != value {
+				return nil, fmt.Errorf("--label gives %q two values, %q and %q; keep one", key, earlier, value)
+			}
+			all[key] = value
+		}
+	}
+	return all, nil
+}
