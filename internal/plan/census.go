@@ -25,6 +25,8 @@ type census struct {
 
 	// charged are unavailable since the rollout reached them.
 	charged []*spot
+	// updated counts the other pods that this round updates.
+	updated int
 	// behind are on live nodes that are not cordoned, and lack the target.
 	behind []*spot
 	// warming is set if a pod at the target is inside its min_ready.
@@ -37,11 +39,13 @@ func (s *spot) cordoned() bool { return s.node.Tainted(keys.Cordoned) }
 // reached it. The indexes tell that, so a new farm needs no list of such nodes.
 func (r *round) isCharged(s *spot) bool {
 	ro := &r.memory.Rollout
-	if s.available || ro.After == 0 || s.pod.IntentIndex <= ro.After || s.cordoned() || r.isExcused(s) {
+	// A deleted intent has no index to go by, and must not free the budget.
+	reached := ro.After != 0 && (s.pod.IntentIndex > ro.After || s.pod.Intent == nil)
+	if !reached || s.available || s.cordoned() || r.isExcused(s) {
 		return false
 	}
 	// A pod that was given the last good revision instead has not been reached.
-	return s.revision() != ro.Good || r.target.Revision == ro.Good
+	return ro.Good == "" || s.revision() != ro.Good || r.target.Revision == ro.Good
 }
 
 func (r *round) isExcused(s *spot) bool {

@@ -92,9 +92,14 @@ func (r *round) judgeRollout(vacant int) {
 	}
 	stalled := r.judgeProgress()
 	if good := r.lastGood(); r.spec.Rollout.AutoRollback && good != nil && good.Revision != r.target.Revision &&
-		(stalled || slices.ContainsFunc(c.charged, func(s *spot) bool { return !s.serving && r.failed(s) })) {
+		(stalled || slices.ContainsFunc(c.charged, r.failedByTarget)) {
 		r.rollBack(good)
 	}
+}
+
+// failedByTarget leaves out a pod that an earlier revision broke.
+func (r *round) failedByTarget(s *spot) bool {
+	return s.revision() == r.target.Revision && !s.serving && r.failed(s)
 }
 
 func (r *round) markGood() {

@@ -18,9 +18,9 @@ const (
 	turnBroken
 	// turnWarming takes budget already, but is doing its job.
 	turnWarming
-	turnAvailable
-	// turnUnsettled has not said yet whether it works.
+	// turnUnsettled has not said yet whether it works, as on a node just back.
 	turnUnsettled
+	turnAvailable
 	turnDown
 )
 
@@ -88,6 +88,8 @@ func (r *round) obstacle(s *spot) string {
 		return "cordoned nodes are updated last"
 	case s.turn == turnBroken:
 		return ""
+	case s.turn == turnUnsettled && len(c.charged)+c.updated < c.budget:
+		return ""
 	case s.turn == turnUnsettled:
 		return "waiting for the pod to report"
 	case used+one(s.available) > c.budget:
@@ -134,6 +136,7 @@ func (r *round) update(s *spot) {
 		step.cost = costsUpdate
 		c := &r.census
 		c.canaries++
+		c.updated += one(!s.charged)
 		c.available -= one(s.available)
 		if s.cordoned() {
 			c.usedByCordoned += one(s.available)
