@@ -37,8 +37,9 @@ func init() {
 type copier struct {
 	dir       Dir
 	fileBytes int64
-	// sources is keyed by the pipe's name.
-	sources map[string]*source
+	// sources is keyed by inode, since a process that escaped from a removed pod
+	// may hold an old pipe of the same name as a new one.
+	sources map[uint64]*source
 	buffer  []byte
 }
 
@@ -53,25 +54,24 @@ func copyAll(dir Dir) error {
 	if err != nil {
 		return err
 	}
-	c := copier{dir: dir, sources: map[string]*source{}, buffer: make([]byte, 64<<10)}
+	c := copier{dir: dir, sources: map[uint64]*source{}, buffer: make([]byte, 64<<10)}
 	var polled []unix.PollFd
-	var names []string
+	var inodes []uint64
 	for c.scan(); len(c.sources) > 0; {
-		polled, names = append(polled[:0], unix.PollFd{Fd: int32(bell), Events: unix.POLLIN}), names[:0]
-		for name, s := range c.sources {
-			polled, names = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}), append(names, name)
+		polled, inodes = append(polled[:0], unix.PollFd{Fd: int32(bell), Events: unix.POLLIN}), inodes[:0]
+		for inode, s := range c.sources {
+			polled, inodes = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN}), append(inodes, inode)
 		}
 		ready, err := unix.Poll(polled, int(scanEvery.Milliseconds()))
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return err
 		}
-		scan := ready == 0 || polled[0].Revents != 0
-		for i, name := range names {
-			if polled[i+1].Revents != 0 && !c.drain(name) {
-				scan = true // The name may by now be a new pipe's.
+		for i, inode := range inodes {
+			if polled[i+1].Revents != 0 {
+				c.drain(inode)
 			}
 		}
-		if scan {
+		if ready == 0 || polled[0].Revents != 0 {
 			_, _ = syscall.Read(bell, c.buffer) // Empty unless it rang.
 			c.scan()
 		}
@@ -92,21 +92,22 @@ func (c *copier) scan() {
 	entries, _ := os.ReadDir(c.dir.pipes()) // A deleted root has no new pipes.
 	for _, entry := range entries {
 		pod, stream, ok := strings.Cut(entry.Name(), separator)
-		if !ok || c.sources[entry.Name()] != nil {
+		path := filepath.Join(c.dir.pipes(), entry.Name())
+		var stat syscall.Stat_t
+		if !ok || syscall.Stat(path, &stat) != nil || c.sources[stat.Ino] != nil {
 			continue
 		}
-		fd, err := syscall.Open(filepath.Join(c.dir.pipes(), entry.Name()), syscall.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err == nil {
-			c.sources[entry.Name()] = &source{fd: fd, path: c.dir.file(types.PodID(pod), stream)}
-			c.drain(entry.Name())
+		if fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+			c.sources[stat.Ino] = &source{fd: fd, path: c.dir.file(types.PodID(pod), stream)}
+			c.drain(stat.Ino)
 		}
 	}
 }
 
 // drain moves what one pipe holds to its file. If the pipe is empty and has no
-// writer, drain drops it and returns false.
-func (c *copier) drain(name string) bool {
-	s := c.sources[name]
+// writer, drain drops it.
+func (c *copier) drain(inode uint64) {
+	s := c.sources[inode]
 	want := min(int64(max(1, pending(s.fd))), c.fileBytes)
 	var n int
 	f, err := c.open(s.path, want)
@@ -123,10 +124,8 @@ func (c *copier) drain(name string) bool {
 	}
 	if n == 0 && err == nil {
 		_ = syscall.Close(s.fd) // Only read from.
-		delete(c.sources, name)
-		return false
+		delete(c.sources, inode)
 	}
-	return true
 }
 
 // open returns a file, at its end, with room for n more bytes. Opening it each

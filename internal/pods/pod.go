@@ -160,13 +160,16 @@ func (p *pod) setFailure(goal context.Context, why string) {
 // finished and followed by a start, so that the pod is not left without either.
 func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) error {
 	old := p.rec.Current
-	if old != nil && !old.halting() {
-		if err := p.launch(ctx, goal); old.Manifest.Revision == wanted.Revision {
-			if err == nil {
-				p.setFailure(goal, "")
-			}
-			return err
+	switch {
+	case old == nil || old.halting():
+	case old.Manifest.Revision == wanted.Revision:
+		err := p.launch(ctx, goal)
+		if err == nil {
+			p.setFailure(goal, "")
 		}
+		return err
+	case old.Phase != activating && p.unwatch == nil:
+		p.watch(ctx, old)
 	}
 	next, err := p.prepare(goal, wanted)
 	switch {
@@ -175,10 +178,23 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 	case err == nil:
 		p.setFailure(goal, "")
 		return p.replace(ctx, goal, next)
-	case old != nil && old.halting():
-		err = errors.Join(err, p.replace(ctx, goal, old.again()))
 	}
-	return fmt.Errorf("cannot install revision %s: %w", wanted.Revision, err)
+	err = fmt.Errorf("cannot install revision %s: %w", wanted.Revision, err)
+	if old != nil && old.Phase != running {
+		p.setFailure(goal, err.Error())
+		if err := p.fallBack(ctx, goal, old); err != nil && goal.Err() == nil {
+			p.log.WithError(err).Warn("cannot start the old revision either")
+		}
+	}
+	return err
+}
+
+// fallBack runs a release that was caught starting or stopping.
+func (p *pod) fallBack(ctx, goal context.Context, old *release) error {
+	if old.halting() {
+		return p.replace(ctx, goal, old.again())
+	}
+	return p.launch(ctx, goal)
 }
 
 func (p *pod) replace(ctx, goal context.Context, next *release) error {

@@ -179,3 +179,10 @@ func wantContains(t *testing.T, got string, wants ...string) {
 
 // quick makes a failing check critical at once.
 var quick = Config{StartupWindow: time.Nanosecond}
+
+func readPID(t *testing.T, path string) (pid int) {
+	t.Helper()
+	_, err := fmt.Sscan(awaitFile(t, path, "\n"), &pid)
+	must(t, err)
+	return pid
+}
