@@ -13,7 +13,7 @@ GET_CONSUL = go run ./internal/consulbin/getconsul -dir "$(TOOLS)" -releases-url
 # -parallel 8: the integration tests mostly wait.
 GO_TEST = DSFARM_BINARY="$(CURDIR)/build/test$(RACE)/dsfarm" go test $(RACE) -count=1 -parallel 8 $(TESTFLAGS)
 
-.PHONY: build demo test test-alertmanager test-setup lint clean help
+.PHONY: build demo test test-alertmanager simulate test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -27,6 +27,9 @@ test: test-setup ## Run the unit and integration tests on a real Consul, with th
 
 test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which must be on PATH
 	$(GO_TEST) -tags alertmanager -run Alertmanager ./integration/
+
+simulate: ## Drive the planners through 5,000 random histories
+	go test -count=1 -run TestRandomHistories ./internal/plan -histories 5000
 
 test-setup:
 	@test -n "$(RACE)" || echo "WARNING: testing WITHOUT the race detector. It needs a C compiler (gcc or clang) and CGO_ENABLED=1." >&2

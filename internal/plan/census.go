@@ -40,7 +40,7 @@ func (s *spot) cordoned() bool { return s.node.Tainted(keys.Cordoned) }
 func (r *round) isCharged(s *spot) bool {
 	ro := &r.memory.Rollout
 	// A deleted intent has no index to go by, and must not free the budget.
-	reached := ro.After != 0 && (s.pod.IntentIndex > ro.After || s.pod.Intent == nil)
+	reached := ro.After != 0 && (s.pod.IntentIndex > ro.After || s.pod.Intent == nil && s.down)
 	if !reached || s.available || s.cordoned() || r.isExcused(s) {
 		return false
 	}

@@ -167,7 +167,7 @@ func (r *round) repair() {
 			manifest = r.manifest(s.pod.Reality.Revision)
 		}
 		if manifest == nil {
-			if manifest = r.forNewPod(); !r.takeCanarySlot(manifest) {
+			if manifest = r.forNewPod(); !s.charged && !r.takeCanarySlot(manifest) {
 				s.say(status.Waiting, why+"; "+awaitsCanary)
 				continue
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-var histories = flag.Int("histories", 200, "how many random histories the simulation runs")
+var histories = flag.Int("histories", 100, "how many random histories the simulation runs")
 
 // TestRandomHistories checks the safety rules at every step of every history,
 // and that the fleet converges and then stays still once the faults stop.
