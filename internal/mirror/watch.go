@@ -97,7 +97,7 @@ func (w *watch) round(ctx context.Context, pause time.Duration) (time.Duration, 
 	asked := time.Now()
 	list, err := m.cfg.Client.List(readCtx, w.prefix, wait)
 	if readCtx.Err() != nil {
-		return 0, nil //nolint:nilerr // interrupted, not failed
+		return 0, nil // interrupted, not failed
 	}
 	if err == nil {
 		err = w.confirm(ctx, list)
