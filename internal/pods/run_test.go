@@ -189,13 +189,13 @@ func TestRefusedRevisionLeavesTheOldOne(t *testing.T) {
 func TestRunAs(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, Config{})
+	if os.Geteuid() != 0 {
+		wantContains(t, n.awaitHealth(n.ensure(shell(idle, "run_as: root")), report.Critical).Message, `run_as "root" is refused`)
+		return
+	}
 	// The user plants a link where the next revision's launchable would go.
 	outside := t.TempDir()
 	m := n.ensure(shell(`ln -s `+outside+` side; mv config gone; cat "$CONFIG_PATH" > /dev/stdout; `+idle, "run_as: nobody", "config: {a: b}"))
-	if os.Geteuid() != 0 {
-		wantContains(t, n.awaitHealth(m, report.Critical).Message, `run_as "nobody" is refused`)
-		return
-	}
 	nobody, err := findAccount("nobody")
 	must(t, err)
 	s := n.awaitHealth(m, report.Passing)
