@@ -107,7 +107,7 @@ func TestTheDemosGuideWorksAndCtrlCLeavesNothing(t *testing.T) {
 	var shown string
 	for _, command := range commands {
 		if strings.Contains(command, last) {
-			d.WaitForOutput("contention")
+			d.WaitForOutput("ALERT: ds/audit and ds/logs")
 			d.waitPaste("consul kv get dsfarm/status/daemon_sets/audit", `"state": "contended"`)
 		}
 		shown += d.waitPaste(command, "")
@@ -115,7 +115,7 @@ func TestTheDemosGuideWorksAndCtrlCLeavesNothing(t *testing.T) {
 	wantText(t, shown, "node_selector", "shipping logs")
 	d.waitPaste("consul kv get dsfarm/health/web1/logship", `"Restarts":1`)
 	d.waitPaste("consul kv get dsfarm/health/spare1/logship", `"passing"`)
-	d.WaitForOutput("resolved")
+	d.WaitForOutput("RESOLVED: ds/audit and ds/logs")
 	if running := strings.Join(d.processes(), "\n"); strings.Count(running, "shipping logs") < 5 {
 		t.Errorf("five log shippers should run, but there are:\n%s", running)
 	}
@@ -142,7 +142,7 @@ func TestTheDemoNamesTheFlagForATakenPort(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer taken.Close()
+	defer func() { _ = taken.Close() }()
 	port := strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
 	for flag, value := range map[string]string{"--consul-port": port, "--listen": taken.Addr().String()} {
 		d := startDemo(t, flag, value)

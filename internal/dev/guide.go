@@ -33,6 +33,7 @@ Paste these in another terminal:
   consul kv get dsfarm/status/daemon_sets/logs
 
   # Its daemons are real processes. Kill the one on web1: it is back, with a new pid.
+  # Its health is critical until it has stayed up for a while.
   ps -o pid,etime,args -p "$(cat "$DEMO/web1/pods/logship/pid")"
   kill "$(cat "$DEMO/web1/pods/logship/pid")"; sleep 2
   ps -o pid,etime,args -p "$(cat "$DEMO/web1/pods/logship/pid")"
