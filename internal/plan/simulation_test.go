@@ -193,6 +193,9 @@ func (s *simulation) serving(name types.NodeName) bool {
 // own truth wherever it can, and not by the planner's account of them.
 func (s *simulation) check(ref types.SetRef, p *plan.Plan, step plan.Step) {
 	s.note("  %s %s %s", ref, step.Action, step.Node)
+	for _, excused := range p.Memory.Rollout.Excused {
+		delete(s.takenDown[ref], excused)
+	}
 	node, owner := s.state.Node(step.Node), s.owner(step.Node)
 	frozen := func(ref types.SetRef) bool { w := s.wishes[ref]; return w != nil && (w.disabled || w.broken) }
 	selects := func(ref types.SetRef) bool { set := s.state.Set(ref); return set != nil && node.SelectedBy(set.Spec) }
