@@ -29,9 +29,8 @@ type agentFlags struct {
 
 func newAgentCommand() *cobra.Command {
 	var (
-		consulFlags consulFlags
-		logFlags    logFlags
-		own         agentFlags
+		logFlags logFlags
+		own      agentFlags
 	)
 	cfg := agent.Config{
 		Version: version, Thresholds: host.DefaultThresholds(),
@@ -54,7 +53,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 			if cfg.Log, err = logFlags.logger(cmd); err != nil {
 				return err
 			}
-			if cfg.Consul, err = consulFlags.config(); err != nil {
+			if cfg.Consul, err = consulConfig(cmd); err != nil {
 				return err
 			}
 			return agent.Run(cmd.Context(), cfg)
@@ -74,7 +73,6 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact, packed or unpacked")
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
-	consulFlags.register(cmd)
 	logFlags.register(cmd)
 	return cmd
 }

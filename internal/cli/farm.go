@@ -13,7 +13,6 @@ import (
 
 func newFarmCommand() *cobra.Command {
 	var (
-		consulFlags              consulFlags
 		logFlags                 logFlags
 		configPath, listen, name string
 	)
@@ -33,7 +32,7 @@ Run two or more. They share the sets and take over from one another.`,
 			if cfg.Log, err = logFlags.logger(cmd); err != nil {
 				return err
 			}
-			if cfg.Consul, err = consulFlags.config(); err != nil {
+			if cfg.Consul, err = consulConfig(cmd); err != nil {
 				return err
 			}
 			if configPath != "" {
@@ -60,7 +59,6 @@ Run two or more. They share the sets and take over from one another.`,
 	cmd.Flags().StringVar(&configPath, "config", "", "farm.yaml, which says where alerts go")
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8585", "address for the farm's pages, /metrics, /healthz and /readyz")
 	cmd.Flags().StringVar(&name, "name", "", "this farm's name in statuses and alerts (default host:pid)")
-	consulFlags.register(cmd)
 	logFlags.register(cmd)
 	return cmd
 }

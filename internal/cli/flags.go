@@ -1,44 +1,30 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/logging"
+	"github.com/dsfarm/dsfarm/internal/output"
 )
 
-// consulFlags are the flags of Consul's own command, and --prefix.
-type consulFlags struct {
-	settings consul.Config
-	prefix   string
+// addOutputFlag gives a command -o, which printer obeys.
+func addOutputFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(new(output.Text), "output", "o", "table, json or yaml")
+	completeFlag(cmd, "output", string(output.Text), string(output.JSON), string(output.YAML))
 }
 
-func (f *consulFlags) register(cmd *cobra.Command) {
-	flags, s := cmd.Flags(), &f.settings
-	flags.StringVar(&s.Address, "http-addr", "", "Consul's address (default $CONSUL_HTTP_ADDR, else localhost:8500)")
-	flags.StringVar(&s.Token, "token", "", "Consul ACL token (default $CONSUL_HTTP_TOKEN)")
-	flags.StringVar(&s.TokenFile, "token-file", "", "file that holds the token (default $CONSUL_HTTP_TOKEN_FILE)")
-	flags.StringVar(&s.CAFile, "ca-file", "", "CA certificate for TLS (default $CONSUL_CACERT)")
-	flags.StringVar(&s.CAPath, "ca-path", "", "folder of CA certificates (default $CONSUL_CAPATH)")
-	flags.StringVar(&s.ClientCert, "client-cert", "", "client certificate (default $CONSUL_CLIENT_CERT)")
-	flags.StringVar(&s.ClientKey, "client-key", "", "client key (default $CONSUL_CLIENT_KEY)")
-	flags.StringVar(&s.TLSServerName, "tls-server-name", "", "name to expect in Consul's certificate (default $CONSUL_TLS_SERVER_NAME)")
-	flags.StringVar(&s.Datacenter, "datacenter", "", "Consul datacenter (default: that of the Consul agent)")
-	flags.StringVar(&f.prefix, "prefix", os.Getenv("DSFARM_PREFIX"), "folder in Consul KV that holds every key ($DSFARM_PREFIX)")
-}
-
-func (f *consulFlags) config() (consul.Config, error) {
-	cfg := f.settings
-	var err error
-	if cfg.Prefix, err = keys.ParsePrefix(f.prefix); err != nil {
-		return cfg, usageError{err}
+// printer returns the printer for a command's answer.
+func printer(cmd *cobra.Command) *output.Printer {
+	format := output.Text
+	if flag := cmd.Flags().Lookup("output"); flag != nil {
+		format = output.Format(flag.Value.String())
 	}
-	return cfg, nil
+	return output.New(cmd.OutOrStdout(), format)
 }
+
+// notes returns the printer for warnings and progress, which go to standard error.
+func notes(cmd *cobra.Command) *output.Printer { return output.New(cmd.ErrOrStderr(), output.Text) }
 
 // logFlags are the flags of a command that runs for long.
 type logFlags struct{ format, level string }

@@ -8,16 +8,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-)
 
-// Exit codes.
-const (
-	exitOK     = 0
-	exitFailed = 1
-	exitUsage  = 2
+	"github.com/dsfarm/dsfarm/internal/output"
 )
 
 // Main runs the command that the process was started with, and returns its
@@ -36,27 +32,65 @@ func Main() int {
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "dsfarm: %v\n", err)
-	if _, misused := errors.AsType[usageError](err); misused || !parsed {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
+		return exitInterrupted
+	}
+	fmt.Fprintf(root.ErrOrStderr(), "dsfarm: %s\n", output.SafeLines(err.Error()))
+	code := exitCode(err)
+	if code == exitUsage || !parsed {
 		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	return exitFailed
+	return code
 }
 
-// usageError is a command line that parses but makes no sense.
-type usageError struct{ error }
-
 func newRoot() *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "dsfarm",
 		Short: "Daemon sets for fleets that run Consul",
-		Example: `  dsfarm dev                                   # try it on this machine
-  dsfarm farm --config farm.yaml               # serve the sets in your Consul
-  consul kv put daemon_sets/logs @logs.yaml    # run a daemon on the nodes that it selects`,
+		Example: `  dsfarm dev                     # try it on this machine
+  dsfarm apply -f logs.yaml      # run a daemon on the nodes that it selects
+  dsfarm get ds                  # see how every set is doing
+  dsfarm explain ds/logs web7    # learn why a node lacks its pod`,
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newFarmCommand(), newAgentCommand(), newDevCommand(), newVersionCommand())
+	root.SetVersionTemplate("dsfarm {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version")
+	addConsulFlags(root)
+	addGroup(root, "Look:", readingCommands()...)
+	addGroup(root, "Change:", append(writingCommands(), newRolloutCommand())...)
+	addGroup(root, "Run:", newFarmCommand(), newAgentCommand(), newDevCommand())
+	root.AddCommand(newVersionCommand(), newConsulTopic())
 	return root
+}
+
+func readingCommands() []*cobra.Command { return nil }
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// parentOf gives cmd subcommands, and makes a missing or unknown one a usage
+// error, where cobra would print help and succeed.
+func parentOf(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(children...)
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
+		}
+		if len(args) == 0 {
+			return usagef("%s needs one of: %s", cmd.Name(), strings.Join(names, ", "))
+		}
+		return usagef("%s has no %q; use one of: %s", cmd.Name(), args[0], strings.Join(names, ", "))
+	}
+	return cmd
 }

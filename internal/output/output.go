@@ -1,0 +1,119 @@
+// Package output prints a command's answer: text and tables for people, JSON and
+// YAML for programs. Whatever it is given to print cannot control a terminal.
+package output
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+// Format is the value of -o.
+type Format string
+
+// The formats.
+const (
+	Text Format = "table"
+	JSON Format = "json"
+	YAML Format = "yaml"
+)
+
+// Set implements pflag.Value.
+func (f *Format) Set(text string) error {
+	if format := Format(text); format == Text || format == JSON || format == YAML {
+		*f = format
+		return nil
+	}
+	return fmt.Errorf("use %s, %s or %s", Text, JSON, YAML)
+}
+
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Printer writes to one stream.
+type Printer struct {
+	w      io.Writer
+	format Format
+	// terminal is nil unless the stream is a terminal that takes escape codes.
+	terminal *os.File
+	colour   bool
+}
+
+// New returns a printer that uses colour if w is a terminal and NO_COLOR is not set.
+func New(w io.Writer, format Format) *Printer {
+	p := &Printer{w: w, format: format}
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		p.terminal, p.colour = file, os.Getenv("NO_COLOR") == ""
+	}
+	return p
+}
+
+// Structured reports whether the format is JSON or YAML.
+func (p *Printer) Structured() bool { return p.format == JSON || p.format == YAML }
+
+// Styled is text that has a colour on a terminal.
+type Styled struct {
+	Text string
+	code string
+}
+
+// Good is green.
+func Good[S ~string](text S) Styled { return Styled{string(text), "32"} }
+
+// Warn is yellow.
+func Warn[S ~string](text S) Styled { return Styled{string(text), "33"} }
+
+// Bad is red.
+func Bad[S ~string](text S) Styled { return Styled{string(text), "31"} }
+
+// Bold is for headings.
+func Bold[S ~string](text S) Styled { return Styled{string(text), "1"} }
+
+// Plain has no colour.
+func Plain[S ~string](text S) Styled { return Styled{Text: string(text)} }
+
+func (s Styled) String() string { return s.Text }
+
+// Lines is text whose line breaks and tabs Printf keeps.
+type Lines string
+
+// Printf is fmt.Printf, but makes each argument Safe and colours the Styled ones.
+func (p *Printer) Printf(format string, args ...any) { fmt.Fprint(p.w, p.Sprintf(format, args...)) }
+
+// Sprintf returns what Printf would print.
+func (p *Printer) Sprintf(format string, args ...any) string {
+	guarded := make([]any, len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case int:
+			guarded[i] = arg // it may be a width
+		case Lines:
+			guarded[i] = SafeLines(string(arg))
+		default:
+			guarded[i] = guard{p, arg}
+		}
+	}
+	return fmt.Sprintf(format, guarded...)
+}
+
+type guard struct {
+	p     *Printer
+	value any
+}
+
+func (g guard) Format(state fmt.State, verb rune) {
+	styled, _ := g.value.(Styled)
+	fmt.Fprint(state, g.p.paint(Safe(fmt.Sprintf(fmt.FormatString(state, verb), g.value)), styled.code))
+}
+
+func (p *Printer) paint(text, code string) string {
+	if !p.colour || code == "" || strings.TrimSpace(text) == "" {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}

@@ -1,0 +1,70 @@
+package output
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+)
+
+// maxColumn keeps one long cell from pushing every row's later columns away.
+const maxColumn = 60
+
+// Table is rows in aligned columns.
+type Table struct {
+	// Indent starts each line.
+	Indent string
+
+	p      *Printer
+	rows   [][]Styled
+	widths []int
+}
+
+// Table starts a table, with a heading row if there are headings.
+func (p *Printer) Table(headings ...string) *Table {
+	t := &Table{p: p}
+	if len(headings) > 0 {
+		cells := make([]any, len(headings))
+		for i, heading := range headings {
+			cells[i] = Bold(heading)
+		}
+		t.Row(cells...)
+	}
+	return t
+}
+
+// Row adds a row. Each cell is printed as by Printf's %v, and an empty one as "-".
+func (t *Table) Row(cells ...any) {
+	row := make([]Styled, len(cells))
+	for i, cell := range cells {
+		styled, ok := cell.(Styled)
+		if !ok {
+			styled.Text = fmt.Sprint(cell)
+		}
+		if styled.Text = Safe(styled.Text); styled.Text == "" {
+			styled.Text = "-"
+		}
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		row[i], t.widths[i] = styled, max(t.widths[i], min(runewidth.StringWidth(styled.Text), maxColumn))
+	}
+	t.rows = append(t.rows, row)
+}
+
+// Print writes the table.
+func (t *Table) Print() error {
+	w := bufio.NewWriter(t.p.w)
+	for _, row := range t.rows {
+		fmt.Fprint(w, t.Indent)
+		for i, cell := range row {
+			fmt.Fprint(w, t.p.paint(cell.Text, cell.code))
+			if i < len(row)-1 {
+				fmt.Fprint(w, strings.Repeat(" ", 2+max(0, t.widths[i]-runewidth.StringWidth(cell.Text))))
+			}
+		}
+		fmt.Fprintln(w)
+	}
+	return w.Flush()
+}
