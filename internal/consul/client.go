@@ -59,7 +59,8 @@ type Client struct {
 	prefix   keys.Prefix
 	observe  func(Call)
 	// slots bounds the single reads and transactions in flight.
-	slots *semaphore.Weighted
+	slots   *semaphore.Weighted
+	latency latency
 }
 
 // New checks the settings and returns a client. It makes no request.
@@ -134,8 +135,6 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
-	// transfer is the time from the first byte of the reply to its last.
-	transfer time.Duration
 }
 
 // do sends one request and reads the whole reply. Any status but 200 and
@@ -161,12 +160,10 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		return r, c.transportError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	began := time.Now()
 	r = reply{status: response.StatusCode, header: response.Header}
 	if r.body, err = io.ReadAll(response.Body); err != nil {
 		return r, c.transportError(err)
 	}
-	r.transfer = time.Since(began)
 	if r.status != http.StatusOK && r.status != alsoOK {
 		return r, newStatusError(r.status, string(r.body))
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/mailru/easyjson/jlexer"
 
@@ -16,9 +15,9 @@ import (
 type Listing struct {
 	// Index is what to wait on for the next change.
 	Index kv.Index
-	// Transfer is how long the reply took to arrive, once it began.
-	Transfer time.Duration
-	items    []item
+	// Bytes is the size of the reply.
+	Bytes int
+	items []item
 }
 
 // item points into the body of the reply.
@@ -62,6 +61,20 @@ func (l *Listing) scan(body []byte, prefix string) error {
 		l.items = append(l.items, it)
 		in.WantComma()
 	}
+	return endOfList(&in)
+}
+
+func scanNames(body []byte, prefix string) (names []string, err error) {
+	in := jlexer.Lexer{Data: body}
+	in.Delim('[')
+	for !in.IsDelim(']') {
+		names = append(names, strings.TrimPrefix(in.UnsafeString(), prefix))
+		in.WantComma()
+	}
+	return names, endOfList(&in)
+}
+
+func endOfList(in *jlexer.Lexer) error {
 	in.Delim(']')
 	in.Consumed()
 	if !in.Ok() {

@@ -31,6 +31,7 @@ func (c *Client) Get(ctx context.Context, key string) (kv.Entry, error) {
 	defer c.slots.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer c.latency.observe(time.Now())
 	entry, _, err := c.one(ctx, key, url.Values{"consistent": {""}}, Wait{})
 	return entry, err
 }
@@ -58,6 +59,26 @@ func (c *Client) List(ctx context.Context, prefix string, wait Wait) (*Listing, 
 	return c.listing(ctx, prefix, url.Values{"recurse": {""}}, wait)
 }
 
+// ListOne is List for exactly one key.
+func (c *Client) ListOne(ctx context.Context, key string, wait Wait) (*Listing, error) {
+	return c.listing(ctx, key, url.Values{}, wait)
+}
+
+// Names reads the keys that start with prefix, in order and without values. If
+// separator is not empty, each is cut after the first one past the prefix. The
+// index is that of a List, which costs Consul several times as much.
+func (c *Client) Names(ctx context.Context, prefix, separator string, wait Wait) ([]string, kv.Index, error) {
+	r, index, err := c.read(ctx, prefix, url.Values{"keys": {""}, "separator": {separator}}, wait)
+	var names []string
+	if err == nil && r.status == http.StatusOK {
+		names, err = scanNames(r.body, string(c.prefix))
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("read %s: %w", c.prefix.Full(prefix), err)
+	}
+	return names, index, nil
+}
+
 // Entries is List with every value decoded, for small folders.
 func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.Entry, kv.Index, error) {
 	listing, err := c.List(ctx, prefix, wait)
@@ -75,7 +96,7 @@ func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.En
 
 func (c *Client) listing(ctx context.Context, key string, query url.Values, wait Wait) (*Listing, error) {
 	r, index, err := c.read(ctx, key, query, wait)
-	listing := &Listing{Index: index, Transfer: r.transfer}
+	listing := &Listing{Index: index, Bytes: len(r.body)}
 	if err == nil && r.status == http.StatusOK {
 		err = listing.scan(r.body, string(c.prefix))
 	}

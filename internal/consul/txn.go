@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/kv"
 )
@@ -59,6 +60,7 @@ func (c *Client) Txn(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	defer c.slots.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	defer c.latency.observe(time.Now())
 	r, err := c.do(ctx, http.MethodPut, "/v1/txn", url.Values{}, body, http.StatusConflict)
 	if err != nil {
 		return nil, err

@@ -52,11 +52,15 @@ func (l *ledger) note(write kv.Write, tick uint64) bool {
 	} else if seen == 0 || seen != write.Replaced {
 		return false
 	}
+	l.keep(write.Key, note{index: write.ModifyIndex, replaced: write.Replaced, tick: tick})
+	return true
+}
+
+func (l *ledger) keep(key string, n note) {
 	if l.noted == nil {
 		l.noted = map[string]note{}
 	}
-	l.noted[write.Key] = note{index: write.ModifyIndex, replaced: write.Replaced, tick: tick}
-	return true
+	l.noted[key] = n
 }
 
 // predates reports whether a list that began at a tick, and shows the noted key
@@ -159,10 +163,12 @@ func (l *ledger) sentinel() (stamp, bool) {
 	return stamp{}, false
 }
 
-// readable reports whether every Consul serves the key alone. A transaction can
+func (s stamp) readable() bool { return addressable(s.key) }
+
+// addressable reports whether every Consul serves a key alone. A transaction can
 // store keys, such as a//b and a/.., whose URL is redirected or refused.
-func (s stamp) readable() bool {
-	for segment := range strings.SplitSeq(s.key, "/") {
+func addressable(key string) bool {
+	for segment := range strings.SplitSeq(key, "/") {
 		if types.CheckName(segment) != nil {
 			return false
 		}

@@ -1,13 +1,23 @@
 // Package mirror keeps a copy of Consul trees up to date and hands each change
 // to one sink. It remembers keys and indexes only; the sink keeps the values.
+//
+// A Consul watch returns its whole prefix on every change, so a large tree is
+// cut into shards by the first letters of its names, each with a watch of its
+// own as far as the connections go. A paced, names-only watch of the whole tree
+// finds the rest: keys outside every shard, changes in shards that have no
+// watch, and recursive deletes, which a shard's watch can sleep through.
 package mirror
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/keys"
@@ -18,32 +28,81 @@ import (
 type Config struct {
 	Client *consul.Client
 	Trees  []keys.Tree
+	// Large describes the trees that may be cut into shards. Every other tree is
+	// always read in one piece.
+	Large map[keys.Tree]Shape
 	// Sink receives the changes of one read or one transaction together, one
 	// call at a time. An entry that does not exist was deleted.
-	Sink func([]kv.Entry)
-	Log  logrus.FieldLogger
+	Sink   func([]kv.Entry)
+	Log    logrus.FieldLogger
+	Limits Limits
 }
+
+// Shape describes a tree that may be large.
+type Shape struct {
+	// Nested is set if the tree has a folder for each name, and not a key.
+	Nested bool
+	// Share is the part of the spare watches that the tree may take before the
+	// trees that are listed after it. Those with none divide what is left.
+	Share float64
+	// Prompt trees have half of the read rate to themselves.
+	Prompt bool
+}
+
+// Limits cap the load on Consul. Zero fields take their defaults.
+type Limits struct {
+	// Watches is the most blocking queries. Each tree has two whatever it says.
+	Watches int
+	// ReadRate is in bytes a second. The first read and Sync are exempt.
+	ReadRate int
+	// ShardKeys is the size below which a shard is not cut further.
+	ShardKeys int
+}
+
+// The default limits.
+const (
+	DefaultWatches   = 124
+	DefaultReadRate  = 32 << 20
+	defaultShardKeys = 1024
+)
+
+// bulkReaders bounds the reads of shards that do not block.
+const bulkReaders = 4
 
 // Mirror follows a fixed list of trees.
 type Mirror struct {
 	cfg     Config
-	watches []*watch
+	trees   []*tree
+	readers *semaphore.Weighted
 
-	// mu guards every watch's state and orders the calls to the sink.
+	// mu guards the state of every tree and shard, and orders the calls to the sink.
 	mu sync.Mutex
 	// clock ticks for each read begun and each write noted. It tells whether a
 	// read began after some event, which Consul's indexes cannot: they go down
 	// after a restore and when tombstones are collected.
 	clock uint64
-	// progress is closed and replaced whenever a read ends.
+	// progress is closed and replaced whenever a tree's state changes.
 	progress chan struct{}
+	watchers sync.WaitGroup
 }
 
 // New returns a mirror that has read nothing yet.
 func New(cfg Config) *Mirror {
-	m := &Mirror{cfg: cfg, progress: make(chan struct{})}
-	for _, tree := range cfg.Trees {
-		m.watches = append(m.watches, newWatch(m, string(tree)))
+	l := &cfg.Limits
+	l.Watches, l.ReadRate, l.ShardKeys = cmp.Or(l.Watches, DefaultWatches), cmp.Or(l.ReadRate, DefaultReadRate), cmp.Or(l.ShardKeys, defaultShardKeys)
+	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{})}
+	prompt, bulk, small := newPacer(cfg.Client, l.ReadRate/2), newPacer(cfg.Client, l.ReadRate/4), newPacer(cfg.Client, l.ReadRate/8)
+	for _, prefix := range cfg.Trees {
+		t := newTree(m, string(prefix))
+		switch t.shape, t.large = cfg.Large[prefix]; {
+		case t.shape.Prompt:
+			t.pacer = prompt
+		case t.large:
+			t.pacer = bulk
+		default:
+			t.pacer = small
+		}
+		m.trees = append(m.trees, t)
 	}
 	return m
 }
@@ -51,11 +110,12 @@ func New(cfg Config) *Mirror {
 // Run follows the trees until ctx ends.
 func (m *Mirror) Run(ctx context.Context) {
 	var group sync.WaitGroup
-	for _, w := range m.watches {
-		group.Go(func() { w.run(ctx) })
-		group.Go(func() { w.guard(ctx) })
+	for _, t := range m.trees {
+		group.Go(func() { t.run(ctx) })
+		group.Go(func() { t.guard(ctx) })
 	}
 	group.Wait()
+	m.watchers.Wait()
 }
 
 // Fault is a tree that cannot be read.
@@ -70,50 +130,85 @@ func (m *Mirror) Health() (loaded bool, fault Fault) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	loaded = true
-	for _, w := range m.watches {
-		loaded = loaded && w.readAt > 0
-		if w.fault.Err != nil && (fault.Err == nil || w.fault.Since.Before(fault.Since)) {
-			fault = w.fault
+	for _, t := range m.trees {
+		loaded = loaded && t.readAt > 0
+		if t.fault.Err != nil && (fault.Err == nil || t.fault.Since.Before(fault.Since)) {
+			fault = t.fault
 		}
 	}
 	return loaded, fault
 }
 
+// Shards returns the number of shards in all trees, and how many have a watch.
+func (m *Mirror) Shards() (all, watched int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range m.trees {
+		for _, s := range t.shards {
+			if all++; s.watched() {
+				watched++
+			}
+		}
+	}
+	return all, watched
+}
+
 // Loaded waits until every tree has been read once.
 func (m *Mirror) Loaded(ctx context.Context) error {
-	return m.await(ctx, m.watches, 0, false)
+	return m.await(ctx, m.trees, 0, false)
 }
 
 // Sync returns once the sink has seen everything that was committed before the
 // call under the given keys or trees; with none given, under all trees.
 func (m *Mirror) Sync(ctx context.Context, prefixes ...string) error {
+	if len(prefixes) == 0 {
+		prefixes = []string{""}
+	}
 	m.mu.Lock()
 	now := m.clock
-	var due []*watch
-	for _, w := range m.watches {
-		if len(prefixes) == 0 || w.coversAny(prefixes) {
-			due = append(due, w)
-			w.hurry()
+	var trees []*tree
+	shards := map[*shard]struct{}{}
+	for _, t := range m.trees {
+		whole := false
+		for _, prefix := range prefixes {
+			if s := t.shardOf(prefix); s != nil && t.sharded() && t.fault.Err == nil && !s.exact {
+				shards[s] = struct{}{}
+			} else if t.covers(prefix) || strings.HasPrefix(t.prefix, prefix) {
+				whole = true
+			}
+		}
+		if whole {
+			trees = append(trees, t)
+			t.hurry()
 		}
 	}
 	m.mu.Unlock()
-	return m.await(ctx, due, now, true)
+	for s := range shards {
+		_, err := s.refresh(ctx, now)
+		if errors.Is(err, errRetired) {
+			err = m.Sync(ctx, s.tree.prefix)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return m.await(ctx, trees, now, true)
 }
 
-// await waits until each watch has finished a read that began after a tick.
-func (m *Mirror) await(ctx context.Context, watches []*watch, after uint64, failFast bool) error {
+// await waits until each tree has finished a sweep that began after a tick.
+func (m *Mirror) await(ctx context.Context, trees []*tree, after uint64, failFast bool) error {
 	for {
 		m.mu.Lock()
-		for len(watches) > 0 && watches[0].readAt > after {
-			watches = watches[1:]
+		for len(trees) > 0 && trees[0].readAt > after {
+			trees = trees[1:]
 		}
 		var err error
-		if len(watches) > 0 && failFast && watches[0].failedAt > after {
-			err = watches[0].fault.Err
+		if len(trees) > 0 && failFast && trees[0].failedAt > after {
+			err = trees[0].fault.Err
 		}
 		progress := m.progress
 		m.mu.Unlock()
-		if len(watches) == 0 || err != nil {
+		if len(trees) == 0 || err != nil {
 			return err
 		}
 		select {
@@ -133,15 +228,12 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.clock++
+	tick := m.tick()
 	changes := make([]kv.Entry, 0, len(writes))
 	for _, write := range writes {
-		for _, w := range m.watches {
-			if w.covers(write.Key) && w.known.note(write, m.clock) {
+		for _, t := range m.trees {
+			if t.covers(write.Key) && t.note(write, tick) {
 				changes = append(changes, write.Entry)
-				if len(w.known.listed) == 0 {
-					w.hurry() // the guard has no key to watch until a list shows one
-				}
 			}
 		}
 	}
@@ -149,14 +241,19 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	return writes, nil
 }
 
-// deliver needs m.mu.
+// The methods from here on need m.mu.
+
+func (m *Mirror) tick() uint64 {
+	m.clock++
+	return m.clock
+}
+
 func (m *Mirror) deliver(changes []kv.Entry) {
 	if len(changes) > 0 {
 		m.cfg.Sink(changes)
 	}
 }
 
-// announce needs m.mu.
 func (m *Mirror) announce() {
 	close(m.progress)
 	m.progress = make(chan struct{})

@@ -47,6 +47,16 @@ type replica struct {
 
 func follow(t *testing.T, cfg consul.Config) *replica {
 	t.Helper()
+	return followAs(t, cfg, nil, mirror.Limits{})
+}
+
+// followAs cuts the tree into shards, if it is given a shape.
+func followAs(t *testing.T, cfg consul.Config, shape *mirror.Shape, limits mirror.Limits) *replica {
+	t.Helper()
+	large := map[keys.Tree]mirror.Shape{}
+	if shape != nil {
+		large[tree] = *shape
+	}
 	client, err := consul.New(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -54,7 +64,7 @@ func follow(t *testing.T, cfg consul.Config) *replica {
 	quiet := logrus.New()
 	quiet.SetOutput(io.Discard)
 	r := &replica{entries: map[string]kv.Entry{}}
-	r.Mirror = mirror.New(mirror.Config{Client: client, Trees: []keys.Tree{tree}, Log: quiet, Sink: func(changes []kv.Entry) {
+	r.Mirror = mirror.New(mirror.Config{Client: client, Trees: []keys.Tree{tree}, Large: large, Limits: limits, Log: quiet, Sink: func(changes []kv.Entry) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.calls = append(r.calls, changes)

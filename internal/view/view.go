@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/mirror"
 )
@@ -17,9 +18,26 @@ import (
 type Config struct {
 	Client *consul.Client
 	Log    logrus.FieldLogger
+	Limits mirror.Limits
 	// Changed, if set, hears of each change before any reader sees it. It must
 	// be quick, and must not call the View.
 	Changed func(*fleet.State, fleet.Changes)
+}
+
+// large holds the trees that grow with the fleet. Labels and intents get watches
+// first, since a change there is what an operator waits on. Specs are never cut
+// up: the removal guard must see how many vanished in one read.
+var large = map[keys.Tree]mirror.Shape{
+	keys.NodeLabels: {Share: 0.85, Prompt: true},
+	keys.Intents:    {Share: 0.6, Nested: true},
+	keys.PodLabels:  {Nested: true},
+	keys.Realities:  {Nested: true},
+	keys.Healths:    {Nested: true},
+	keys.Taints:     {Nested: true},
+	keys.P2Healths:  {},
+	keys.Nodes:      {},
+	keys.Alives:     {},
+	keys.Claims:     {},
 }
 
 // View is a live picture of the fleet. It is safe for concurrent use.
@@ -36,7 +54,9 @@ func New(cfg Config) *View {
 	v.Mirror = mirror.New(mirror.Config{
 		Client: cfg.Client,
 		Trees:  fleet.Trees(),
+		Large:  large,
 		Log:    cfg.Log,
+		Limits: cfg.Limits,
 		Sink: func(entries []kv.Entry) {
 			v.mu.Lock()
 			defer v.mu.Unlock()

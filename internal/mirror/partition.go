@@ -1,0 +1,98 @@
+package mirror
+
+import (
+	"slices"
+	"sort"
+	"strings"
+)
+
+// span is the keys of one shard: those that start with prefix or, if exact, the
+// one key that equals it. Such a key as web1 is left over when web1* is cut up.
+type span struct {
+	prefix string
+	exact  bool
+}
+
+func (s span) covers(key string) bool {
+	return key == s.prefix || !s.exact && strings.HasPrefix(key, s.prefix)
+}
+
+// within returns the names, out of a sorted list, that the span covers.
+func (s span) within(names []string) []string {
+	from, _ := slices.BinarySearch(names, s.prefix)
+	names = names[from:]
+	return names[:sort.Search(len(names), func(i int) bool { return !s.covers(names[i]) })]
+}
+
+// partition cuts sorted names under root into at most maxSpans spans, in order
+// and none overlapping. It cuts the largest first, until each has at most size
+// names or cannot be cut.
+func partition(root string, names []string, size, maxSpans int) []span {
+	type part struct {
+		span
+		names []string
+		whole bool
+	}
+	parts := []part{{span: span{prefix: root}, names: names}}
+	for {
+		largest := -1
+		for i, p := range parts {
+			if !p.whole && len(p.names) > max(1, size) && (largest < 0 || len(p.names) > len(parts[largest].names)) {
+				largest = i
+			}
+		}
+		if largest < 0 {
+			break
+		}
+		pieces := cut(parts[largest].names)
+		if pieces == nil || len(parts)-1+len(pieces) > maxSpans {
+			parts[largest].whole = true
+			continue
+		}
+		smaller := make([]part, len(pieces))
+		for i, piece := range pieces {
+			smaller[i] = part{span: piece, names: piece.within(parts[largest].names)}
+		}
+		parts = slices.Replace(parts, largest, largest+1, smaller...)
+	}
+	spans := make([]span, len(parts))
+	for i, p := range parts {
+		spans[i] = p.span
+	}
+	return spans
+}
+
+// cut divides sorted, distinct names by the first letter in which they differ.
+// It returns nil if that would give a prefix that Consul might not serve.
+func cut(names []string) []span {
+	first, last := names[0], names[len(names)-1]
+	shared := 0
+	for shared < len(first) && first[shared] == last[shared] {
+		shared++
+	}
+	var spans []span
+	for len(names) > 0 {
+		s := span{prefix: names[0], exact: true}
+		if len(names[0]) > shared {
+			s = span{prefix: names[0][:shared+1]}
+		}
+		if !addressable(strings.TrimSuffix(s.prefix, "/")) {
+			return nil
+		}
+		names = names[len(s.within(names)):]
+		s.prefix = strings.Clone(s.prefix)
+		spans = append(spans, s)
+	}
+	return spans
+}
+
+// largest returns the most names that any one span covers, and whether the spans
+// cover them all.
+func largest(spans []span, names []string) (most int, all bool) {
+	covered := 0
+	for _, s := range spans {
+		n := len(s.within(names))
+		most, covered = max(most, n), covered+n
+	}
+	return most, covered == len(names)
+}
