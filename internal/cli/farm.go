@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -11,10 +12,15 @@ import (
 	"github.com/dsfarm/dsfarm/internal/web"
 )
 
+// farmGCPercent trades a little CPU for memory: most of a farm's heap is its
+// picture of the fleet, which Go's default would let garbage double.
+const farmGCPercent = 50
+
 func newFarmCommand() *cobra.Command {
 	var (
 		logFlags                 logFlags
 		configPath, listen, name string
+		limits                   limitFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "farm",
@@ -34,6 +40,12 @@ Run two or more. They share the sets and take over from one another.`,
 			}
 			if cfg.Consul, err = consulConfig(cmd); err != nil {
 				return err
+			}
+			if cfg.Limits, err = limits.limits(); err != nil {
+				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(farmGCPercent)
 			}
 			if configPath != "" {
 				file, err := config.Load(configPath)
@@ -59,6 +71,7 @@ Run two or more. They share the sets and take over from one another.`,
 	cmd.Flags().StringVar(&configPath, "config", "", "farm.yaml, which says where alerts go")
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8585", "address for the farm's pages, /metrics, /healthz and /readyz")
 	cmd.Flags().StringVar(&name, "name", "", "this farm's name in statuses and alerts (default host:pid)")
+	limits.register(cmd)
 	logFlags.register(cmd)
 	return cmd
 }

@@ -37,6 +37,8 @@ const (
 // errDone ends a child: its set is gone or handed off, or its lock is lost.
 var errDone = errors.New("no longer serving the set")
 
+var errPanic = errors.New("panic")
+
 // child serves one set, under that set's lock.
 type child struct {
 	*term
@@ -48,6 +50,7 @@ type child struct {
 	handOff atomic.Bool
 	dirtyMu sync.Mutex
 	dirty   types.NodeSet
+	barrier barrier
 
 	// The rest belongs to the child's own goroutine.
 	locked  bool
@@ -94,6 +97,9 @@ func (c *child) nudge() {
 
 func (c *child) run(ctx context.Context) {
 	defer c.retire(ctx)
+	defer c.barrier.work.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	for {
 		pause, err := c.safePass(ctx)
@@ -133,7 +139,7 @@ func (c *child) safePass(ctx context.Context) (pause time.Duration, err error) {
 			c.meters.panics.Inc(1)
 			c.log.WithField("stack", string(debug.Stack())).Errorf("panic: %v", cause)
 			c.planner, c.history = plan.New(c.ref, c.client.Prefix()), nil
-			err = fmt.Errorf("a bug in dsfarm stops %s from being served: %v", c.ref, cause)
+			err = fmt.Errorf("%w in the child of %s: %v", errPanic, c.ref, cause)
 		}
 	}()
 	return c.pass(ctx)
@@ -144,18 +150,18 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if err := c.holdLock(ctx); err != nil {
 		return 0, err
 	}
-	if _, fault := c.view.Health(); fault.Err != nil {
-		return backoff.Jitter(time.Second), nil // the view is stale; the farm reports that
+	if !c.view.Current() {
+		return backoff.Jitter(time.Second), nil // the farm reports the fault
 	}
 	if err := c.recall(ctx); err != nil {
 		return 0, err
 	}
 	p, current, cost := c.plan()
-	if p.Weighty {
-		if err := c.view.Sync(ctx, string(keys.NodeLabels), string(keys.DaemonSets), string(keys.Controllers), string(keys.Approvals), keys.Deletions); err != nil {
-			return 0, err
-		}
-		p, current, cost = c.plan()
+	if p.NeedsSync {
+		c.raiseBarrier(ctx)
+	}
+	if p.Undecided {
+		return childTick, nil
 	}
 	acted, err := c.commit(ctx, p, current)
 	if err != nil {
@@ -234,6 +240,7 @@ func (c *child) recall(ctx context.Context) error {
 // plan also returns the spec's manifest, if it has a valid one, and what the
 // plan cost.
 func (c *child) plan() (p *plan.Plan, current *types.Manifest, cost time.Duration) {
+	syncedAt := c.barrier.passed()
 	c.view.Read(func(state *fleet.State) {
 		c.dirtyMu.Lock()
 		dirty := c.dirty
@@ -244,7 +251,7 @@ func (c *child) plan() (p *plan.Plan, current *types.Manifest, cost time.Duratio
 		}
 		now := time.Now()
 		p = c.planner.Plan(plan.Input{
-			State: state, Memory: c.history.Memory, Manifests: c.history.Manifests, Now: now,
+			State: state, Memory: c.history.Memory, Manifests: c.history.Manifests, Now: now, SyncedAt: syncedAt,
 			MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
 		})
 		if set := state.Set(c.ref); state.Active(set) {

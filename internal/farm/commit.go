@@ -138,11 +138,14 @@ func (j *job) inParallel(ctx context.Context, steps []plan.Step) error {
 	// After a failure no batch is begun, but those under way are seen through.
 	open, stop := context.WithCancel(ctx)
 	defer stop()
-	for len(steps) > 0 && j.bulk.Acquire(open, 1) == nil {
+	for len(steps) > 0 {
 		batch := steps[:fitting(nil, steps)]
+		if j.bulk.acquire(open, len(batch)) != nil {
+			break
+		}
 		steps = steps[len(batch):]
 		group.Go(func() error {
-			defer j.bulk.Release(1)
+			defer j.bulk.release()
 			err := j.take(ctx, batch)
 			if err != nil {
 				stop()
@@ -161,11 +164,21 @@ func (j *job) inTurn(ctx context.Context, steps []plan.Step) error {
 		}
 		batch := steps[:fitting(memory, steps)]
 		steps = steps[len(batch):]
-		if err := j.take(ctx, batch); err != nil {
+		if err := j.takePaced(ctx, batch); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *job) takePaced(ctx context.Context, steps []plan.Step) error {
+	if len(steps) > smallBatch {
+		if err := j.bulk.acquire(ctx, len(steps)); err != nil {
+			return err
+		}
+		defer j.bulk.release()
+	}
+	return j.take(ctx, steps)
 }
 
 // fitting returns how many of the steps fit in one fenced transaction beside

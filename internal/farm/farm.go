@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/dsfarm/dsfarm/internal/backoff"
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -29,6 +28,7 @@ type Config struct {
 	Name    string
 	Version string
 	Consul  consul.Config
+	Limits  Limits
 	// Senders get the alerts. With none, alerts go to the log.
 	Senders []alerting.Sender
 	// ExternalURL is where people reach this farm's pages, if anywhere.
@@ -58,10 +58,6 @@ func (t Timing) withDefaults() Timing {
 	return t
 }
 
-// bulkWriters is how many full transactions a farm has in flight. Consul takes
-// them no faster from more.
-const bulkWriters = 4
-
 // Farm serves sets until its context ends.
 type Farm struct {
 	cfg     Config
@@ -70,7 +66,7 @@ type Farm struct {
 	view    *view.View
 	meters  *meters
 	courier *delivery.Courier
-	bulk    *semaphore.Weighted
+	bulk    *writers
 
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
@@ -81,13 +77,14 @@ type Farm struct {
 // New checks the configuration and returns a farm that has not begun.
 func New(cfg Config) (*Farm, error) {
 	cfg.Timing = cfg.Timing.withDefaults()
-	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics), bulk: semaphore.NewWeighted(bulkWriters)}
+	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics)}
 	cfg.Consul.Observe = f.meters.call
 	var err error
 	if f.client, err = consul.New(cfg.Consul); err != nil {
 		return nil, err
 	}
-	f.view = view.New(view.Config{Client: f.client, Log: f.log, Changed: func(state *fleet.State, changes fleet.Changes) {
+	f.bulk = newWriters(f.client, cfg.Limits)
+	f.view = view.New(view.Config{Client: f.client, Log: f.log, Limits: cfg.Limits.Limits, Changed: func(state *fleet.State, changes fleet.Changes) {
 		f.meters.nodes.Update(int64(state.NodeCount()))
 		if t := f.term.Load(); t != nil {
 			t.route(state, changes)

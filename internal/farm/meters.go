@@ -21,6 +21,7 @@ type meters struct {
 	reads, writes, failures, bytesRead      gometrics.Counter
 	conflicts, passErrors, panics, sessions gometrics.Counter
 	nodes, leader, ready, denied            gometrics.Gauge
+	shards, watches, slowdown               gometrics.Gauge
 	planTime, txnTime                       gometrics.Timer
 }
 
@@ -39,6 +40,9 @@ func newMeters(r *metrics.Registry) *meters {
 		leader:     r.Gauge("leader", "1 if this farm delivers the alerts."),
 		ready:      r.Gauge("ready", "1 if this farm has a session and a current view of Consul."),
 		denied:     r.Gauge("permission_denied", "1 while Consul's ACLs refuse something that this farm needs."),
+		shards:     r.Gauge("mirror_shards", "Pieces in which the farm reads Consul's trees."),
+		watches:    r.Gauge("mirror_watched_shards", "Shards that have a blocking query of their own."),
+		slowdown:   r.Gauge("consul_slowdown_percent", "How far the farm has slowed for Consul's sake: 100 is not at all."),
 		planTime:   r.Timer("plan_seconds", "Time taken by one plan."),
 		txnTime:    r.Timer("transaction_seconds", "Time taken by one transaction of a set."),
 	}
@@ -59,6 +63,12 @@ func (m *meters) call(call consul.Call) {
 func (m *meters) health(ready, denied bool) {
 	m.ready.Update(flag(ready))
 	m.denied.Update(flag(denied))
+}
+
+func (m *meters) load(shards, watched int, strain float64) {
+	m.shards.Update(int64(shards))
+	m.watches.Update(int64(watched))
+	m.slowdown.Update(int64(100 * strain))
 }
 
 func flag(set bool) int64 {

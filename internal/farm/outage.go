@@ -78,6 +78,8 @@ func (f *Farm) watchOutages(ctx context.Context) {
 	for backoff.Sleep(ctx, min(time.Second, after/10)) == nil {
 		fault := f.oldestFault()
 		f.meters.health(f.Ready() == nil, errors.Is(fault.Err, consul.ErrDenied))
+		shards, watched := f.view.Shards()
+		f.meters.load(shards, watched, f.client.Strain())
 		if fault.Err != nil {
 			lastFault = time.Now()
 		}
@@ -103,6 +105,9 @@ func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
 	summary, advice := "cannot use Consul", "Check Consul, and the network between it and the farm."
 	if errors.Is(fault.Err, consul.ErrDenied) {
 		summary, advice = "is denied permission by Consul", "Check the farm's token and its ACL policy."
+	}
+	if errors.Is(fault.Err, errPanic) {
+		summary, advice = "has a bug that stops it serving a set", "Only that set is affected. The farm's log has the stack."
 	}
 	return alerts.Condition{
 		Name:        alerts.ConsulUnreachable,

@@ -139,6 +139,12 @@ func (m *Mirror) Health() (loaded bool, fault Fault) {
 	return loaded, fault
 }
 
+// Current reports whether no tree has a fault.
+func (m *Mirror) Current() bool {
+	_, fault := m.Health()
+	return fault.Err == nil
+}
+
 // Shards returns the number of shards in all trees, and how many have a watch.
 func (m *Mirror) Shards() (all, watched int) {
 	m.mu.Lock()

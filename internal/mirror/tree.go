@@ -203,8 +203,8 @@ func (t *tree) round(ctx context.Context) error {
 	if first {
 		t.restUntil = time.Time{}
 	} else if s.whole && sharded && err == nil {
-		// Callers of Sync can ask without end. They get a quarter of the time.
-		_ = backoff.Sleep(ctx, min(3*time.Since(asked), time.Second))
+		// Callers of Sync can ask without end. They get a tenth of the time.
+		_ = backoff.Sleep(ctx, min(9*time.Since(asked), time.Second))
 	}
 	return err
 }

@@ -27,7 +27,8 @@ type census struct {
 	charged []*spot
 	// updated counts the other pods that this round updates.
 	updated int
-	// behind are on live nodes that are not cordoned, and lack the target.
+	// behind are on live nodes that are not cordoned, and lack the target. Of
+	// a long backlog only the first are here.
 	behind []*spot
 	// warming is set if a pod at the target is inside its min_ready.
 	warming bool
@@ -55,8 +56,8 @@ func (r *round) isExcused(s *spot) bool {
 
 // takeCensus counts the pods that are to stay.
 func (r *round) takeCensus() {
-	running, silent := r.quiet[quietRunning], r.quiet[quietSilent]
-	c := census{desired: running + silent, available: running, proven: running, canaries: running + silent, starting: silent}
+	running, silent, behind := r.quiet[quietRunning], r.quiet[quietSilent], r.quiet[quietBehind]
+	c := census{desired: running + silent + behind, available: running + behind, proven: running, canaries: running + silent, starting: silent}
 	for _, s := range r.spots {
 		c.desired += one(s.selected)
 		if !s.owned || !s.kept() && !s.frozen {

@@ -21,13 +21,23 @@ type deletion struct {
 	At  time.Time    `json:"at"`
 }
 
+// clear plans for a set whose spec is gone.
+func (r *round) clear() {
+	if r.plan.Undecided = !r.synced(r.missingSince); r.plan.Undecided {
+		return
+	}
+	r.judgeDeletion()
+	_, lose := r.choose()
+	r.remove(lose)
+	r.plan.Finished = r.state.OwnedCount(r.ref) == 0
+}
+
 // judgeDeletion decides, once, whether a missing spec was deleted on purpose.
 func (r *round) judgeDeletion() {
 	g := &r.memory.Guard
 	if g.Deleted {
 		return
 	}
-	r.plan.Weighty = true
 	*g = Guard{Removed: g.Removed, Deleted: true}
 	vanishing, seen := r.state.Vanished(r.ref)
 	if !seen {

@@ -21,6 +21,9 @@ type Input struct {
 	// Manifests holds the manifests of the revisions in Memory.History.
 	Manifests map[types.Revision]*types.Manifest
 	Now       time.Time
+	// SyncedAt is a time before which State has every change to labels, specs
+	// and approvals. A bulk change can arrive in parts, and must be judged whole.
+	SyncedAt time.Time
 
 	// MaxWrites is how many steps get their operations. The rest are only listed.
 	MaxWrites int
@@ -39,9 +42,9 @@ type Plan struct {
 	// Spec is the version of the spec that the plan rests on, or an absent entry.
 	Spec  kv.Entry
 	Steps []Step
-	// Weighty is set if the plan removes pods or judges removals. Such a plan
-	// counts only if it was made from an up-to-date view of labels and specs.
-	Weighty bool
+	// NeedsSync is set if a removal waits for a later Input.SyncedAt. Undecided
+	// is set if the status and the conditions do too, and must not be used.
+	NeedsSync, Undecided bool
 
 	Status     status.Status
 	Conditions []alerts.Condition

@@ -35,6 +35,9 @@ type Planner struct {
 	overlaps map[types.SetRef]overlap
 	approval sighting
 	rounds   uint32
+	backlog  backlog
+	// missingSince is when the spec was first found absent.
+	missingSince time.Time
 	// began is the time of the first round.
 	began time.Time
 	// previewing takes the short waits to be over.
@@ -117,10 +120,7 @@ func (p *Planner) run(in Input) *round {
 		r.noteRevision()
 		r.serve()
 	case deleted:
-		r.judgeDeletion()
-		_, lose := r.choose()
-		r.remove(lose)
-		plan.Finished = r.state.OwnedCount(r.ref) == 0
+		r.clear()
 	case disabled:
 		r.memory.Rollout.rest()
 		r.memory.Rollout.Unavailable = false
@@ -144,6 +144,7 @@ func (r *round) serve() {
 	gain, lose := choose()
 	r.remove(lose)
 	gain = slices.DeleteFunc(gain, func(s *spot) bool { return !s.occupied() && !r.admits(s, r.forNewPod()) })
+	r.callUp()
 	r.judgeRollout(len(gain))
 	r.repair()
 	r.rollOut()
@@ -186,6 +187,7 @@ func (r *round) readSpec() {
 			r.pod = ids[0]
 		}
 	}
+	r.time(&r.missingSince, r.mode == deleted)
 	if r.mode != deleted && r.memory.Guard.Deleted {
 		r.memory.Guard = Guard{Removed: r.memory.Guard.Removed}
 	}
@@ -227,6 +229,14 @@ func (r *round) elapsed(since time.Time, d time.Duration) bool {
 		r.plan.Next = due
 	}
 	return false
+}
+
+// synced reports whether the state has every change made before a time. If not,
+// it asks for that.
+func (r *round) synced(since time.Time) bool {
+	ok := r.previewing || !r.in.SyncedAt.Before(since)
+	r.plan.NeedsSync = r.plan.NeedsSync || !ok
+	return ok
 }
 
 // where returns the spots that pass a test, in name order.

@@ -65,6 +65,8 @@ func (r *round) remove(leavers []leaver) {
 	for i := range leavers {
 		l := &leavers[i]
 		l.leaving = true
+		r.time(&l.dueSince, l.due)
+		l.due = l.due && r.synced(l.dueSince)
 		if r.state.NodeCount() == 0 {
 			l.cost = costsRemoval
 		}
@@ -81,12 +83,14 @@ func (r *round) remove(leavers []leaver) {
 			}
 			allowed--
 		}
-		if !l.due {
+		switch {
+		case l.due:
+			r.step(l.spot, Step{Action: r.leavingAction(l.spot), Why: l.why, cost: l.cost}, nil)
+		case l.dueSince.IsZero() && r.spec.RemovalGrace > 0:
 			l.say(status.Removing, l.why+"; the pod goes when removal_grace ends")
-			continue
+		default:
+			l.say(status.Removing, l.why)
 		}
-		r.plan.Weighty = true
-		r.step(l.spot, Step{Action: r.leavingAction(l.spot), Why: l.why, cost: l.cost}, nil)
 	}
 }
 
@@ -111,10 +115,9 @@ func (r *round) guard(pending int, due bool) (allowed int) {
 	if r.mode == active && (pending == g.Approved || g.HeldAt != r.spec.MaxRemovals.String()) {
 		g.Hold, g.HeldAt = "", ""
 	}
-	if g.Hold == "" && r.mode == active && due && pending > g.Approved {
+	if g.Hold == "" && r.mode == active && (due || wasHeld) && pending > g.Approved {
 		if g.Hold = r.excess(pending); g.Hold != "" {
 			g.HeldAt = r.spec.MaxRemovals.String()
-			r.plan.Weighty = r.plan.Weighty || !wasHeld
 		}
 	}
 	if g.Hold == "" {

@@ -171,3 +171,17 @@ func TestBadValuesFreezeOnlyTheirOwn(t *testing.T) {
 		w.wantProblem(logs, reason, "consul kv put daemon_sets/logs")
 	}
 }
+
+func TestABulkChangeThatArrivesInPartsIsJudgedWhole(t *testing.T) {
+	w, nodes := running(t, 20, agent)
+	w.lag = time.Minute
+	w.label("role=db", nodes[:5]...)
+	w.run(30 * time.Second)
+	if !w.sets[logs].last.NeedsSync {
+		t.Error("the plan does not ask for the view to be brought up to date")
+	}
+	w.label("role=db", nodes[5:]...)
+	w.run(5 * time.Minute)
+	w.wantAt("1", nodes...)
+	w.wantState(logs, status.Held)
+}

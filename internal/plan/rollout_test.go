@@ -442,3 +442,21 @@ func TestAFixIsNotRolledBackForTheFailureThatItMends(t *testing.T) {
 	w.run(2 * time.Minute)
 	w.wantAt("3", nodes...)
 }
+
+// The world compares each plan with one that looks at every node.
+func TestALongBacklogIsUpdatedInNameOrder(t *testing.T) {
+	for _, budget := range []int{3, 30} {
+		w, nodes := running(t, 90, agent)
+		w.deploy(logs, "2", fmt.Sprintf("rollout: {max_unavailable: %d}", budget))
+		w.run(15 * time.Second)
+		w.wantAt("2", nodes[:2*budget]...)
+		w.hosts["n70"].die()
+		w.label("role=db", "n71")
+		w.run(tick)
+		w.hosts["n70"].boot()
+		w.label("role=web", "n71")
+		w.run(6 * time.Minute)
+		w.wantAt("2", nodes...)
+		w.wantState(logs, status.Converged)
+	}
+}

@@ -73,8 +73,9 @@ func (r *round) summarize() {
 // tally counts pods and reasons over the quiet rows and the spots together.
 func (r *round) tally() map[status.Reason][]*spot {
 	st := &r.plan.Status
-	running, silent := r.quiet[quietRunning], r.quiet[quietSilent]
-	st.Desired, st.Scheduled, st.Updated, st.Available = running+silent, running+silent, running+silent, running
+	running, silent, behind := r.quiet[quietRunning], r.quiet[quietSilent], r.quiet[quietBehind]
+	pods := running + silent + behind
+	st.Desired, st.Scheduled, st.Updated, st.Available = pods, pods, running+silent, running+behind
 	st.Reasons = map[status.Reason]int{}
 	add := func(reason status.Reason, n int) {
 		if n > 0 {
@@ -83,8 +84,9 @@ func (r *round) tally() map[status.Reason][]*spot {
 	}
 	add(status.Running, running)
 	add(status.Starting, silent)
+	add(status.Waiting, behind)
 
-	others := r.state.NodeCount() - running - silent
+	others := r.state.NodeCount() - pods
 	byReason := map[status.Reason][]*spot{}
 	for _, s := range r.spots {
 		if s.reason == "" {

@@ -21,6 +21,8 @@ type row struct {
 	// mismatchSince is when the pod's owner, this set or another, stopped
 	// selecting the node.
 	mismatchSince time.Time
+	// dueSince is when nothing but the guard stood before the pod's removal.
+	dueSince time.Time
 
 	intentIndex kv.Index
 	restarts    int32
@@ -30,6 +32,7 @@ type row struct {
 	// wasAvailable tells a pod that fails from one that is still being installed.
 	wasAvailable bool
 	wasDown      bool
+	backlogged   bool
 }
 
 // quietKind says why a row needs no look until its node changes.
@@ -43,6 +46,8 @@ const (
 	quietSilent
 	// quietSpare is an eligible node that a replication controller does not need.
 	quietSpare
+	// quietBehind is an available pod that the rollout has yet to reach.
+	quietBehind
 	quietKinds
 )
 
@@ -275,24 +280,36 @@ func (s *spot) installed() bool {
 func (r *round) settle() {
 	r.open = types.NodeSet{}
 	for _, s := range r.spots {
+		if !s.leaving {
+			s.dueSince = time.Time{}
+		}
 		if s.quiet = r.quietKind(s); s.quiet == notQuiet {
 			r.open.Add(s.node.Name)
-		} else {
-			r.quiet[s.quiet]++
+			continue
+		}
+		if r.quiet[s.quiet]++; s.quiet == quietBehind {
+			r.backlog.add(s)
 		}
 	}
 }
 
 func (r *round) quietKind(s *spot) quietKind {
+	current := s.revision() == r.target.Revision
+	// A report that expires needs a timer, and so a look in every round.
+	steady := s.available && s.health.Expires.IsZero()
 	switch {
-	case s.detail == notNeeded && !s.occupied() && len(s.rivals) == 0 && s.health == nil:
-		return quietSpare
-	case !s.kept() || !s.selected || s.misplaced != "" || s.stepped || len(s.rivals) > 0 || s.revision() != r.target.Revision:
+	case s.stepped || len(s.rivals) > 0:
 		return notQuiet
-	case s.available && s.health.Expires.IsZero():
+	case s.detail == notNeeded && !s.occupied() && s.health == nil:
+		return quietSpare
+	case !s.kept() || !s.selected || s.misplaced != "":
+		return notQuiet
+	case current && steady:
 		return quietRunning
-	case r.unreported:
+	case current && r.unreported:
 		return quietSilent
+	case steady && r.canWaitQuietly(s):
+		return quietBehind
 	default:
 		return notQuiet
 	}

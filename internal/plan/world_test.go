@@ -36,6 +36,8 @@ type world struct {
 	// onStep sees each step before it is applied.
 	onStep func(types.SetRef, *plan.Plan, plan.Step)
 	writes int
+	// lag is how far the farm's view is known to be behind.
+	lag time.Duration
 }
 
 // served is what a farm has for one set.
@@ -151,7 +153,7 @@ func (w *world) pass(ref types.SetRef) bool {
 		s = &served{planner: plan.New(ref, ""), thorough: plan.New(ref, ""), manifests: map[types.Revision]*types.Manifest{}}
 		w.sets[ref] = s
 	}
-	in := plan.Input{State: w.state, Memory: s.memory, Manifests: s.manifests, Now: w.now, MaxWrites: 1 << 20}
+	in := plan.Input{State: w.state, Memory: s.memory, Manifests: s.manifests, Now: w.now, SyncedAt: w.now.Add(-w.lag), MaxWrites: 1 << 20}
 	p := s.planner.Plan(in)
 	for name := range w.hosts {
 		s.thorough.Touch(name)

@@ -1,0 +1,54 @@
+package farm
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/keys"
+)
+
+// causes are the trees whose changes make pods go.
+var causes = []string{string(keys.NodeLabels), string(keys.DaemonSets), string(keys.Controllers), string(keys.Approvals), keys.Deletions}
+
+// barrier brings the view of the causes up to date in the background, so that a
+// removal waits for the whole of a bulk change while new pods wait for nothing.
+type barrier struct {
+	work sync.WaitGroup
+
+	mu      sync.Mutex
+	running bool
+	// passedAt is a time before which the view has every change.
+	passedAt time.Time
+}
+
+func (b *barrier) passed() time.Time {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.passedAt
+}
+
+// raiseBarrier rings the child's bell once the view is up to date, or cannot be.
+func (c *child) raiseBarrier(ctx context.Context) {
+	b := &c.barrier
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.running {
+		return
+	}
+	b.running = true
+	b.work.Go(func() {
+		began := time.Now()
+		err := c.view.Sync(ctx, causes...)
+		if err != nil {
+			_ = backoff.Sleep(ctx, backoff.Jitter(time.Second)) // the view reports its own faults
+		}
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.running = false; err == nil {
+			b.passedAt = began
+		}
+		c.bell.Ring()
+	})
+}
