@@ -1,0 +1,103 @@
+// Package explain says why one node has a set's pod or lacks it, in the
+// planner's own words, and what to run about it.
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/history"
+	"github.com/dsfarm/dsfarm/internal/inspect"
+	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// The errors for a name that Consul knows nothing of.
+var (
+	ErrNoSet  = errors.New("no such set")
+	ErrNoNode = errors.New("no such node")
+)
+
+// Answer is where a node stands with a set.
+type Answer struct {
+	Set string `json:"set"`
+	plan.Verdict
+	// Served is false if no farm is there to act on the verdict.
+	Served bool  `json:"served"`
+	Fixes  []Fix `json:"fixes"`
+}
+
+// Node explains one node. It reads the rest of the fleet only if the answer depends on it.
+func Node(ctx context.Context, client *consul.Client, ref types.SetRef, name types.NodeName) (Answer, error) {
+	state, err := snapshot.Read(ctx, client, snapshot.Planning(ref).And(snapshot.Node(name)))
+	if err == nil {
+		err = snapshot.PodsOn(ctx, client, state, name)
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	if !state.Mentions(ref) {
+		return Answer{}, ErrNoSet
+	}
+	if node := state.Node(name); !node.Exists() && node.Record == nil && len(node.Pods) == 0 {
+		return Answer{}, ErrNoNode
+	}
+	past, err := history.Load(ctx, client, ref)
+	if err != nil {
+		return Answer{}, err
+	}
+	preview := snapshot.Preview(client, state, past)
+	if dependsOnOthers(state, inspect.DescribeSet(state, ref), preview, state.Node(name)) {
+		if state, err = snapshot.WholeSet(ctx, client, past); err != nil {
+			return Answer{}, err
+		}
+		preview = snapshot.Preview(client, state, past)
+	}
+	set, node := inspect.DescribeSet(state, ref), state.Node(name)
+	verdict := withTimers(preview.Verdict(node), set)
+	return Answer{Set: set.Name, Verdict: verdict, Served: set.Served, Fixes: fixes(client.Prefix(), state, set, preview.Status, verdict)}, nil
+}
+
+// dependsOnOthers reports whether a preview of one node alone could be wrong:
+// the rollout, the guard and the choice of replicas all count a set's pods.
+func dependsOnOthers(state *fleet.State, set inspect.Set, preview *plan.Preview, node *fleet.Node) bool {
+	verdict, stored := preview.Verdict(node), set.Status
+	if stored != nil && stored.State == status.Invalid && set.Error == "" {
+		return true // only the pods that it owns show that its pod id has changed
+	}
+	switch verdict.Reason {
+	case status.Waiting, status.Removing, status.RemovalHeld:
+		return true
+	case status.Contended:
+		return slices.ContainsFunc(state.SetsWithPod(set.PodID), func(s *fleet.Set) bool { return s.Controller != nil })
+	default:
+		surplus := set.Replicas != nil && verdict.Owned && (stored == nil || stored.Scheduled > *set.Replicas)
+		return len(preview.Steps) > 0 || surplus
+	}
+}
+
+// withTimers corrects a verdict from the status, since only the farm knows how
+// long a pod has been starting.
+func withTimers(verdict plan.Verdict, set inspect.Set) plan.Verdict {
+	if !set.Observed || verdict.Reason != status.Starting && verdict.Reason != status.Running {
+		return verdict
+	}
+	for _, problem := range set.Status.Problems {
+		if problem.Reason != status.Unhealthy || !slices.Contains(problem.Nodes, verdict.Node) {
+			continue
+		}
+		detail, own := strings.CutPrefix(problem.Message, string(verdict.Node)+": ")
+		if !own {
+			detail = fmt.Sprintf("the farm has not seen the pod become available in time; now, %s", verdict.Detail)
+		}
+		verdict.Reason, verdict.Detail, verdict.Available = status.Unhealthy, detail, false
+	}
+	return verdict
+}
