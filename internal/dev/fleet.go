@@ -21,6 +21,7 @@ var specs embed.FS
 var sets = []types.SetRef{
 	{Kind: types.DaemonSet, ID: "logs"},
 	{Kind: types.DaemonSet, ID: "monitor"},
+	{Kind: types.ReplicationController, ID: "shop"},
 }
 
 // forgetRealCluster drops the variables that hold the address, token and prefix

@@ -20,7 +20,7 @@ var guideText = template.Must(template.New("guide").Funcs(template.FuncMap{
 dsfarm is running. Ctrl-C stops it and deletes everything.
 
   Consul   http://{{.Consul}}
-  Farm     {{.Pages}}/metrics
+  Farm     {{.Pages}}  (the dashboard)
   Nodes    web1 web2 web3 db1 spare1, each with an agent
 
 Paste these in another terminal:

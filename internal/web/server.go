@@ -1,4 +1,5 @@
-// Package web is a farm's HTTP side.
+// Package web is a farm's HTTP side: probes, metrics, the read-only dashboard
+// and its API. docs/dashboard.md lists the routes, which are a promise.
 package web
 
 import (
@@ -36,7 +37,11 @@ func ServeFarm(ctx context.Context, listener net.Listener, cfg farm.Config) erro
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: routes(f, cfg.Metrics), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	server := &http.Server{
+		Handler:           routes(f, cfg),
+		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
+		MaxHeaderBytes: 128 << 10, // room for the longest selector, percent-encoded
+	}
 	cfg.Log.WithField("address", listener.Addr().String()).WithField("version", cfg.Version).Info("listening")
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -50,9 +55,13 @@ func ServeFarm(ctx context.Context, listener net.Listener, cfg farm.Config) erro
 	return group.Wait()
 }
 
-func routes(f *farm.Farm, registry *metrics.Registry) http.Handler {
+// contentPolicy allows the farm's own stylesheet, script and icon, and no more.
+const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'self'; frame-ancestors 'none'"
+
+func routes(f *farm.Farm, cfg farm.Config) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", registry.Handler())
+	mux.Handle("GET /metrics", cfg.Metrics.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := f.Ready(); err != nil {
@@ -61,5 +70,13 @@ func routes(f *farm.Farm, registry *metrics.Registry) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return mux
+	src := &source{farm: f}
+	src.routeAPI(mux)
+	(&site{source: src, shell: shell{f.Client().Prefix()}, name: cfg.Name, release: cfg.Version, log: cfg.Log}).route(mux)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		mux.ServeHTTP(w, r)
+	})
 }
