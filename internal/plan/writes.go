@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
@@ -37,7 +38,7 @@ func (r *round) addOps(s *spot, step *Step, manifest *types.Manifest) {
 	if manifest != nil {
 		intent = kv.Put(intentKey, s.pod.IntentIndex, r.text(manifest))
 	}
-	var causes []kv.Op
+	var guards, causes []kv.Op
 	switch step.Action {
 	case Schedule, Adopt, Relabel:
 		label = labelOp(label, r.ownedLabels(s))
@@ -54,6 +55,10 @@ func (r *round) addOps(s *spot, step *Step, manifest *types.Manifest) {
 		label = labelOp(label, r.disownedLabels(s))
 		if step.Action == Unschedule {
 			intent = kv.Remove(intentKey, s.pod.IntentIndex)
+			if label.Verb == kv.DeleteCAS {
+				// The delete alone would succeed on a pod that has been disowned.
+				guards = append(guards, kv.Unchanged(labelsKey, s.pod.LabelsIndex))
+			}
 		}
 		switch nodeKey := keys.NodeLabels.Node(step.Node); {
 		case r.mode == deleted:
@@ -65,7 +70,7 @@ func (r *round) addOps(s *spot, step *Step, manifest *types.Manifest) {
 		}
 	case Repair, Update:
 	}
-	step.Ops = append([]kv.Op{intent, label}, causes...)
+	step.Ops = slices.Concat(guards, []kv.Op{intent, label}, causes)
 	if manifest != nil {
 		step.Ops = append(step.Ops, r.claimOps(s, manifest.Claims)...)
 	} else if step.Action == Unschedule {
