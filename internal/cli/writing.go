@@ -1,9 +1,109 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
 
 // writingCommands returns the commands that change Consul, in the order of the help page.
-func writingCommands() []*cobra.Command { return nil }
+func writingCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
+		newScaleCommand(), newEnableCommand(), newDisableCommand(), newApproveCommand(),
+		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
+	}
+}
 
 // rolloutWritingCommands is the same, for the subcommands of rollout.
-func rolloutWritingCommands() []*cobra.Command { return nil }
+func rolloutWritingCommands() []*cobra.Command {
+	return []*cobra.Command{newPauseCommand(), newResumeCommand(), newPromoteCommand(), newUndoCommand()}
+}
+
+// operation reads a command's arguments and makes its change.
+type operation func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error)
+
+// writes gives a command --dry-run and -o, and has it run an operation.
+func writes(cmd *cobra.Command, run operation) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "say what would happen, and write nothing")
+	addOutputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		force, _ := cmd.Flags().GetBool("force") // false for a command without the flag
+		return runOperation(cmd, operate.Operator{DryRun: *dryRun, Force: force}, run, args)
+	}
+	return cmd
+}
+
+func runOperation(cmd *cobra.Command, o operate.Operator, run operation, args []string) (err error) {
+	if o.Client, err = connect(cmd); err != nil {
+		return err
+	}
+	outcome, err := run(cmd.Context(), o, args)
+	if outcome != nil {
+		if err := printOutcome(printer(cmd), outcome, o.DryRun); err != nil {
+			return err
+		}
+	}
+	if missing, ok := errors.AsType[operate.NoSuchSet](err); ok {
+		return noSuchSet(cmd.Context(), o.Client, missing.Ref)
+	}
+	if missing, ok := errors.AsType[operate.NoSuchNode](err); ok {
+		return noSuchNode(cmd.Context(), o.Client, missing.Name)
+	}
+	if _, ok := errors.AsType[operate.NotFound](err); ok {
+		return notFoundf("%w", err)
+	}
+	if _, ok := errors.AsType[operate.Refusal](err); ok {
+		return refusedf("%w", err)
+	}
+	return err
+}
+
+func addForceContentionFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool("force", false, "write even if two sets would come to want one pod on a node")
+}
+
+// writesSets is writes for a command whose arguments are sets.
+func writesSets(cmd *cobra.Command, run func(operate.Operator, context.Context, []types.SetRef) (*operate.Outcome, error)) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = wantArgs(1, anyNumber, "a set, as in ds/logs"), completeEvery(completeSets)
+	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error) {
+		refs, err := parseDistinct(args, parseSet)
+		if err != nil {
+			return nil, err
+		}
+		return run(o, ctx, refs)
+	})
+}
+
+// writesSet is writes for a command whose first argument is a set. run gets the others.
+func writesSet(cmd *cobra.Command, run func(context.Context, operate.Operator, types.SetRef, []string) (*operate.Outcome, error)) *cobra.Command {
+	cmd.ValidArgsFunction = completeArgs(completeSets)
+	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error) {
+		ref, err := parseSet(args[0])
+		if err != nil {
+			return nil, err
+		}
+		return run(ctx, o, ref, args[1:])
+	})
+}
+
+func parseDistinct[T comparable](args []string, parse func(string) (T, error)) (all []T, err error) {
+	if len(args) > 1 && isKindWord(args[0]) {
+		return nil, usagef("write %s/%s as one word", args[0], args[1])
+	}
+	for _, arg := range args {
+		one, err := parse(arg)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(all, one) {
+			all = append(all, one)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,25 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+func newPromoteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "promote SET",
+		Short: "Let a canary go on to the other nodes",
+		Long:  "Promote the canary of a set that has rollout.promote: manual, once it is available.",
+		Example: `  dsfarm rollout promote ds/logs
+  dsfarm rollout promote ds/logs --force    # do not wait for the canary`,
+		Args: wantArgs(1, 1, "a set"),
+	}
+	cmd.Flags().Bool("force", false, "promote a canary that is not available yet")
+	return writesSet(cmd, func(ctx context.Context, o operate.Operator, ref types.SetRef, _ []string) (*operate.Outcome, error) {
+		return o.Promote(ctx, ref)
+	})
+}

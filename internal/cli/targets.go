@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+)
+
+// nodeOperation is an operation on nodes. It gets the arguments that follow them.
+type nodeOperation func(ctx context.Context, o operate.Operator, nodes operate.Nodes, rest []string) (*operate.Outcome, error)
+
+// writesNodes is writes for a command that takes -l, or else up to most nodes
+// as its first arguments.
+func writesNodes(cmd *cobra.Command, most int, run nodeOperation) *cobra.Command {
+	selector := cmd.Flags().StringP("selector", "l", "", "change every node that matches, as in role=web,az!=a")
+	if cmd.ValidArgsFunction = completeArgs(completeNodes); most == anyNumber {
+		cmd.ValidArgsFunction = completeEvery(completeNodes)
+	}
+	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (outcome *operate.Outcome, err error) {
+		var nodes operate.Nodes
+		switch {
+		case !cmd.Flags().Changed("selector"):
+			if len(args) == 0 || strings.Contains(args[0], "=") {
+				return nil, usagef("%s needs a node, or -l and a selector", cmd.Name())
+			}
+			n := len(args)
+			if most != anyNumber && !isKindWord(args[0]) {
+				n = most
+			}
+			nodes.Names, err = parseDistinct(args[:n], parseNode)
+			args = args[n:]
+		case strings.TrimSpace(*selector) == "":
+			// It is most likely a shell variable that is not set.
+			err = usagef("-l is empty, which would match every node; if that is meant, select by a label that none has, as in -l '!none'")
+		case len(args) > 0 && (most == anyNumber || strings.HasPrefix(args[0], "node/") && !strings.Contains(args[0], "=")):
+			err = usagef("name nodes or give -l, but not both")
+		default:
+			if nodes.Selector, err = labels.ParseSelector(*selector); err != nil {
+				err = usagef("-l: %w", err)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		return run(ctx, o, nodes, args)
+	})
+}
+
+// parseMarks reads NAME- as a removal, and has put read the other arguments.
+func parseMarks(args []string, put func(arg string) (map[string]string, error)) (operate.Marks, error) {
+	marks, seen := operate.Marks{Put: map[string]string{}}, map[string]bool{}
+	for _, arg := range args {
+		var names []string
+		if name, removal := strings.CutSuffix(arg, "-"); removal && name != "" && !strings.Contains(arg, "=") {
+			marks.Remove, names = append(marks.Remove, name), []string{name}
+		} else {
+			pairs, err := put(arg)
+			if err != nil {
+				return marks, usageError{err}
+			}
+			for name, value := range pairs {
+				marks.Put[name], names = value, append(names, name)
+			}
+		}
+		for _, name := range names {
+			if seen[name] {
+				return marks, usagef("%q is given twice; keep one", name)
+			}
+			seen[name] = true
+		}
+	}
+	return marks, nil
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/dryrun"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/specfile"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// validation is the JSON of validate.
+type validation struct {
+	Files     []validatedFile   `json:"files"`
+	Conflicts []dryrun.Conflict `json:"conflicts"`
+}
+
+type validatedFile struct {
+	Path     string         `json:"path"`
+	Valid    bool           `json:"valid"`
+	Error    string         `json:"error,omitempty"`
+	Name     string         `json:"name,omitempty"`
+	PodID    types.PodID    `json:"pod_id,omitempty"`
+	Revision types.Revision `json:"revision,omitempty"`
+	Selects  string         `json:"selects,omitempty"`
+	Warnings []string       `json:"warnings"`
+}
+
+func newValidateCommand() *cobra.Command {
+	var flags fileFlags
+	cmd := &cobra.Command{
+		Use:   "validate -f FILE",
+		Short: "Check specs, without Consul",
+		Long: `Check specs as a farm would, and point out those that could want one pod on the
+same node. It fails if any spec is invalid; warnings and overlaps do not fail it.
+
+` + aboutSpecFiles,
+		Example: `  dsfarm validate -f logs.yaml
+  dsfarm validate -f specs/ -o json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			files, err := flags.read(cmd, args)
+			if err != nil {
+				return err
+			}
+			if err := printValidation(printer(cmd), validate(files)); err != nil {
+				return err
+			}
+			return specfile.Faults(files)
+		},
+	}
+	flags.register(cmd)
+	addOutputFlag(cmd)
+	return cmd
+}
+
+func validate(files []specfile.File) (v validation) {
+	var sets []*fleet.Set
+	for _, file := range files {
+		result := validatedFile{Path: file.Path, Valid: file.Err == nil, Warnings: []string{}}
+		if set := file.Set; result.Valid {
+			result.Name, result.PodID, result.Revision = set.Ref.String(), set.Spec.Manifest.ID, set.Spec.Manifest.Revision
+			result.Selects, result.Warnings = plan.Selection(set.Spec), append(result.Warnings, set.Spec.Warnings...)
+			sets = append(sets, set)
+		} else {
+			result.Error = file.Err.Error()
+		}
+		v.Files = append(v.Files, result)
+	}
+	v.Conflicts = dryrun.Overlaps(sets)
+	return v
+}
+
+func printValidation(p *output.Printer, v validation) error {
+	if p.Structured() {
+		return p.Data(v)
+	}
+	for _, f := range v.Files {
+		if f.Valid {
+			p.Printf("%s: %s is %s: pod %s at revision %s, selecting %s\n", f.Path, f.Name, output.Good("valid"), f.PodID, f.Revision, f.Selects)
+		}
+		for _, warning := range f.Warnings {
+			p.Printf("  %s: %s\n", output.Warn("warning"), warning)
+		}
+	}
+	var remarks []string
+	for _, c := range v.Conflicts {
+		remarks = append(remarks, conflictRemark(p, c))
+	}
+	printRemarks(p, remarks)
+	return nil
+}
