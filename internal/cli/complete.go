@@ -75,3 +75,21 @@ func completeObjects(ctx context.Context, client *consul.Client, typed string) [
 	}
 	return append(setNames(ctx, client), "node/")
 }
+
+// addBuiltIns adds cobra's help and completion commands, with examples.
+func addBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Short, cmd.Example = "Show a command's help", "  dsfarm help rollout status\n  dsfarm help consul"
+		case "completion":
+			cmd.Short, cmd.Long = "Print a shell's completion script, which asks Consul for names", ""
+			cmd.Example = "  source <(dsfarm completion bash)\n  dsfarm completion fish | source"
+			for _, shell := range parentOf(cmd).Commands() {
+				shell.Example = "  dsfarm completion " + shell.Name()
+			}
+		}
+	}
+}

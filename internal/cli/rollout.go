@@ -9,5 +9,5 @@ func newRolloutCommand() *cobra.Command {
 		Example: `  dsfarm rollout status ds/logs
   dsfarm rollout history ds/logs
   dsfarm rollout undo ds/logs`,
-	}, rolloutWritingCommands()...)
+	}, append([]*cobra.Command{newRolloutStatusCommand(), newRolloutHistoryCommand()}, rolloutWritingCommands()...)...)
 }

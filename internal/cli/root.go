@@ -60,14 +60,13 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("dsfarm {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version")
 	addConsulFlags(root)
-	addGroup(root, "Look:", readingCommands()...)
+	addGroup(root, "Look:", newGetCommand(), newDescribeCommand(), newExplainCommand(), newWaitCommand(), newLogsCommand(), newDoctorCommand())
 	addGroup(root, "Change:", append(writingCommands(), newRolloutCommand())...)
-	addGroup(root, "Run:", newFarmCommand(), newAgentCommand(), newDevCommand())
+	addGroup(root, "Run:", newFarmCommand(), newAgentCommand(), newDevCommand(), newAlertCommand())
 	root.AddCommand(newVersionCommand(), newConsulTopic())
+	addBuiltIns(root)
 	return root
 }
-
-func readingCommands() []*cobra.Command { return nil }
 
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/inspect"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// nodeDescription is the JSON of `describe node/NAME`.
+type nodeDescription struct {
+	inspect.Node
+	PodList []inspect.Pod `json:"pod_list"`
+	// Missing names the daemon sets that select the node and have no pod on it.
+	Missing []string         `json:"missing"`
+	Events  []snapshot.Event `json:"events"`
+}
+
+func describeNode(ctx context.Context, client *consul.Client, out *output.Printer, name types.NodeName) error {
+	state, err := snapshot.Read(ctx, client, snapshot.Node(name).And(snapshot.Specs()))
+	if err == nil {
+		err = snapshot.PodsOn(ctx, client, state, name)
+	}
+	if err != nil {
+		return err
+	}
+	node := state.Node(name)
+	if !node.Exists() && node.Record == nil && len(node.Pods) == 0 {
+		return noSuchNode(ctx, client, name)
+	}
+	d := nodeDescription{Node: inspect.DescribeNode(node), PodList: inspect.Pods(node, time.Now()), Missing: []string{}}
+	for _, set := range state.Sets() {
+		if set.Spec != nil && set.Controller == nil && node.SelectedBy(set.Spec) && !node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref) {
+			d.Missing = append(d.Missing, set.Ref.String())
+		}
+	}
+	if d.Events, err = latestEvents(ctx, client, object{Node: name}); err != nil {
+		return err
+	}
+	if out.Structured() {
+		return out.Data(d)
+	}
+	return d.print(out, node.Exists())
+}
+
+func (d nodeDescription) print(out *output.Printer, labelled bool) error {
+	facts, conditions, missing := out.Table(), out.Table(), out.Table()
+	facts.Row("Name:", object{Node: d.Name})
+	facts.Row("State:", tinted(d.State))
+	if labelled {
+		facts.Row("Labels:", shownLabels(d.Node))
+	} else {
+		facts.Row("Labels:", output.Bad("deleted, so no set selects the node"))
+	}
+	for _, taint := range slices.Sorted(maps.Keys(d.Taints)) {
+		facts.Row("Taint:", output.Warn(strings.TrimSuffix(taint+": "+d.Taints[taint], ": ")))
+	}
+	reported := 0
+	if agent := d.Agent; agent != nil {
+		facts.Row("Addresses:", strings.Join(agent.Addresses, ", "))
+		facts.Row("Capacity:", shownRoom(types.Claims{MilliCPUs: agent.Capacity.MilliCPUs, MemoryBytes: agent.Capacity.MemoryBytes}))
+		facts.Row("System:", strings.TrimSpace(agent.OS+" "+agent.Kernel))
+		facts.Row("Agent:", agent.AgentVersion)
+		for _, warning := range agent.Warnings {
+			facts.Row("Warning:", output.Warn(warning))
+		}
+		for _, c := range agent.Conditions {
+			value := output.Good(strconv.FormatBool(c.Status))
+			if c.Status != (c.Type == report.Ready) {
+				value = output.Bad(value.Text)
+			}
+			conditions.Row(c.Type, value, "for "+ageOf(c.LastTransition), c.Message)
+		}
+		reported = len(agent.Conditions)
+	}
+	title := "Conditions"
+	if d.State == inspect.Down {
+		title += ", as last reported"
+	}
+	for _, set := range d.Missing {
+		missing.Row(set, "dsfarm explain "+set+" "+string(d.Name))
+	}
+	return errors.Join(facts.Print(),
+		printSection(out, title, reported, conditions),
+		printSection(out, "Pods", len(d.PodList), podTable(out, d.PodList)),
+		printSection(out, "Selected, but has no pod of", len(d.Missing), missing),
+		printLatestEvents(out, d.Events))
+}

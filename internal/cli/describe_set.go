@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/inspect"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+func describeSet(ctx context.Context, client *consul.Client, out *output.Printer, ref types.SetRef) error {
+	state, err := snapshot.Read(ctx, client, snapshot.Set(ref).And(snapshot.Trees(keys.Alerts)))
+	if err != nil {
+		return err
+	}
+	if !state.Mentions(ref) {
+		return noSuchSet(ctx, client, ref)
+	}
+	events, err := latestEvents(ctx, client, object{Set: ref})
+	if err != nil {
+		return err
+	}
+	set, open := inspect.DescribeSet(state, ref), alertsOf(inspect.Alerts(state), ref)
+	if out.Structured() {
+		return out.Data(struct {
+			inspect.Set
+			Alerts []alerts.Record  `json:"alerts"`
+			Events []snapshot.Event `json:"events"`
+		}{set, open, events})
+	}
+	facts := out.Table()
+	facts.Row("Name:", set.Name)
+	facts.Row("State:", explainedState(set))
+	if set.Status != nil {
+		addStatusFacts(facts, set.Status)
+	}
+	if stored := state.Set(ref); stored == nil {
+		facts.Row("Spec:", output.Bad("deleted"))
+	} else if stored.Spec == nil {
+		facts.Row("Spec:", output.Bad(set.Error))
+	} else {
+		addSpecFacts(facts, stored.Spec)
+	}
+	err = facts.Print()
+	if set.Status != nil && len(set.Status.Problems) > 0 {
+		out.Printf("\n%s\n", output.Bold("Problems"))
+		printStatusProblems(out, set.Status.Problems)
+	}
+	return errors.Join(err, printSection(out, "Alerts", len(open), alertTable(out, open)), printLatestEvents(out, events))
+}
+
+func explainedState(set inspect.Set) output.Styled {
+	state := tinted(shownState(set))
+	switch {
+	case state.Text == "unserved":
+		state.Text += ": no farm holds its lock, so any counts are old. See: dsfarm doctor"
+	case state.Text == "pending":
+		state.Text += ": its farm has yet to report on the current spec"
+	}
+	return state
+}
+
+func addStatusFacts(facts *output.Table, st *status.Status) {
+	facts.Row("Pods:", fmt.Sprintf("%d desired, %d scheduled, %d updated, %d available", st.Desired, st.Scheduled, st.Updated, st.Available))
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(st.Reasons)) {
+		reasons = append(reasons, fmt.Sprintf("%d %s", st.Reasons[reason], reason))
+	}
+	facts.Row("Nodes:", strings.Join(reasons, ", "))
+	revision := string(st.Revision)
+	if st.Canary {
+		revision += ", in canary"
+	}
+	if st.RolledBackFrom != "" {
+		revision += ", rolled back from " + string(st.RolledBackFrom)
+	}
+	if st.LastGood != "" && st.LastGood != st.Revision {
+		revision += "; the last good one is " + string(st.LastGood)
+	}
+	facts.Row("Revision:", revision)
+	facts.Row("Farm:", st.Farm)
+}
+
+func addSpecFacts(facts *output.Table, spec *types.Spec) {
+	facts.Row("Pod id:", spec.Manifest.ID)
+	facts.Row("Selects:", plan.Selection(spec))
+	if len(spec.Tolerations) > 0 {
+		facts.Row("Tolerates:", strings.Join(spec.Tolerations, ", "))
+	}
+	if claims := spec.Manifest.Claims; !claims.IsZero() {
+		facts.Row("Claims:", shownRoom(claims))
+	}
+	ro := spec.Rollout
+	pace := fmt.Sprintf("max_unavailable %s, min_ready %s, progress_deadline %s", ro.MaxUnavailable, ro.MinReady, ro.ProgressDeadline)
+	for _, option := range []struct {
+		set  bool
+		text string
+	}{
+		{ro.Canary > 0, fmt.Sprint("canary ", ro.Canary)}, {ro.ManualPromote, "promote manual"},
+		{ro.MaxStarting > 0, fmt.Sprint("max_starting ", ro.MaxStarting)}, {spec.MinHealth > 0, fmt.Sprint("min_health ", spec.MinHealth)},
+		{ro.AutoRollback, "auto_rollback"}, {ro.Paused, "paused"},
+	} {
+		if option.set {
+			pace += ", " + option.text
+		}
+	}
+	facts.Row("Rollout:", pace)
+	facts.Row("Removal:", fmt.Sprintf("max_removals %s, removal_grace %s", spec.MaxRemovals, spec.RemovalGrace))
+}
+
+func shownRoom(claims types.Claims) string {
+	var parts []string
+	if claims.MilliCPUs > 0 {
+		parts = append(parts, plan.Cores(claims.MilliCPUs)+" CPUs")
+	}
+	if claims.MemoryBytes > 0 {
+		parts = append(parts, plan.Bytes(claims.MemoryBytes)+" of memory")
+	}
+	for _, port := range claims.Ports {
+		parts = append(parts, fmt.Sprint("port ", port))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printStatusProblems(out *output.Printer, problems []status.Problem) {
+	for _, problem := range problems {
+		out.Printf("  %s", tinted(problem.Reason))
+		if len(problem.Nodes) == status.MaxProblemNodes {
+			out.Printf(" on %s and perhaps more", joinNodes(problem.Nodes))
+		} else if len(problem.Nodes) > 0 {
+			out.Printf(" on %s", joinNodes(problem.Nodes))
+		}
+		out.Printf("\n    %s\n", problem.Message)
+	}
+}

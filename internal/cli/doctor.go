@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/doctor"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var configPath string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check Consul, permissions, the farms and the pager",
+		Long: `Check Consul, this token's permissions, the store's format, the farms, the sets,
+the delivery of alerts and the pager's configuration. It changes nothing and
+pages nobody. It exits with 1 if a check fails; a warning is not a failure.`,
+		Example: `  dsfarm doctor
+  dsfarm doctor --config farm.yaml --token-file farm.token`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := connect(cmd)
+			if err != nil {
+				return err
+			}
+			checks := doctor.Run(cmd.Context(), client, configPath)
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			out := printer(cmd)
+			table := out.Table()
+			var failed []string
+			for _, check := range checks {
+				if table.Row(tinted(check.Result), check.Name, check.Message); check.Result == doctor.Fail {
+					failed = append(failed, check.Name)
+				}
+			}
+			if out.Structured() {
+				err = out.Data(checks)
+			} else {
+				err = table.Print()
+			}
+			if err == nil && len(failed) > 0 {
+				err = fmt.Errorf("failed: %s", strings.Join(failed, ", "))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&configPath, "config", "", "a farm.yaml to check, and compare with the running farms")
+	addOutputFlag(cmd)
+	return cmd
+}

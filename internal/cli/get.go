@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+func newGetCommand() *cobra.Command {
+	cmd := parentOf(&cobra.Command{
+		Use:   "get",
+		Short: "List sets, nodes, pods, alerts or events",
+		Example: `  dsfarm get ds
+  dsfarm get nodes -l role=web
+  dsfarm get pods ds/logs -o json`,
+	},
+		newGetSetsCommand(types.DaemonSet), newGetSetsCommand(types.ReplicationController),
+		newGetNodesCommand(), newGetPodsCommand(), newGetAlertsCommand(), newGetEventsCommand())
+	// `get ds/logs` is `get ds logs`.
+	unknown := cmd.RunE
+	addListFlags(cmd, "a `selector`; each subcommand's help says what it matches")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return unknown(cmd, args)
+		}
+		o, err := parseObject(args[0])
+		switch {
+		case err != nil:
+			return unknown(cmd, args)
+		case o.Node != "":
+			return runList(getNodes)(cmd, args)
+		default:
+			return runList(func(q listQuery) error { return getSets(q, o.Set.Kind) })(cmd, args)
+		}
+	}
+	return cmd
+}
+
+// listQuery is one run of a subcommand of get.
+type listQuery struct {
+	cmd    *cobra.Command
+	client *consul.Client
+	out    *output.Printer
+	// name is the argument, if there is one.
+	name     string
+	selector labels.Selector
+}
+
+func addListFlags(cmd *cobra.Command, selects string) {
+	cmd.Flags().StringArrayP("selector", "l", nil, selects)
+	addOutputFlag(cmd)
+}
+
+func runList(list func(listQuery) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		q := listQuery{cmd: cmd, out: printer(cmd)}
+		if len(args) > 0 {
+			if q.name = args[0]; q.name == "" {
+				return usagef("the name is empty")
+			}
+		}
+		texts, err := cmd.Flags().GetStringArray("selector")
+		if err != nil {
+			return err
+		}
+		selectors := make([]labels.Selector, len(texts))
+		for i, text := range texts {
+			if selectors[i], err = labels.ParseSelector(text); err != nil {
+				return usagef("-l: %w", err)
+			}
+		}
+		q.selector = labels.All(selectors...)
+		if q.client, err = connect(cmd); err != nil {
+			return err
+		}
+		return list(q)
+	}
+}
+
+// matching returns the items whose fields pass the selector.
+func matching[T any](q listQuery, items []T, fields func(T) labels.Set) []T {
+	return slices.DeleteFunc(items, func(item T) bool { return !q.selector.Matches(fields(item)) })
+}
+
+// printList prints items as an array or a table. For none it tells standard
+// error, so that a pipe gets nothing.
+func printList[T any](q listQuery, what string, items []T, table func(*output.Printer, []T) *output.Table) error {
+	switch {
+	case q.out.Structured():
+		return q.out.Data(append([]T{}, items...))
+	case len(items) > 0:
+		return table(q.out, items).Print()
+	case q.selector.String() != "":
+		notes(q.cmd).Printf("No %s match %s.\n", what, q.selector)
+	default:
+		notes(q.cmd).Printf("No %s.\n", what)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/inspect"
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+func newGetNodesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "nodes [NAME]", Aliases: []string{"node"},
+		Short: "List nodes",
+		Example: `  dsfarm get nodes
+  dsfarm get nodes -l 'role=web,az in (a,b)'
+  dsfarm get nodes web1 -o json`,
+		Args:              wantArgs(0, 1, "at most one name"),
+		ValidArgsFunction: completeArgs(completeNodes),
+		RunE:              runList(getNodes),
+	}
+	addListFlags(cmd, "a `selector` on the nodes' labels")
+	return cmd
+}
+
+func getNodes(q listQuery) error {
+	ctx, request := q.cmd.Context(), snapshot.Nodes()
+	var name types.NodeName
+	if q.name != "" {
+		var err error
+		if name, err = parseNode(q.name); err != nil {
+			return err
+		}
+		request = snapshot.Node(name)
+	}
+	state, err := snapshot.Read(ctx, q.client, request)
+	if err != nil {
+		return err
+	}
+	if name != "" && !state.Node(name).Exists() {
+		return noSuchNode(ctx, q.client, name)
+	}
+	found := inspect.NodesMatching(state, q.selector)
+	// The table has no count of pods, which takes the fleet's largest tree.
+	if q.out.Structured() {
+		if err := snapshot.Into(ctx, q.client, state, intentsOn(found)); err != nil {
+			return err
+		}
+	}
+	nodes := make([]inspect.Node, len(found))
+	for i, node := range found {
+		nodes[i] = inspect.DescribeNode(node)
+	}
+	return printList(q, "nodes", nodes, nodeTable)
+}
+
+func intentsOn(nodes []*fleet.Node) (request snapshot.Request) {
+	if len(nodes) > snapshot.FewNodes {
+		return snapshot.Trees(keys.Intents)
+	}
+	for _, node := range nodes {
+		request.Prefixes = append(request.Prefixes, keys.Intents.Folder(node.Name))
+	}
+	return request
+}
+
+func nodeTable(out *output.Printer, nodes []inspect.Node) *output.Table {
+	table := out.Table("NAME", "STATE", "PRESSURE", "TAINTS", "LABELS")
+	for _, node := range nodes {
+		var pressure []string
+		if node.Agent != nil && node.Agent.Condition(report.OutOfDisk).Status {
+			pressure = append(pressure, "disk")
+		}
+		if node.Agent != nil && node.Agent.Condition(report.InodePressure).Status {
+			pressure = append(pressure, "inodes")
+		}
+		taints := strings.Join(slices.Sorted(maps.Keys(node.Taints)), ",")
+		table.Row(node.Name, tinted(node.State), output.Bad(strings.Join(pressure, ",")), output.Warn(taints), shownLabels(node))
+	}
+	return table
+}
+
+func shownLabels(node inspect.Node) output.Styled {
+	if node.LabelsError != "" {
+		return output.Bad("unreadable: " + node.LabelsError)
+	}
+	return output.Plain(node.Labels.String())
+}

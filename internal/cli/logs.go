@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/logtail"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// usualRoot is the agent's --root in the manual and the systemd unit.
+const usualRoot = "/var/lib/dsfarm"
+
+func newLogsCommand() *cobra.Command {
+	var pod logtail.Pod
+	cmd := &cobra.Command{
+		Use:   "logs POD",
+		Short: "Print the output of a pod on this node",
+		Long: `Print the output of a pod on this node, rotated files included. It needs neither
+Consul nor a running agent. POD is the manifest's id. If the pod has several
+processes, each line starts with the name of one.`,
+		Example: `  dsfarm logs logship --tail 50
+  dsfarm logs logship -f --process main --root /srv/dsfarm`,
+		Args: wantArgs(1, 1, "one pod id, such as logship"),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+			if entries, err := os.ReadDir(filepath.Join(pod.Root, "logs")); err == nil && len(args) == 0 {
+				for _, entry := range entries {
+					ids = append(ids, entry.Name())
+				}
+			}
+			return ids, cobra.ShellCompDirectiveNoFileComp
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if ref, err := parseSet(args[0]); err == nil {
+				return usagef("logs takes a pod id, not a set; this shows it: dsfarm get %s", ref)
+			} else if err := types.CheckName(args[0]); err != nil {
+				return usageError{err}
+			} else if err := checkTail(pod.Lines); err != nil {
+				return err
+			}
+			pod.ID = types.PodID(args[0])
+			return printLogs(cmd, pod)
+		},
+	}
+	cmd.Flags().StringVar(&pod.Root, "root", usualRoot, "the agent's --root")
+	cmd.Flags().BoolVarP(&pod.Follow, "follow", "f", false, "go on printing, until Ctrl-C or the pod is removed")
+	cmd.Flags().IntVar(&pod.Lines, "tail", logtail.All, "how many of each process's last lines to begin with; -1 is all")
+	cmd.Flags().StringVar(&pod.Process, "process", "", "only this launchable or entry point")
+	return cmd
+}
+
+// printLogs gives a pipe the bytes as they were written, and a terminal safe text.
+func printLogs(cmd *cobra.Command, pod logtail.Pod) error {
+	w, terminal := bufio.NewWriter(cmd.OutOrStdout()), printer(cmd).Terminal()
+	err := pod.Read(cmd.Context(), func(stream string, line []byte) {
+		text := string(line)
+		if stream != "" {
+			text = "[" + stream + "] " + strings.TrimSuffix(text, "\n") + "\n"
+		}
+		if terminal {
+			text = output.SafeLines(strings.TrimRight(text, "\r\n")) + "\n"
+		}
+		fmt.Fprint(w, text)
+	}, w.Flush)
+	switch err = errors.Join(err, w.Flush()); {
+	case errors.Is(err, logtail.ErrRemoved):
+		notes(cmd).Printf("The pod was removed.\n")
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return notFoundf("%w", err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; run this as the agent's user", err)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/inspect"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// tinted colours a state, a reason, a health or a severity.
+func tinted[S ~string](word S) output.Styled {
+	switch word {
+	case "converged", "running", "ready", "passing", "ok":
+		return output.Good(word)
+	case "invalid", "held", "contended", "stalled", "rolled_back", "unserved", "unhealthy", "removal_held", "invalid_labels",
+		"down", "not_ready", "critical", "fail":
+		return output.Bad(word)
+	case "", "not_selected", "no_agent":
+		return output.Plain(word)
+	default:
+		return output.Warn(word)
+	}
+}
+
+// shownState is a set's state, unless the stored one cannot be believed.
+func shownState(set inspect.Set) string {
+	switch {
+	case set.Error != "":
+		return "invalid"
+	case !set.Served:
+		return "unserved"
+	case !set.Observed:
+		return "pending"
+	default:
+		return string(set.Status.State)
+	}
+}
+
+// ageOf returns the time since a moment in its largest unit: 40s, 5m, 3h or 2d.
+func ageOf(moment time.Time) string {
+	const day = 24 * time.Hour
+	switch d := max(0, time.Since(moment)); {
+	case moment.IsZero():
+		return ""
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", d/day)
+	}
+}
+
+func joinNodes(nodes []types.NodeName) string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = string(node)
+	}
+	return strings.Join(names, ", ")
+}
+
+// printSection prints an indented table under a title, unless it has no rows.
+func printSection(out *output.Printer, title string, rows int, table *output.Table) error {
+	if rows == 0 {
+		return nil
+	}
+	out.Printf("\n%s\n", output.Bold(title))
+	table.Indent = "  "
+	return table.Print()
+}

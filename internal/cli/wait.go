@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dsfarm/dsfarm/internal/await"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// theFarm is the argument of wait that stands for any farm.
+const theFarm = "farm"
+
+func newWaitCommand() *cobra.Command {
+	var options await.Options
+	cmd := &cobra.Command{
+		Use:   "wait SET | node/NAME | farm",
+		Short: "Wait until a set has converged, a node is ready or a farm runs",
+		Long: `Wait until a set has converged, a node is ready, or some farm is running.
+
+A set has converged once a live farm has seen its current spec, and its pod is
+current and available on every node that is neither held back nor down. Those
+nodes are named. At the timeout, wait says where things stood and exits with 4.`,
+		Example: `  dsfarm apply -f logs.yaml && dsfarm wait ds/logs --timeout 10m
+  dsfarm wait node/web7
+  dsfarm wait farm --timeout 30s`,
+		Args: wantArgs(1, 1, "one set, node or the word farm"),
+		ValidArgsFunction: completeArgs(func(ctx context.Context, client *consul.Client, typed string) []string {
+			return append(completeObjects(ctx, client, typed), theFarm)
+		}),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := connect(cmd)
+			if err != nil {
+				return err
+			}
+			w := waiting{name: theFarm, look: await.Farm(client)}
+			if args[0] != theFarm {
+				o, err := parseObject(args[0])
+				if err != nil {
+					return err
+				}
+				if w = waitingForSet(client, o.Set); o.Node != "" {
+					w = waiting{name: o.String(), look: await.Node(client, o.Node)}
+				}
+			}
+			return w.run(cmd, client, options, nil)
+		},
+	}
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
+	addOutputFlag(cmd)
+	return cmd
+}
+
+// waiting is what wait and rollout status share.
+type waiting struct {
+	name string
+	set  types.SetRef
+	look await.Look
+}
+
+func waitingForSet(client *consul.Client, ref types.SetRef) waiting {
+	return waiting{name: ref.String(), set: ref, look: await.Set(client, ref)}
+}
+
+// run shows progress on a terminal, and otherwise tells onChange, if set.
+func (w waiting) run(cmd *cobra.Command, client *consul.Client, options await.Options, onChange func(await.Standing)) error {
+	if options.Timeout < 0 {
+		return usagef("--timeout cannot be negative")
+	}
+	out, screen := printer(cmd), notes(cmd)
+	live, told := screen.Live(), ""
+	options.Report = func(now await.Standing) {
+		if onChange == nil || out.Terminal() && screen.Terminal() {
+			live.Show(progressLines(now)...)
+		} else if !now.Ready && now.Summary != told {
+			onChange(now)
+		}
+		told = now.Summary
+	}
+	last, err := await.Until(cmd.Context(), w.name, w.look, options)
+	switch {
+	case cmd.Context().Err() != nil:
+		return err // the progress stays on the screen
+	case errors.Is(err, await.ErrNoSet):
+		live.Show()
+		return noSuchSet(cmd.Context(), client, w.set)
+	case errors.Is(err, await.ErrTimedOut):
+		err = timedOutf("timed out after %s. %s: %s%s", options.Timeout, last.Name, last.Summary, problemText(last))
+	case errors.Is(err, await.ErrStuck):
+		err = fmt.Errorf("%w. %s: %s%s", err, last.Name, last.Summary, problemText(last))
+	}
+	live.Show()
+	if out.Structured() && !errors.Is(err, consul.ErrDenied) {
+		return errors.Join(err, out.Data(last))
+	} else if err != nil {
+		return err
+	}
+	out.Printf("%s: %s\n", last.Name, output.Good(last.Summary))
+	table := out.Table()
+	for _, verdict := range last.LeftOut {
+		table.Row(verdict.Node, tinted(verdict.Reason), verdict.Detail)
+	}
+	if last.Status != nil && last.Status.Desired == 0 {
+		printStatusProblems(notes(cmd), last.Status.Problems)
+	}
+	return printSection(out, "Left out", len(last.LeftOut), table)
+}
+
+func problemText(standing await.Standing) (text string) {
+	for _, problem := range problemsOf(standing) {
+		text += "\n  " + output.Safe(fmt.Sprintf("%s: %s", problem.Reason, problem.Message))
+	}
+	return text
+}
+
+func problemsOf(standing await.Standing) []status.Problem {
+	if standing.Status == nil {
+		return nil
+	}
+	return standing.Status.Problems
+}
