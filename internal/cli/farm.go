@@ -21,6 +21,7 @@ func newFarmCommand() *cobra.Command {
 		logFlags                 logFlags
 		configPath, listen, name string
 		limits                   limitFlags
+		profiling                bool
 	)
 	cmd := &cobra.Command{
 		Use:   "farm",
@@ -33,7 +34,7 @@ Run two or more. They share the sets and take over from one another.`,
   CONSUL_HTTP_ADDR=consul.example:8500 dsfarm farm --config farm.yaml --log-format json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg := farm.Config{Name: name, Version: version}
+			cfg := farm.Config{Name: name, Version: version, Profiling: profiling}
 			var err error
 			if cfg.Log, err = logFlags.logger(cmd); err != nil {
 				return err
@@ -71,6 +72,7 @@ Run two or more. They share the sets and take over from one another.`,
 	cmd.Flags().StringVar(&configPath, "config", "", "farm.yaml, which says where alerts go")
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8585", "address for the farm's pages, /metrics, /healthz and /readyz")
 	cmd.Flags().StringVar(&name, "name", "", "this farm's name in statuses and alerts (default host:pid)")
+	cmd.Flags().BoolVar(&profiling, "pprof", false, "serve Go's profiles at /debug/pprof/")
 	limits.register(cmd)
 	logFlags.register(cmd)
 	return cmd

@@ -33,8 +33,10 @@ type Config struct {
 	Senders []alerting.Sender
 	// ExternalURL is where people reach this farm's pages, if anywhere.
 	ExternalURL string
-	Log         logrus.FieldLogger
-	Metrics     *metrics.Registry
+	// Profiling adds Go's profiles to those pages.
+	Profiling bool
+	Log       logrus.FieldLogger
+	Metrics   *metrics.Registry
 
 	// Timing is for tests. Zero fields take their defaults.
 	Timing Timing

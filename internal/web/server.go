@@ -70,6 +70,9 @@ func routes(f *farm.Farm, cfg farm.Config) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
+	if cfg.Profiling {
+		routeProfiles(mux)
+	}
 	src := &source{farm: f}
 	src.routeAPI(mux)
 	(&site{source: src, shell: shell{f.Client().Prefix()}, name: cfg.Name, release: cfg.Version, log: cfg.Log}).route(mux)
