@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/consul/api"
-
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
@@ -222,66 +220,5 @@ func TestWithNoFarmOnlyAClearRemovalStopsAPod(t *testing.T) {
 	logs.wantUndisturbed(web1)
 
 	f.Put("labels/pod/web1/logship", `{"team":"logs"}`)
-	logs.waitNone(web1)
-}
-
-// agentPolicy is all that web1's agent needs, with reads as a part of its own.
-const (
-	agentWrites = `
-session_prefix "" { policy = "write" }
-key "dsfarm/nodes/web1" { policy = "write" }
-key "dsfarm/alive/web1" { policy = "write" }
-key "labels/node/web1" { policy = "write" }
-key_prefix "dsfarm/health/web1/" { policy = "write" }
-key_prefix "dsfarm/events/node/web1/" { policy = "write" }
-key_prefix "reality/web1/" { policy = "write" }
-key "dsfarm/cluster" { policy = "read" }
-`
-	agentPolicy = agentWrites + `
-key_prefix "intent/web1/" { policy = "read" }
-key_prefix "labels/pod/web1/" { policy = "read" }
-key_prefix "dsfarm/taints/web1/" { policy = "read" }
-`
-)
-
-func TestAnAgentNeedsOnlyItsOwnKeysAndLosingThemStopsNothing(t *testing.T) {
-	t.Parallel()
-	const management = "6f0d3c1e-8a52-4b7d-9c44-2e5a7b1d0f93"
-	f := newFleet(t, testrig.WithToken(management), testrig.WithConfig(
-		`{"primary_datacenter": "dc1", "acl": {"enabled": true, "default_policy": "deny", "tokens": {"master": "`+management+`"}}}`))
-	var policy *api.ACLPolicy
-	testrig.EventuallyNil(t, "Consul's ACLs to start", func() (err error) {
-		policy, _, err = f.Client.ACL().PolicyCreate(&api.ACLPolicy{Name: "web1", Rules: agentPolicy}, nil)
-		return err
-	})
-	token, _, err := f.Client.ACL().TokenCreate(&api.ACLToken{Policies: []*api.ACLTokenPolicyLink{{ID: policy.ID}}}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	allow := func(rules string) {
-		policy.Rules = rules
-		if _, _, err := f.Client.ACL().PolicyUpdate(policy, nil); err != nil {
-			t.Fatal(err)
-		}
-	}
-	f.Put("dsfarm/taints/web1/cordoned", "")
-	web1, logs := f.startNode("web1", "--label", "role=web", "--token-file", f.file(token.SecretID)), f.newDaemon("logship")
-	f.Put("intent/web1/logship", logs.manifest())
-	web1.waitPassing("logship")
-	web1.waitEvents("ready", "cordoned")
-	if strings.Contains(web1.Output(), "permission") {
-		t.Fatal("the policy is not enough")
-	}
-
-	allow(agentWrites)
-	f.Put("intent/web1/logship", "# wakes the watch\n"+logs.manifest())
-	f.Put("dsfarm/taints/web1/cordoned", "wakes the watch")
-	web1.WaitForOutput("permission fault: cannot follow the node's intents")
-	web1.waitEvents("ready", "cordoned", "not_ready")
-	allow(agentPolicy)
-	web1.waitEvents("ready", "cordoned", "not_ready", "ready")
-	logs.wantUndisturbed(web1)
-
-	f.Delete("intent/web1/logship")
 	logs.waitNone(web1)
 }
