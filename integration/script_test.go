@@ -16,6 +16,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
@@ -197,5 +198,30 @@ func (s *script) until(ts *testscript.TestScript, not bool, args []string) {
 			ts.Fatalf("gave up after %v on:\n%s%s", testrig.Deadline, stdout.String(), stderr.String())
 		}
 		return
+	}
+}
+
+func TestSmallQuestionsListNoPodTree(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.label("role=web", "web1", "web2")
+	f.label("role=db", "db1")
+	f.Put("daemon_sets/logs", spec("logship", "role=web"))
+	f.startFarm()
+	f.waitState(ds("logs"), status.Unreported)
+	f.withProxy().proxy.Set(testrig.Status(500).When(func(r testrig.Request) bool {
+		tree := strings.TrimPrefix(r.Path, "/v1/kv/")
+		return r.IsList() && slices.Contains([]string{"intent/", "reality/", "labels/pod/", "health/", "dsfarm/health/"}, tree)
+	}))
+	for _, line := range []string{
+		"get ds", "get nodes", "get nodes web1 -o json", "get pods node/web1", "get pods -l role=web", "get alerts", "get events",
+		"describe ds/logs", "describe node/web1", "explain ds/logs web1", "explain ds/logs db1", "rollout history ds/logs", "doctor",
+	} {
+		if output, code := f.run(strings.Fields(line)...); code != 0 {
+			t.Errorf("%s exited with %d: %s", line, code, output)
+		}
+	}
+	if _, code := f.run("get", "pods"); code != 1 {
+		t.Errorf("get pods needs those trees, yet exited with %d", code)
 	}
 }

@@ -31,13 +31,20 @@ func Set(client *consul.Client, ref types.SetRef) Look {
 		if !standing.Ready {
 			return standing, nil
 		}
-		// A status does not say which labels it saw, nor name every node left out.
+		// A status does not say which labels and taints it saw, nor name every node left out.
 		labels, err := client.List(ctx, string(keys.NodeLabels), consul.Wait{})
 		if err != nil {
 			return Standing{}, err
 		}
-		written := state.Record(keys.Status(ref)).ModifyIndex
-		if max(labels.Index, state.Record(keys.Lock(ref)).ModifyIndex) <= written && !leavesOut(standing.Status) {
+		taints, err := client.List(ctx, string(keys.Taints), consul.Wait{})
+		if err != nil {
+			return Standing{}, err
+		}
+		changed := max(labels.Index, state.Record(keys.Lock(ref)).ModifyIndex)
+		if taints.Len() > 0 { // an empty tree can have the index of the whole store
+			changed = max(changed, taints.Index)
+		}
+		if changed <= state.Record(keys.Status(ref)).ModifyIndex && !leavesOut(standing.Status) {
 			return standing, nil
 		}
 		return confirm(ctx, client, ref, standing)

@@ -84,6 +84,10 @@ func addBuiltIns(root *cobra.Command) {
 		switch cmd.Name() {
 		case "help":
 			cmd.Short, cmd.Example = "Show a command's help", "  dsfarm help rollout status\n  dsfarm help consul"
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
 		case "completion":
 			cmd.Short, cmd.Long = "Print a shell's completion script, which asks Consul for names", ""
 			cmd.Example = "  source <(dsfarm completion bash)\n  dsfarm completion fish | source"

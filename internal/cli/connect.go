@@ -40,14 +40,25 @@ func addConsulFlags(root *cobra.Command) {
 
 func newConsulTopic() *cobra.Command {
 	return &cobra.Command{
-		Use:   "consul",
-		Short: "How to reach Consul",
+		Use:    "consul",
+		Short:  "How to reach Consul",
+		Hidden: true,
 		Long: "Commands reach Consul as the consul program does. These flags go before or after\nthe command's name.\n\n" +
 			consulFlags().FlagUsages() + `
 Examples:
   CONSUL_HTTP_ADDR=https://consul.example:8501 dsfarm get ds
   dsfarm --http-addr consul.example:8500 --prefix staging get ds`,
 	}
+}
+
+// refuseConsulFlags is for a command that might seem to obey them, and does not.
+func refuseConsulFlags(cmd *cobra.Command, why string) (err error) {
+	consulFlags().VisitAll(func(flag *pflag.Flag) {
+		if cmd.Flags().Changed(flag.Name) {
+			err = usagef("%s takes no --%s: %s", cmd.Name(), flag.Name, why)
+		}
+	})
+	return err
 }
 
 // consulConfig returns what Consul's flags say.

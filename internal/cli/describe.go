@@ -48,7 +48,7 @@ func latestEvents(ctx context.Context, client *consul.Client, o object) ([]snaps
 func printLatestEvents(out *output.Printer, events []snapshot.Event) error {
 	table := out.Table()
 	for _, e := range events {
-		table.Row(ageOf(e.Time)+" ago", e.Type, e.Message)
+		table.Row(ageOf(e.Time)+" ago", e.Type, eventText(e))
 	}
 	return printSection(out, "Events", len(events), table)
 }

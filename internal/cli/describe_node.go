@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/explain"
 	"github.com/dsfarm/dsfarm/internal/inspect"
 	"github.com/dsfarm/dsfarm/internal/output"
 	"github.com/dsfarm/dsfarm/internal/report"
@@ -50,10 +51,10 @@ func describeNode(ctx context.Context, client *consul.Client, out *output.Printe
 	if out.Structured() {
 		return out.Data(d)
 	}
-	return d.print(out, node.Exists())
+	return d.print(out, explain.Program(client.Prefix()), node.Exists())
 }
 
-func (d nodeDescription) print(out *output.Printer, labelled bool) error {
+func (d nodeDescription) print(out *output.Printer, program string, labelled bool) error {
 	facts, conditions, missing := out.Table(), out.Table(), out.Table()
 	facts.Row("Name:", object{Node: d.Name})
 	facts.Row("State:", tinted(d.State))
@@ -88,7 +89,7 @@ func (d nodeDescription) print(out *output.Printer, labelled bool) error {
 		title += ", as last reported"
 	}
 	for _, set := range d.Missing {
-		missing.Row(set, "dsfarm explain "+set+" "+string(d.Name))
+		missing.Row(set, program+" explain "+set+" "+string(d.Name))
 	}
 	return errors.Join(facts.Print(),
 		printSection(out, title, reported, conditions),

@@ -62,10 +62,10 @@ func describeSet(ctx context.Context, client *consul.Client, out *output.Printer
 
 func explainedState(set inspect.Set) output.Styled {
 	state := tinted(shownState(set))
-	switch {
-	case state.Text == "unserved":
+	switch state.Text {
+	case "unserved":
 		state.Text += ": no farm holds its lock, so any counts are old. See: dsfarm doctor"
-	case state.Text == "pending":
+	case "pending":
 		state.Text += ": its farm has yet to report on the current spec"
 	}
 	return state

@@ -18,6 +18,9 @@ try. Nothing is kept: Ctrl-C stops it all and deletes its files.`,
   dsfarm dev --consul-binary ./consul --consul-port 18500 --listen 127.0.0.1:18585`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := refuseConsulFlags(cmd, "it starts a Consul of its own; see --consul-port"); err != nil {
+				return err
+			}
 			if cfg.Log, err = logFlags.logger(cmd); err != nil {
 				return err
 			}

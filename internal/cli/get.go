@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/output"
@@ -23,7 +24,7 @@ func newGetCommand() *cobra.Command {
 		newGetNodesCommand(), newGetPodsCommand(), newGetAlertsCommand(), newGetEventsCommand())
 	// `get ds/logs` is `get ds logs`.
 	unknown := cmd.RunE
-	addListFlags(cmd, "a `selector`; each subcommand's help says what it matches")
+	addListFlags(cmd, "a `selector`, as in the subcommands")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return unknown(cmd, args)
@@ -96,7 +97,8 @@ func printList[T any](q listQuery, what string, items []T, table func(*output.Pr
 	case len(items) > 0:
 		return table(q.out, items).Print()
 	case q.selector.String() != "":
-		notes(q.cmd).Printf("No %s match %s.\n", what, q.selector)
+		_, usage := pflag.UnquoteUsage(q.cmd.Flags().Lookup("selector"))
+		notes(q.cmd).Printf("No %s match %s. Here -l is %s.\n", what, q.selector, usage)
 	default:
 		notes(q.cmd).Printf("No %s.\n", what)
 	}

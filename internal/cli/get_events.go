@@ -92,10 +92,24 @@ func mustExist(ctx context.Context, client *consul.Client, o object) error {
 	}
 }
 
+func eventText(e snapshot.Event) string {
+	if len(e.Nodes) == 0 {
+		return e.Message
+	}
+	nodes := joinNodes(e.Nodes)
+	if len(e.Nodes) == eventNodes {
+		nodes += ", ..."
+	}
+	return e.Message + " (" + nodes + ")"
+}
+
+// eventNodes is the most nodes that an event names.
+const eventNodes = 10
+
 func eventTable(out *output.Printer, events []snapshot.Event) *output.Table {
 	table := out.Table("AGE", "OBJECT", "TYPE", "MESSAGE")
 	for _, e := range events {
-		table.Row(ageOf(e.Time), e.Object, e.Type, e.Message)
+		table.Row(ageOf(e.Time), e.Object, e.Type, eventText(e))
 	}
 	return table
 }

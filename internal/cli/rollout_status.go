@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/await"
+	"github.com/dsfarm/dsfarm/internal/explain"
+	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/output"
 	"github.com/dsfarm/dsfarm/internal/status"
 )
@@ -41,7 +43,7 @@ It follows a paused rollout until that goes on. Ctrl-C stops only the watching.`
 			}
 			return waitingForSet(client, ref).run(cmd, client, options, func(now await.Standing) {
 				progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, now.Summary)
-				if hint := pauseHint(now); hint != "" {
+				if hint := pauseHint(client.Prefix(), now); hint != "" {
 					progress.Printf("  %s\n", hint)
 				}
 			})
@@ -52,20 +54,20 @@ It follows a paused rollout until that goes on. Ctrl-C stops only the watching.`
 	return cmd
 }
 
-func pauseHint(now await.Standing) string {
+func pauseHint(prefix keys.Prefix, now await.Standing) string {
 	if now.Status == nil || now.Status.State != status.Paused {
 		return ""
 	}
 	for _, problem := range now.Status.Problems {
 		if problem.Reason == status.AwaitsPromotion {
-			return "To go on past the canary, run: dsfarm rollout promote " + now.Name
+			return "To go on past the canary, run: " + explain.Program(prefix) + " rollout promote " + now.Name
 		}
 	}
-	return "To go on, run: dsfarm rollout resume " + now.Name
+	return "To go on, run: " + explain.Program(prefix) + " rollout resume " + now.Name
 }
 
 // progressLines draws a standing for a terminal.
-func progressLines(now await.Standing) []output.Styled {
+func progressLines(prefix keys.Prefix, now await.Standing) []output.Styled {
 	lines := []output.Styled{output.Bold(now.Name + ": " + now.Summary)}
 	if st := now.Status; st != nil && st.Desired > 0 {
 		lines = append(lines, progressBar("updated", st.Updated, st.Desired), progressBar("available", st.Available, st.Desired))
@@ -75,7 +77,7 @@ func progressLines(now await.Standing) []output.Styled {
 			lines = append(lines, output.Warn(fmt.Sprintf("  %s: %s", problem.Reason, problem.Message)))
 		}
 	}
-	if hint := pauseHint(now); hint != "" {
+	if hint := pauseHint(prefix, now); hint != "" {
 		lines = append(lines, output.Warn("  "+hint))
 	}
 	return lines

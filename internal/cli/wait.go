@@ -78,7 +78,7 @@ func (w waiting) run(cmd *cobra.Command, client *consul.Client, options await.Op
 	live, told := screen.Live(), ""
 	options.Report = func(now await.Standing) {
 		if onChange == nil || out.Terminal() && screen.Terminal() {
-			live.Show(progressLines(now)...)
+			live.Show(progressLines(client.Prefix(), now)...)
 		} else if !now.Ready && now.Summary != told {
 			onChange(now)
 		}

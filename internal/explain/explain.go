@@ -5,9 +5,7 @@ package explain
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -61,7 +59,9 @@ func Node(ctx context.Context, client *consul.Client, ref types.SetRef, name typ
 		preview = snapshot.Preview(client, state, past)
 	}
 	set, node := inspect.DescribeSet(state, ref), state.Node(name)
-	verdict := withTimers(preview.Verdict(node), set)
+	verdicts := []plan.Verdict{preview.Verdict(node)}
+	inspect.BelieveStatus(set, verdicts)
+	verdict := verdicts[0]
 	return Answer{Set: set.Name, Verdict: verdict, Served: set.Served, Fixes: fixes(client.Prefix(), state, set, preview.Status, verdict)}, nil
 }
 
@@ -81,23 +81,4 @@ func dependsOnOthers(state *fleet.State, set inspect.Set, preview *plan.Preview,
 		surplus := set.Replicas != nil && verdict.Owned && (stored == nil || stored.Scheduled > *set.Replicas)
 		return len(preview.Steps) > 0 || surplus
 	}
-}
-
-// withTimers corrects a verdict from the status, since only the farm knows how
-// long a pod has been starting.
-func withTimers(verdict plan.Verdict, set inspect.Set) plan.Verdict {
-	if !set.Observed || verdict.Reason != status.Starting && verdict.Reason != status.Running {
-		return verdict
-	}
-	for _, problem := range set.Status.Problems {
-		if problem.Reason != status.Unhealthy || !slices.Contains(problem.Nodes, verdict.Node) {
-			continue
-		}
-		detail, own := strings.CutPrefix(problem.Message, string(verdict.Node)+": ")
-		if !own {
-			detail = fmt.Sprintf("the farm has not seen the pod become available in time; now, %s", verdict.Detail)
-		}
-		verdict.Reason, verdict.Detail, verdict.Available = status.Unhealthy, detail, false
-	}
-	return verdict
 }

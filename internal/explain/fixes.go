@@ -22,16 +22,21 @@ type Fix struct {
 	Command string `json:"command"`
 }
 
+// Program starts a command to paste, so that it acts under the same prefix.
+func Program(prefix keys.Prefix) string {
+	if prefix == "" {
+		return "dsfarm"
+	}
+	return "dsfarm --prefix " + strings.TrimSuffix(string(prefix), "/")
+}
+
 // fixes returns what an operator might run next, unless the verdict has a command.
 func fixes(prefix keys.Prefix, state *fleet.State, set inspect.Set, st status.Status, v plan.Verdict) []Fix {
 	found := []Fix{}
 	if strings.Contains(v.Detail, "consul kv ") && (v.Reason == status.InvalidLabels || v.Reason == status.Tainted || v.Reason == status.Cordoned) {
 		return found
 	}
-	program, node := "dsfarm", state.Node(v.Node)
-	if prefix != "" {
-		program += " --prefix " + strings.TrimSuffix(string(prefix), "/")
-	}
+	program, node := Program(prefix), state.Node(v.Node)
 	add := func(purpose, format string, args ...any) {
 		found = append(found, Fix{purpose, program + " " + fmt.Sprintf(format, args...)})
 	}
