@@ -102,6 +102,9 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 		if unreadable := len(state.Unreadable()); bySelector && unreadable > 0 {
 			d.notef("the selector could not be tried on %s with unreadable labels, such as %s", Count(unreadable, "node"), state.Unreadable().Sorted()[0])
 		}
+		if len(scope.Nodes) > 0 && len(scope.Sets) == 0 {
+			d.notef("every set selects the same nodes as before, so no pod comes or goes")
+		}
 		for _, ref := range scope.Sets {
 			if state.Set(ref).Spec.Disabled {
 				d.notef("%s is disabled, so its pods follow these labels only once it is enabled", ref)

@@ -40,6 +40,11 @@ func (o Operator) Taint(ctx context.Context, nodes Nodes, marks Marks) (*Outcome
 		if err := nodes.resolve(state); err != nil {
 			return nil, err
 		}
+		for taint := range marks.Put {
+			if state.Node(types.NodeName(taint)).Exists() && taint != keys.Cordoned && taint != keys.Draining {
+				return nil, refusef("%q is the name of a node, so it is no name for a taint; use -l to taint several nodes", taint)
+			}
+		}
 		stored, err := o.taints(ctx)
 		if err != nil {
 			return nil, err
