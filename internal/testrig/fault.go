@@ -32,6 +32,7 @@ const (
 	pass faultKind = iota
 	cut
 	delay
+	late
 	status
 	dropTxnReply
 	emptyList
@@ -55,6 +56,10 @@ func Cut() Fault { return Fault{kind: cut} }
 
 // Delay holds each request for d before passing it on.
 func Delay(d time.Duration) Fault { return Fault{kind: delay, delay: d} }
+
+// LateTxn holds each transaction for d, and then passes it on even if its sender
+// has given up or died, as a congested network can.
+func LateTxn(d time.Duration) Fault { return Fault{kind: late, delay: d, when: Request.IsTxn} }
 
 // Status answers with an HTTP status, without asking Consul.
 func Status(code int) Fault { return Fault{kind: status, status: code} }

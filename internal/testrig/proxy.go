@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/consul/api"
 
@@ -28,7 +29,7 @@ type Proxy struct {
 	Client *api.Client
 
 	consul    *Consul
-	transport *http.Transport
+	transport http.RoundTripper
 
 	mu       sync.Mutex
 	fault    Fault
@@ -53,16 +54,22 @@ type flight struct {
 // StartProxy starts a proxy that passes everything to consul.
 func StartProxy(t testing.TB, consul *Consul) *Proxy {
 	t.Helper()
+	transport := &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 16}
+	t.Cleanup(transport.CloseIdleConnections)
+	return startProxy(t, consul, transport)
+}
+
+func startProxy(t testing.TB, consul *Consul, transport http.RoundTripper) *Proxy {
+	t.Helper()
 	p := &Proxy{
 		consul:    consul,
-		transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 16},
+		transport: transport,
 		inFlight:  map[*flight]struct{}{},
 	}
 	server := httptest.NewServer(http.HandlerFunc(p.serve))
 	t.Cleanup(func() {
 		p.Set(Cut()) // Close waits for watches.
 		server.Close()
-		p.transport.CloseIdleConnections()
 	})
 	p.Addr = server.Listener.Addr().String()
 	p.Client = newClient(t, p.Addr, consul.token)
@@ -111,6 +118,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	case status:
 		http.Error(w, http.StatusText(fault.status), fault.status)
 		return
+	case late:
+		time.Sleep(fault.delay)
+		ctx = context.WithoutCancel(ctx)
 	case delay:
 		if backoff.Sleep(ctx, fault.delay) != nil {
 			hangUp()
@@ -137,7 +147,7 @@ func (p *Proxy) admit(f *flight) Fault {
 	defer p.mu.Unlock()
 	p.stats.Requests++
 	p.stats.RequestBytes += len(f.request.Body)
-	fault := p.strikeLocked(f.request, cut, status, delay)
+	fault := p.strikeLocked(f.request, cut, status, delay, late)
 	if fault.kind != cut {
 		p.inFlight[f] = struct{}{}
 	}

@@ -1,0 +1,105 @@
+package check
+
+import (
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestCheckerImportsOnlyTheStandardLibrary(t *testing.T) {
+	output, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.Name}}{{end}}", ".").Output()
+	if got := strings.Fields(string(output)); err != nil || !slices.Equal(got, []string{"check"}) {
+		t.Errorf("the checker is built from %v (%v)", got, err)
+	}
+}
+
+func build(number int) string { return fmt.Sprintf(`{"id":"p","config":{"number":%d}}`, number) }
+
+func (s Store) put(key, value string) {
+	s[key] = Entry{Value: []byte(value), ModifyIndex: uint64(len(s))}
+}
+
+// fleet has a set that wants build 2 on a and b, and has build 1 on a, b and c.
+func fleet() Store {
+	spec, _ := json.Marshal(Spec{Selector: "web=1", Manifest: build(2), MaxRemovals: 1, Rollout: Rollout{MaxUnavailable: 1}})
+	s := Store{"lock/daemon_sets/s": {Session: "x"}, "daemon_sets/s": {Value: spec}}
+	s.put("dsfarm/farms/x", `{"name":"f"}`)
+	for node, labels := range map[string]string{"a": "web=1", "b": "web=1", "c": "web=0"} {
+		s["dsfarm/alive/"+node] = Entry{Session: node}
+		s.put("labels/node/"+node, labels)
+		s.put("labels/pod/"+node+"/p", `{"daemon_set_id":"s"}`)
+		s.put("intent/"+node+"/p", build(1))
+		s.put("reality/"+node+"/p", build(1))
+		s.put("dsfarm/health/"+node+"/p", `{"Status":"passing"}`)
+	}
+	return s
+}
+
+func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
+	now := time.Now()
+	remove := func(node string) []Op {
+		return []Op{{Verb: "delete-cas", Key: "intent/" + node + "/p"}, {Verb: "delete-cas", Key: "labels/pod/" + node + "/p"}}
+	}
+	update := []Op{{Verb: "cas", Key: "intent/a/p", Value: []byte(build(2))}}
+	noted := func(notes ...Note) func(Store) {
+		return func(s Store) {
+			for i, note := range notes {
+				note.Set = "daemon_sets/s"
+				value, _ := json.Marshal(note)
+				s.put(fmt.Sprint(Ledger, i), string(value))
+			}
+		}
+	}
+	spent := Note{Removed: 1, At: now}
+	for name, c := range map[string]struct {
+		given func(Store)
+		ops   []Op
+		want  Rule
+	}{
+		"a removal with cause":    {noted(), remove("c"), ""},
+		"a removal without":       {noted(), remove("a"), Cause},
+		"an owner left behind":    {noted(), remove("c")[:1], Ownership},
+		"a lost lock":             {func(s Store) { delete(s, "lock/daemon_sets/s") }, update, Fencing},
+		"one removal too many":    {noted(spent), remove("c"), Guard},
+		"an approved one":         {noted(spent, Note{Offered: 1}, Note{Accepted: true}), remove("c"), ""},
+		"an approval used twice":  {noted(spent, Note{Offered: 1}, Note{Accepted: true}, spent), remove("c"), Guard},
+		"one after the window":    {noted(Note{Removed: 1, At: now.Add(-time.Hour)}), remove("c"), ""},
+		"an update within budget": {noted(), update, ""},
+		"an update past it":       {func(s Store) { s.put("intent/b/p", build(2)) }, update, Budget},
+	} {
+		w := Write{Farm: "f", At: now, Ops: c.ops, Before: fleet(), Settled: 1000}
+		c.given(w.Before)
+		var got Rule
+		for _, v := range w.Judge() {
+			got = v.Rule
+		}
+		if got != c.want {
+			t.Errorf("%s: found %v, want the rule %q", name, w.Judge(), c.want)
+		}
+	}
+}
+
+func TestARestartNeedsAChangeOfIntent(t *testing.T) {
+	now := time.Now()
+	beats := []Beat{{1, 7, true, now}, {1, 7, false, now}, {2, 7, true, now}}
+	if _, found := Processes("a/p", []Change{{Build: 7}, {Build: 7}}, beats); found == nil {
+		t.Error("a restart under one intent passed")
+	}
+	if running, found := Processes("a/p", []Change{{Build: 7}, {}, {Build: 7}}, beats); found != nil || running.Pid != 2 {
+		t.Errorf("a removal and a return gave %v, with %+v running", found, running)
+	}
+}
+
+func TestALastingCauseGivesOneIncident(t *testing.T) {
+	const alert Alert = "invalid_spec/daemon_sets/s"
+	for count, ok := range []bool{false, true, false} {
+		pages := Pages{Incidents: map[Alert]int{alert: count}, Openings: map[Alert]int{alert: 2}, Lasting: []Alert{alert}}
+		if found := pages.Judge(); (found == nil) != ok {
+			t.Errorf("%d incidents gave %v", count, found)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package check
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Alert is the end of an alert's key, such as invalid_spec/daemon_sets/logs.
+type Alert string
+
+// Unreachable is the alert about Consul itself.
+const Unreachable Alert = "consul_unreachable"
+
+func firing(value []byte) bool {
+	var record struct{ Resolved bool }
+	return json.Unmarshal(value, &record) == nil && !record.Resolved
+}
+
+// Opened returns the alerts that the write turns on. Without Before, it returns
+// all that it may have.
+func (w Write) Opened() (opened []Alert) {
+	for _, op := range w.Ops {
+		if name, ok := strings.CutPrefix(op.Key, "dsfarm/alerts/"); ok && op.Puts() && firing(op.Value) && !firing(w.Before[op.Key].Value) {
+			opened = append(opened, Alert(name))
+		}
+	}
+	return opened
+}
+
+// Firing returns the stored alerts that are not resolved.
+func (s Store) Firing() (alerts []Alert) {
+	for _, name := range s.Under("dsfarm/alerts/") {
+		if firing(s["dsfarm/alerts/"+name].Value) {
+			alerts = append(alerts, Alert(name))
+		}
+	}
+	return alerts
+}
+
+// Pages is a whole run's paging.
+type Pages struct {
+	// Incidents counts what the pager opened, and Openings what farms stored.
+	Incidents, Openings map[Alert]int
+	// Lasting had their cause from the first fault to the last.
+	Lasting []Alert
+	// Calm never gave cause for any alert.
+	Calm Set
+	// Restores can each bring back a cause that had ended.
+	Restores int
+	// Outages counts those of over a minute.
+	Outages int
+}
+
+// Judge returns the promises that the paging breaks.
+func (p Pages) Judge() (found []Violation) {
+	if got := p.Incidents[Unreachable]; got != p.Outages {
+		found = broke(Paging, "%d long outages gave %d %s incidents", p.Outages, got, Unreachable)
+	}
+	for _, alert := range p.Lasting {
+		if got := p.Incidents[alert]; got != 1 {
+			found = append(found, broke(Paging, "the lasting %s gave %d incidents", alert, got)...)
+		}
+	}
+	for alert, got := range p.Incidents {
+		name, _, _ := strings.Cut(string(alert), "/")
+		sets := setInKey.FindAllString(string(alert), -1)
+		switch {
+		case alert == Unreachable:
+		case string(alert) != strings.Join(append([]string{name}, sets...), "/"):
+			found = append(found, broke(Paging, "%s is about something other than sets", alert)...)
+		case slices.Contains(sets, string(p.Calm)):
+			found = append(found, broke(Paging, "%s had no cause", alert)...)
+		case got > p.Openings[alert]+p.Restores:
+			found = append(found, broke(Paging, "%s opened %d times and gave %d incidents", alert, p.Openings[alert], got)...)
+		}
+	}
+	return found
+}

@@ -1,0 +1,43 @@
+package check
+
+import (
+	"slices"
+	"time"
+)
+
+// Change is a value that a pod's intent took, or may have. Build 0 is no intent.
+type Change struct {
+	Build int
+	// At is no later than the change.
+	At time.Time
+}
+
+// Beat is a process's own word that it has started or been told to stop.
+type Beat struct {
+	Pid, Build int
+	Start      bool
+	// At is no earlier than the event.
+	At time.Time
+}
+
+// Processes pairs each start and stop of one pod, in order, with a change of its
+// intent that calls for it. It also returns the process left running, if any.
+func Processes(pod Pod, changes []Change, beats []Beat) (running Beat, found []Violation) {
+	for _, beat := range beats {
+		if !beat.Start && beat.Pid != running.Pid {
+			continue // it was stopped before it could say that it had started
+		}
+		if beat.Start && running.Start {
+			return beat, broke(Restarts, "%s: process %d started beside %d", pod, beat.Pid, running.Pid)
+		}
+		cause := slices.IndexFunc(changes, func(c Change) bool { return (c.Build == beat.Build) == beat.Start && c.At.Before(beat.At) })
+		if cause < 0 {
+			return beat, broke(Restarts, "%s: no change of intent explains %+v", pod, beat)
+		}
+		changes, running = changes[cause:], Beat{}
+		if beat.Start {
+			running = beat
+		}
+	}
+	return running, nil
+}
