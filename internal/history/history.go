@@ -39,6 +39,7 @@ func Load(ctx context.Context, client *consul.Client, ref types.SetRef) (*Histor
 	if json.Unmarshal(h.Entry.Value, &h.Memory) != nil {
 		h.Memory = plan.Memory{}
 	}
+	h.Memory = h.Memory.StoredAt(h.Entry.ModifyIndex)
 	for _, past := range h.Memory.History {
 		entry, err := client.Get(ctx, keys.Manifest(ref, past.Revision))
 		if err != nil {

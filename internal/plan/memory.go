@@ -167,6 +167,21 @@ func (m Memory) clone() Memory {
 	return m
 }
 
+// StoredAt returns the memory as it must be read from a key with this
+// ModifyIndex. Every index in a memory is older than the write that stored it, so
+// one that is not comes from another store, by `consul kv import`. An import goes
+// in key order: approvals, then the memory, then intents. With the indexes
+// lowered to the key's own, an open rollout has therefore reached every pod, and
+// only a promotion given after the import counts.
+func (m Memory) StoredAt(index kv.Index) Memory {
+	m = m.clone()
+	m.KnownSince, m.Rollout.After = min(m.KnownSince, index), min(m.Rollout.After, index)
+	for i := range m.History {
+		m.History[i].Index = min(m.History[i].Index, index)
+	}
+	return m
+}
+
 // Current returns the revision of the last valid spec, if there has been one.
 func (m Memory) Current() types.Revision {
 	if len(m.History) == 0 {

@@ -19,11 +19,6 @@ const (
 // noteRevision adds a new manifest to the history, and starts its rollout.
 func (r *round) noteRevision() {
 	revision, m := r.spec.Manifest.Revision, r.memory
-	// After an export and import, indexes start again from below.
-	if m.KnownSince > r.state.Index() || m.Rollout.After > r.state.Index() {
-		m.KnownSince = r.highWater()
-		m.Rollout.After = min(m.Rollout.After, 1)
-	}
 	if m.Current() == revision {
 		return
 	}
