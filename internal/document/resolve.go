@@ -14,6 +14,10 @@ const (
 	MaxAliasBytes  = 1 << 20
 )
 
+// maxMergedFields bounds the work of merge keys, which nest: each level moves
+// every field again.
+const maxMergedFields = 50_000
+
 var (
 	loneBang  = regexp.MustCompile(`!(\s|$)`)
 	yamlBreak = regexp.MustCompile(`[\n\x{85}\x{2028}\x{2029}]`)
@@ -24,6 +28,7 @@ type resolver struct {
 	// lines is the source, if it may hold a lone "!".
 	lines                   [][]rune
 	aliasValues, aliasBytes int
+	mergedFields            int
 }
 
 func resolve(root *yaml.Node, text string) (*yaml.Node, error) {
@@ -69,7 +74,7 @@ func (r *resolver) expand(node *yaml.Node, depth int, alias *yaml.Node) (*yaml.N
 	if err := checkKeys(out); err != nil {
 		return nil, err
 	}
-	return out, merge(out)
+	return out, r.merge(out)
 }
 
 // lostBang reports whether yaml.v3 dropped a "!" from the front of a scalar.
@@ -95,7 +100,7 @@ func checkKeys(mapping *yaml.Node) error {
 
 // merge replaces "<<" keys with the fields that they bring. A map's own fields
 // win, then those of earlier sources.
-func merge(mapping *yaml.Node) error {
+func (r *resolver) merge(mapping *yaml.Node) error {
 	var own, sources []*yaml.Node
 	for key, value := range Pairs(mapping) {
 		switch {
@@ -118,6 +123,9 @@ func merge(mapping *yaml.Node) error {
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
 			return Errorf(source, "<< merges maps only; give it a map or a list of maps")
+		}
+		if r.mergedFields += len(source.Content) / 2; r.mergedFields > maxMergedFields {
+			return Errorf(source, "<< merges past the limit of %d fields; use it less", maxMergedFields)
 		}
 		for key, value := range Pairs(source) {
 			if first, taken := from[key.Value]; !taken || first == source {

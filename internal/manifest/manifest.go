@@ -82,7 +82,7 @@ func Parse(text []byte) (*Manifest, error) {
 // FromNode reads a manifest that is a map inside a tree from document.Parse,
 // and renders it as YAML for Text. It drops repeated keys from the tree.
 func FromNode(node *yaml.Node) (*Manifest, error) {
-	if leastSize(node) > MaxBytes {
+	if leastSize(node, 0) > MaxBytes {
 		return nil, errTooLarge
 	}
 	m, err := new(reader).manifest(node)

@@ -9,6 +9,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
+const indent = 2
+
 var errUnwritable = errors.New("the map cannot be written as YAML unchanged; give the manifest as a string (manifest: |)")
 
 var (
@@ -23,7 +25,7 @@ var (
 func render(node *yaml.Node) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
+	encoder.SetIndent(indent)
 	// The encoder's errors may quote the input.
 	if encoder.Encode(restyle(node, false)) != nil || encoder.Close() != nil {
 		return nil, errUnwritable
@@ -51,11 +53,17 @@ func restyle(node *yaml.Node, isKey bool) *yaml.Node {
 	return out
 }
 
-// leastSize is a lower bound on the length of a tree's rendering.
-func leastSize(node *yaml.Node) int {
-	size := len(node.Value) + 1
+// leastSize is a lower bound on the length of a tree's rendering, which takes
+// far more time and memory than reading it did.
+func leastSize(node *yaml.Node, depth int) int {
+	entries := len(node.Content)
+	if node.Kind == yaml.MappingNode {
+		entries /= 2
+	}
+	// Each entry but the first is sure to start a line, and so to be indented.
+	size := len(node.Value) + 1 + max(0, entries-1)*indent*depth
 	for _, child := range node.Content {
-		size += leastSize(child)
+		size += leastSize(child, depth+1)
 	}
 	return size
 }
