@@ -1,0 +1,55 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/status"
+)
+
+func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
+	t.Parallel()
+	f := newSecuredFleet(t)
+	operator, reader, farmRole := f.newRole("", "operator"), f.newRole("", "reader"), f.newRole("", "farm")
+	f.startFarm(farmRole.flags()...)
+	f.startNode("web1", f.newRole("web1", "agent").flags()...)
+	f.label("role=web", "web1")
+	logs := f.newDaemon("logship")
+	file := f.file("id: logs\n" + quickSpec("role=web", logs.manifest()))
+	run := func(as *role, command string, wantCode int, says string) {
+		t.Helper()
+		output, code := f.run(as.flags(strings.Fields(command)...)...)
+		if code != wantCode || !strings.Contains(output, says) {
+			t.Errorf("dsfarm %s as %s exited with %d; want %d and %q:\n%s", command, as.policy.Name, code, wantCode, says, output)
+		}
+		f.wantNoToken(output)
+	}
+	change := func(command, key string) {
+		t.Helper()
+		before := f.Index(key)
+		if run(reader, command, 1, "Permission denied"); f.Index(key) != before {
+			t.Errorf("a reader's dsfarm %s changed %s", command, key)
+		}
+		if run(operator, command, 0, ""); f.Index(key) == before {
+			t.Errorf("an operator's dsfarm %s left %s as it was", command, key)
+		}
+	}
+
+	change("apply -f "+file, keys.Spec(ds("logs")))
+	f.waitReason(ds("logs"), status.Running, 1)
+	for command, says := range map[string]string{
+		"get ds": "logs", "get nodes": "web1", "get pods": "logship", "get events": "scheduled", "get alerts": "",
+		"describe ds/logs": "converged", "describe node/web1": "logship", "explain ds/logs web1": "running",
+		"plan -f " + file: "logs", "rollout history ds/logs": "", "doctor": "can read every tree",
+	} {
+		run(reader, command, 0, says)
+	}
+	run(operator, "doctor", 0, "write an operator's but not a farm's")
+	run(farmRole, "doctor", 0, "write a farm's but not an operator's")
+	change("label web1 az=a", "labels/node/web1")
+	change("cordon web1", keys.Taint("web1", keys.Cordoned))
+	change("rollout pause ds/logs", keys.Spec(ds("logs")))
+	change("delete ds/logs", keys.Spec(ds("logs")))
+	f.waitGone("intent/")
+}
