@@ -30,7 +30,7 @@ type History struct {
 func Load(ctx context.Context, client *consul.Client, ref types.SetRef) (*History, error) {
 	h := &History{Ref: ref, Manifests: map[types.Revision]*types.Manifest{}, Entry: kv.Entry{Key: keys.Memory(ref)}}
 	if types.CheckName(ref.ID) != nil {
-		return h, nil // such a set is never valid, so it has no history
+		return h, nil //nolint:nilerr // such a set is never valid, so it has no history
 	}
 	var err error
 	if h.Entry, err = client.Get(ctx, h.Entry.Key); err != nil {
