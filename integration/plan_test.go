@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -223,6 +224,17 @@ func TestDeleteKeepingPodsDisturbsNoProcess(t *testing.T) {
 	if st := f.waitStatus(set, "the pods that are left", func(st status.Status) bool { return st.Scheduled == left }); st.State != status.Disabled || left == 0 || left == 151 {
 		t.Fatalf("the set is %s, with %d pods", st.State, left)
 	}
+
+	// The second is interrupted, and says where that leaves things.
+	faulted := f.proxy.Stats().Faulted
+	f.proxy.Set(testrig.Delay(testrig.Deadline).When(testrig.Request.IsTxn))
+	second := f.start("delete", "ds/app", "--keep-pods")
+	testrig.Eventually(t, "a transaction to hang", func() bool { return f.proxy.Stats().Faulted > faulted })
+	second.Signal(os.Interrupt)
+	if code := second.Wait(); code != 130 {
+		t.Fatalf("the exit code is %d", code)
+	}
+	wantText(t, second.Output(), "Run the command again")
 
 	f.proxy.Set(testrig.Pass())
 	if out, code := f.run("delete", "ds/app", "--keep-pods"); code != 0 {

@@ -49,6 +49,11 @@ func runOperation(cmd *cobra.Command, o operate.Operator, run operation, args []
 			return err
 		}
 	}
+	if _, ok := errors.AsType[operate.Unfinished](err); ok && cmd.Context().Err() != nil {
+		// An interrupt is otherwise silent, and this one leaves work to do.
+		notes(cmd).Printf("dsfarm: %v\n", err)
+		return cmd.Context().Err()
+	}
 	if missing, ok := errors.AsType[operate.NoSuchSet](err); ok {
 		return noSuchSet(cmd.Context(), o.Client, missing.Ref)
 	}

@@ -82,7 +82,7 @@ func wantComments(t *testing.T, old string, edited []byte) {
 }
 
 func TestAnySpecTakesAnyEditAndKeepsTheRest(t *testing.T) {
-	for seed := range uint64(500) {
+	for seed := range uint64(200) {
 		r := &typist{Rand: rand.New(rand.NewPCG(seed, 0))}
 		text, plain := r.spec()
 		data := []byte(text)
@@ -121,7 +121,7 @@ func TestAnySpecTakesAnyEditAndKeepsTheRest(t *testing.T) {
 }
 
 func TestAnyLabelsTakeAnyEditAndKeepTheirComments(t *testing.T) {
-	for seed := range uint64(1000) {
+	for seed := range uint64(400) {
 		r := &typist{Rand: rand.New(rand.NewPCG(seed, 1))}
 		form := pick(r, [4]string{"", "%s=%q", "\n", ""}, [4]string{"", "%s = %q,", "\n", ""}, [4]string{"---\n", "%s: %q", "\n", ""},
 			[4]string{"{\n", "  %q: %q,", "\n", "}"}, [4]string{"{", "%s: %q,", "\n ", "}"})

@@ -45,7 +45,7 @@ func (o Operator) DeleteKeepingPods(ctx context.Context, refs []types.SetRef) (*
 	}
 	for _, ref := range refs {
 		if err := o.abandon(ctx, ref); err != nil {
-			return nil, fmt.Errorf("%w. The pods of %s keep running. Run the command again to finish, or go back with: dsfarm enable %[2]s", err, ref)
+			return nil, Unfinished{fmt.Errorf("%w. The pods of %s keep running. Run the command again to finish, or go back with: dsfarm enable %[2]s", err, ref)}
 		}
 	}
 	return &d.Outcome, nil

@@ -84,7 +84,7 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 	for attempt := 1; ; attempt++ {
 		d, err := decide()
 		if err != nil && partial != nil {
-			return nil, partial.unfinished(err)
+			return nil, unfinished(partial, err)
 		}
 		if d == nil {
 			return nil, err
@@ -94,7 +94,7 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 		}
 		written, err := o.write(ctx, d.writes)
 		if partial != nil || err != nil && slices.Contains(written, true) {
-			partial = partial.merge(d, written, err == nil)
+			partial = merge(partial, d, written, err == nil)
 			d = partial
 		}
 		switch {
@@ -103,21 +103,21 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 			return &d.Outcome, nil
 		case !consul.IsConflict(err):
 			if _, rolledBack := errors.AsType[*consul.Rollback](err); !rolledBack && !errors.Is(err, consul.ErrDenied) {
-				err = fmt.Errorf("%w; the last write may or may not have been made", err)
+				err = Unfinished{fmt.Errorf("%w; the last write may or may not have been made", err)}
 			}
-			return nil, partial.unfinished(err)
+			return nil, unfinished(partial, err)
 		case attempt == attempts:
-			return nil, partial.unfinished(fmt.Errorf("something else keeps writing the same keys (%w); try again", err))
+			return nil, unfinished(partial, fmt.Errorf("something else keeps writing the same keys (%w); try again", err))
 		}
 		if err := retry.Wait(ctx); err != nil {
-			return nil, partial.unfinished(err)
+			return nil, unfinished(partial, err)
 		}
 	}
 }
 
 // merge adds to p, which may be nil, the changes that an attempt made. The first
 // attempt's forecast stands, since later ones see only what was left to do.
-func (p *draft) merge(d *draft, written []bool, last bool) *draft {
+func merge(p, d *draft, written []bool, last bool) *draft {
 	if p == nil {
 		p = &draft{Outcome: d.Outcome}
 		p.Changes = nil
@@ -134,11 +134,11 @@ func (p *draft) merge(d *draft, written []bool, last bool) *draft {
 	return p
 }
 
-func (p *draft) unfinished(err error) error {
+func unfinished(p *draft, err error) error {
 	if p == nil {
 		return err
 	}
-	return fmt.Errorf("%w. %d of the changes were written before that; run the command again to finish", err, len(p.Changes))
+	return Unfinished{fmt.Errorf("%w. %d of the changes were written before that; run the command again to finish", err, len(p.Changes))}
 }
 
 // writers is how many transactions are in flight. The sooner a bulk change is

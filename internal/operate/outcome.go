@@ -64,6 +64,11 @@ type NotFound struct{ error }
 // Refusal is the error of a change that a safety check turns down.
 type Refusal struct{ error }
 
+// Unfinished is the error of a change that may have been made in part.
+type Unfinished struct{ error }
+
+func (e Unfinished) Unwrap() error { return e.error }
+
 func refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 // Count returns "1 pod" or "3 pods".

@@ -138,7 +138,7 @@ func read(path string, request Request) (*fleet.Set, error) {
 		if err != nil {
 			return nil, withoutPath(err)
 		}
-		defer file.Close()
+		defer func() { _ = file.Close() }() // it is only read
 		// The name of a pipe, such as /dev/fd/63, is no name for a set.
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && filepath.Dir(path) != "/dev" {
 			if name = filepath.Base(path); isSpecName(name) {
