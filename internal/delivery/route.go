@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type route struct {
 	retry  backoff.Backoff
 	// attempts is by Consul key.
 	attempts map[string]*attempt
+	// pause is how long the route can wait when it has no errand.
+	pause time.Duration
 }
 
 // attempt is how the telling of one thing about one alert has gone.
@@ -38,6 +41,8 @@ type attempt struct {
 	refused  bool
 	// sentAt is set once the sender has it, even if Consul has no receipt yet.
 	sentAt time.Time
+	// finishedAt is when every sender was first seen to have the resolve.
+	finishedAt time.Time
 }
 
 // errand is the next thing to do for an alert.
@@ -57,7 +62,7 @@ func (r *route) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		e, ok := r.next(time.Now())
 		if !ok {
-			r.bell.Wait(ctx, routeTick)
+			r.bell.Wait(ctx, r.pause)
 			continue
 		}
 		err := r.carry(ctx, e)
@@ -77,6 +82,7 @@ func (r *route) next(now time.Time) (best errand, found bool) {
 	var all []alerts.Stored
 	r.cfg.View.Read(func(state *fleet.State) { all = state.Alerts.All() })
 	attempts := make(map[string]*attempt, len(all))
+	r.pause = routeTick
 	for _, stored := range all {
 		alert, receipt, due := stored.Due(r.sender.Name())
 		a := r.attempts[stored.Entry.Key]
@@ -95,6 +101,12 @@ func (r *route) next(now time.Time) (best errand, found bool) {
 			e.send = true
 		case !r.finished(stored.Record):
 			continue
+		default:
+			a.finishedAt = cmp.Or(a.finishedAt, now)
+			if left := linger - now.Sub(a.finishedAt); left > 0 {
+				r.pause = min(r.pause, left)
+				continue
+			}
 		}
 		if !found || e.failures < best.failures {
 			best, found = e, true
@@ -109,7 +121,7 @@ func (r *route) finished(record alerts.Record) bool {
 	return record.Resolved && !slices.ContainsFunc(r.Names(), func(name string) bool { return record.Receipts[name] != alerts.Resolved })
 }
 
-// carry sends an alert, or stores its receipt. Only Consul's errors are returned.
+// carry sends an alert, stores its receipt, or deletes it. Only Consul's errors are returned.
 func (r *route) carry(ctx context.Context, e errand) error {
 	entry := e.stored.Entry
 	if e.send {
@@ -129,6 +141,10 @@ func (r *route) carry(ctx context.Context, e errand) error {
 		}
 		return nil
 	}
+	if r.finished(e.stored.Record) {
+		_, err := r.cfg.View.Commit(ctx, r.fence, kv.Remove(entry.Key, entry.ModifyIndex))
+		return err
+	}
 	receipts := map[string]alerts.Receipt{}
 	maps.Copy(receipts, e.stored.Receipts)
 	receipts[r.sender.Name()] = e.receipt
@@ -136,10 +152,6 @@ func (r *route) carry(ctx context.Context, e errand) error {
 		receipts[r.sender.Name()] = alerts.Resolved // it is over, and can never be told
 	}
 	e.stored.Receipts = receipts
-	op := e.stored.Op()
-	if r.finished(e.stored.Record) {
-		op = kv.Remove(entry.Key, entry.ModifyIndex)
-	}
-	_, err := r.cfg.View.Commit(ctx, r.fence, op)
+	_, err := r.cfg.View.Commit(ctx, r.fence, e.stored.Op())
 	return err
 }

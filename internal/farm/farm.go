@@ -132,6 +132,7 @@ func (f *Farm) Run(ctx context.Context) error {
 	defer cancel()
 	group.Go(func() { f.view.Run(ctx) })
 	group.Go(func() { f.watchOutages(ctx) })
+	group.Go(func() { f.courier.Mend(ctx) })
 
 	retry := backoff.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	for first := true; ; first = false {
