@@ -57,7 +57,7 @@ func (b *bench) bigFleet(ctx context.Context) error {
 		used, err := r.farm.usage()
 		if err == nil {
 			b.add(rssRow(name+": peak RSS over all phases", used.peakRSS))
-			b.add(r.farm.connectionsRow(name))
+			b.add(r.farm.connections.row(name))
 		}
 		return errors.Join(commandsErr, err)
 	})
@@ -80,7 +80,7 @@ func (r *rig) startUp(ctx context.Context, name string) (time.Duration, error) {
 		_, err := r.coldStart(ctx, "start")
 		return bare, err
 	}
-	client, err := api.NewClient(&api.Config{Address: r.server.Addr(), Scheme: "http"})
+	client, err := api.NewClient(&api.Config{Address: r.server.Addr(), Scheme: "http", Transport: &http.Transport{DisableKeepAlives: true}})
 	if err != nil {
 		return 0, err
 	}

@@ -40,7 +40,7 @@ func (r *rig) commands(ctx context.Context, name string, listed time.Duration) e
 	for _, args := range [][]string{
 		{"get", "ds"},
 		{"get", "nodes"},
-		{"get", "pods", "--node", node, "-o", "json"},
+		{"get", "pods", "node/" + node, "-o", "json"},
 		{"explain", "ds/" + id, node},
 		{"plan", "-f", file},
 	} {
@@ -61,6 +61,8 @@ func (r *rig) commands(ctx context.Context, name string, listed time.Duration) e
 func (r *rig) command(ctx context.Context, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	r.farm.connections.paused.Lock()
+	defer r.farm.connections.paused.Unlock()
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.dsfarm, slices.Concat(args, r.consulFlags())...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = consulproc.CleanEnv(), io.Discard, &complaint

@@ -20,8 +20,7 @@ import (
 )
 
 const (
-	farmName       = "bench"
-	maxConnections = 150
+	farmName = "bench"
 	// profileSeconds is the length of one CPU profile. It must be named in
 	// advance, so a phase gets as many as it needs.
 	profileSeconds = 5
@@ -30,10 +29,9 @@ const (
 // farm is a running dsfarm farm.
 type farm struct {
 	pid
-	address string
-	client  *http.Client
-	// connections is the most that it has had open to Consul.
-	connections atomic.Int64
+	address     string
+	client      *http.Client
+	connections gauge
 }
 
 // consulFlags points a dsfarm command at the rig, whatever the environment says.
@@ -53,17 +51,8 @@ func (r *rig) startFarm(ctx context.Context) error {
 		return err
 	}
 	r.farm = f
-	port := netip.MustParseAddrPort(r.server.Addr()).Port()
-	go f.peakConnections(ctx, uint64(port), func(count int) { f.connections.Store(int64(count)) })
+	go f.connections.run(ctx, r.consulPid(), netip.MustParseAddrPort(r.server.Addr()).Port())
 	return nil
-}
-
-func (f *farm) connectionsRow(fleet string) row {
-	peak := f.connections.Load()
-	return row{
-		work: fleet + ": most connections to Consul", measured: strconv.FormatInt(peak, 10),
-		target: fmt.Sprintf("at most %d", maxConnections), verdict: judge(peak <= maxConnections),
-	}
 }
 
 func (f *farm) fetch(ctx context.Context, path string) ([]byte, error) {

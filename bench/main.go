@@ -119,15 +119,15 @@ func (b *bench) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var failures []error
+	var failures []string
 	for _, s := range scenarios {
 		if ctx.Err() != nil || !slices.ContainsFunc(s.names, b.wants) {
 			continue
 		}
 		limited, cancel := context.WithTimeout(ctx, scenarioTimeout)
-		if err := s.run(b, limited); err != nil {
-			b.say("%s failed", strings.Join(s.names, ", "))
-			failures = append(failures, fmt.Errorf("%s: %w", strings.Join(s.names, ", "), err))
+		if err := s.run(b, limited); err != nil && ctx.Err() == nil {
+			b.say("failed: %v", err)
+			failures = append(failures, strings.Join(s.names, "/"))
 		}
 		cancel()
 	}
@@ -135,7 +135,10 @@ func (b *bench) run(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return errors.New("interrupted")
 	}
-	return errors.Join(failures...)
+	if len(failures) > 0 {
+		return fmt.Errorf("these failed, as told above: %s", strings.Join(failures, ", "))
+	}
+	return nil
 }
 
 func (b *bench) prepare(ctx context.Context) (err error) {

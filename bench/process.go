@@ -88,7 +88,7 @@ func freeAddresses(count int) ([]*net.TCPAddr, error) {
 		if err != nil {
 			return nil, err
 		}
-		defer listener.Close()
+		defer func() { _ = listener.Close() }()
 		addresses = append(addresses, listener.Addr().(*net.TCPAddr))
 	}
 	return addresses, nil
@@ -151,41 +151,4 @@ func (p pid) awaitQuiet(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// peakConnections samples a process's connections to a port until ctx or the
-// process ends, and tells of each new high.
-func (p pid) peakConnections(ctx context.Context, port uint64, high func(int)) {
-	proc, err := procfs.NewProc(int(p))
-	for peak, was := 0, 0; err == nil; err = backoff.Sleep(ctx, 20*time.Millisecond) {
-		// The table of sockets is slow to read, and the number of open files is not.
-		open, _ := proc.FileDescriptorsLen() // a process that has ended has none
-		if open != was && open > peak {
-			if count := connections(proc, port); count > peak {
-				peak = count
-				high(peak)
-			}
-		}
-		was = open
-	}
-}
-
-// connections is zero for a process that has ended.
-func connections(proc procfs.Proc, port uint64) int {
-	fs, _ := procfs.NewDefaultFS()
-	sockets, _ := fs.NetTCP()
-	toPort := map[string]bool{}
-	for _, socket := range sockets {
-		if socket.RemPort == port {
-			toPort[fmt.Sprintf("socket:[%d]", socket.Inode)] = true
-		}
-	}
-	files, _ := proc.FileDescriptorTargets()
-	count := 0
-	for _, file := range files {
-		if toPort[file] {
-			count++
-		}
-	}
-	return count
 }

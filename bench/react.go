@@ -103,7 +103,7 @@ func (b *bench) scaleUp(ctx context.Context) error {
 			return err
 		}
 		b.add(row{work: fleet + ": peak RSS", measured: mebibytes(used.peakRSS)})
-		b.add(r.farm.connectionsRow(fleet))
+		b.add(r.farm.connections.row(fleet))
 		return nil
 	})
 }

@@ -50,7 +50,7 @@ func (b *bench) withRig(ctx context.Context, w *world, work func(context.Context
 			return err
 		}
 		if err = work(ctx, r); err != nil && r.farm != nil {
-			return fmt.Errorf("%w\nthe farm's log ends:\n%s", err, s.logTail(b.dsfarm))
+			return fmt.Errorf("%w\nthe farm had up to %d connections to Consul, and its log ends:\n%s", err, r.farm.connections.peak.Load(), s.logTail(b.dsfarm))
 		}
 		return err
 	})

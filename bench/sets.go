@@ -98,7 +98,7 @@ func (b *bench) measureSets(ctx context.Context, count int) (got setCosts, err e
 			return err
 		}
 		used, err := r.farm.usage()
-		got.peakRSS, got.connections = used.peakRSS, r.farm.connectionsRow(commas(count)+" sets")
+		got.peakRSS, got.connections = used.peakRSS, r.farm.connections.row(commas(count)+" sets")
 		return err
 	})
 	return got, err

@@ -18,6 +18,8 @@ const (
 	settle = 100 * time.Millisecond
 	// floorSettle can be shorter, since the floor's put leaves the farm no work.
 	floorSettle = 20 * time.Millisecond
+	// trialTimeout is past any reaction, short of one that waited for a resync.
+	trialTimeout = 30 * time.Second
 )
 
 // trial is a write, and what it should lead to.
@@ -31,6 +33,8 @@ type trial struct {
 // time measures from just before the write is sent until a watch, opened
 // beforehand, has shown the key as wanted.
 func (s *store) time(ctx context.Context, t trial) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
 	var began, seen time.Time
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
