@@ -4,6 +4,9 @@ run:
   timeout: 15m
   build-tags:
     - alertmanager
+    - chaos
+    - dashboard
+    - release
 
 linters:
   default: standard

@@ -4,6 +4,10 @@ TOOLS := $(CURDIR)/build/tools
 VERSION ?= $(shell test -e .git && git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS = -X github.com/dsfarm/dsfarm/internal/cli.version=$(VERSION)
 
+PREFIX ?= /usr/local
+DIST ?= build/dist
+ARCHES ?= amd64 arm64
+
 # Except on macOS, the race detector needs cgo, and so a C compiler.
 RACE ?= $(shell { test "$$(go env GOOS)" = darwin || { test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC); }; } >/dev/null && echo -race)
 
@@ -13,10 +17,37 @@ GET_CONSUL = go run ./internal/consulbin/getconsul -dir "$(TOOLS)" -releases-url
 # -parallel 8: the integration tests mostly wait.
 GO_TEST = DSFARM_BINARY="$(CURDIR)/build/test$(RACE)/dsfarm" go test $(RACE) -count=1 -parallel 8 $(TESTFLAGS)
 
-.PHONY: build demo test test-alertmanager simulate test-setup lint clean help
+SEED ?= 1
+FAULTS ?= 500
+DURATION ?= 20m
+CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./chaos
+
+.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager simulate chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
+
+install: build ## Install the program, systemd units, rules and schema under PREFIX, within DESTDIR
+	install -d "$(DESTDIR)$(PREFIX)/bin" "$(DESTDIR)$(PREFIX)/lib/systemd/system" "$(DESTDIR)$(PREFIX)/share/dsfarm"
+	install -m 755 build/dsfarm "$(DESTDIR)$(PREFIX)/bin/"
+	install -m 644 deploy/spec.schema.json deploy/prometheus/rules.yml "$(DESTDIR)$(PREFIX)/share/dsfarm/"
+	set -e; for unit in deploy/systemd/*.service; do \
+		sed 's|/usr/local/bin/|$(PREFIX)/bin/|' "$$unit" > "build/$${unit##*/}"; \
+		install -m 644 "build/$${unit##*/}" "$(DESTDIR)$(PREFIX)/lib/systemd/system/"; \
+	done
+
+dist: ## Build static Linux archives and SHA256SUMS in build/dist, and check that macOS compiles
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath -buildvcs=false -o /dev/null ./bin/dsfarm
+	set -e; for arch in $(ARCHES); do \
+		name="dsfarm_$(VERSION)_linux_$$arch"; stage="$(DIST)/$$name"; \
+		rm -rf "$$stage"; mkdir -p "$$stage"; \
+		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -buildvcs=false -ldflags "-s -w $(LDFLAGS)" -o "$$stage/dsfarm" ./bin/dsfarm; \
+		cp -R LICENSE README.md docs examples deploy "$$stage/"; \
+		chmod -R u=rwX,go=rX "$$stage"; \
+		tar -C "$(DIST)" --owner=0 --group=0 --numeric-owner -czf "$$stage.tar.gz" "$$name"; \
+		rm -rf "$$stage"; \
+	done
+	cd "$(DIST)" && $$(command -v sha256sum || echo shasum -a 256) $(ARCHES:%=dsfarm_$(VERSION)_linux_%.tar.gz) > SHA256SUMS
 
 # exec: on Ctrl-C, make then waits for dsfarm itself to finish cleaning up.
 demo: build ## Run Consul, a farm and an example fleet on loopback, until Ctrl-C
@@ -28,8 +59,51 @@ test: test-setup ## Run the unit and integration tests on a real Consul, with th
 test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which must be on PATH
 	$(GO_TEST) -tags alertmanager -run Alertmanager ./integration/
 
+test-dashboard: test-setup ## Test the dashboard in headless Chromium, which must be on PATH
+	$(GO_TEST) -tags dashboard -run Browser ./integration/
+
+test-release: ## Test the archives, make install and a fresh clone; needs git, promtool and systemd-analyze
+	@$(GET_CONSUL) >/dev/null
+	PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -timeout 30m $(TESTFLAGS) -tags release -run TestRelease ./integration/
+
 simulate: ## Drive the planners through 5,000 random histories
 	go test -count=1 -run TestRandomHistories ./internal/plan -histories 5000
+
+# exec: as for demo. `make bench BENCHFLAGS=-h` lists the flags.
+RUN_BENCH = go build -buildvcs=false -o build/dsfarm-bench ./bench && consul="$$($(GET_CONSUL))" && \
+	exec build/dsfarm-bench -consul "$$consul" -tools "$(TOOLS)"
+
+bench: build ## Measure a farm on a real Consul at up to 100,000 nodes (Linux)
+	@$(RUN_BENCH) $(BENCHFLAGS)
+
+bench-peers: build ## The same, beside Kubernetes' DaemonSet controller
+	@$(RUN_BENCH) -peers $(BENCHFLAGS)
+
+FUZZTIME ?= 20s
+
+# Go fuzzes one target at a time, and by default spends a minute shrinking each new input.
+fuzz: ## Run every fuzz target, for FUZZTIME each
+	@set -e; for dir in $$(go list -f '{{.Dir}}' ./...); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$$dir"/*.go); do \
+			echo "$${dir#"$(CURDIR)"/}: $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $(TESTFLAGS) "$$dir"; \
+		done; \
+	done
+
+chaos: ## Inject FAULTS faults, chosen by SEED, into a whole fleet, and check every promise
+	$(CHAOS) -run '^TestChaos$$' -seed $(SEED) -faults $(FAULTS)
+
+chaos-short: ## The same for about two minutes
+	$(MAKE) chaos FAULTS=30
+
+chaos-mutants: ## Show that the checker catches a farm with no fencing, and one with no guard
+	$(CHAOS) -run '^TestMutants$$' -seed $(SEED)
+
+failover: ## Measure how soon another farm takes over after SIGTERM and SIGKILL
+	$(CHAOS) -run '^TestFailover$$'
+
+soak: ## Churn a fleet for DURATION, and fail if memory, goroutines, files or keys grow
+	$(CHAOS) -run '^TestSoak$$' -duration $(DURATION)
 
 test-setup:
 	@test -n "$(RACE)" || echo "WARNING: testing WITHOUT the race detector. It needs a C compiler (gcc or clang) and CGO_ENABLED=1." >&2
@@ -40,7 +114,7 @@ lint: ## Run golangci-lint and go vet
 	@export PATH="$(TOOLS)/bin:$$PATH"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
-	go vet -tags alertmanager ./...
+	go vet -tags chaos,alertmanager,dashboard,release ./...
 
 clean: ## Remove build/, with the tools fetched into it
 	rm -rf build

@@ -2,6 +2,7 @@ package web
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/inspect"
@@ -34,7 +35,9 @@ func (sh shell) remedies(set inspect.Set) []command {
 	}
 	switch set.Status.State {
 	case status.Held:
-		return []command{sh.dsfarm("If it was meant, remove the held pods", "approve", set.Name)}
+		// The number keeps a late paste from removing more than the page showed.
+		held := set.Status.Reasons[status.RemovalHeld]
+		return []command{sh.dsfarm("If it was meant, remove "+count(held, "pod"), "approve", set.Name, strconv.Itoa(held))}
 	case status.Stalled:
 		return []command{sh.dsfarm("See what it waits for", "rollout", "status", set.Name), sh.dsfarm("Go back", "rollout", "undo", set.Name)}
 	case status.Paused:

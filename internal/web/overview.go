@@ -19,7 +19,7 @@ import (
 const (
 	alertsShown = 5
 	setsShown   = 30
-	sharedShown = 12
+	sharedShown = 8
 )
 
 type overview struct {
@@ -134,6 +134,9 @@ func (s *site) alertCard(record alerts.Record, findShared bool) alertCard {
 		}
 		if len(card.Shared) > 0 {
 			card.Commands = []command{s.shell.explain(a, card.Shared[0])}
+		}
+		if names := record.Details["nodes"]; card.SharedCount > 1 && strings.HasSuffix(card.Summary, " on "+names) {
+			card.Summary = strings.TrimSuffix(card.Summary, names) + count(card.SharedCount, "node")
 		}
 	}
 	return card
