@@ -3,7 +3,6 @@ package web
 import (
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -22,30 +21,42 @@ type memo[V any] struct {
 }
 
 type memoEntry[V any] struct {
-	value func() V
-	made  atomic.Pointer[time.Time]
+	// done is closed once value is set, or its build has panicked.
+	done  chan struct{}
+	value *V
+	// made is zero until then. The memo's lock guards it.
+	made time.Time
 }
 
 func (m *memo[V]) get(key string, build func() V) V {
-	m.mu.Lock()
-	maps.DeleteFunc(m.entries, func(_ string, e *memoEntry[V]) bool {
-		made := e.made.Load()
-		return made != nil && time.Since(*made) >= memoLife
-	})
-	entry := m.entries[key]
-	if entry == nil {
-		entry = &memoEntry[V]{}
-		entry.value = sync.OnceValue(func() V {
-			defer func() { entry.made.Store(new(time.Now())) }()
-			return build()
-		})
-		if m.entries == nil {
-			m.entries = map[string]*memoEntry[V]{}
-		}
-		if len(m.entries) < memoSize {
-			m.entries[key] = entry
-		}
+	entry, first := m.claim(key)
+	if first {
+		defer func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			entry.made = time.Now()
+			close(entry.done)
+		}()
+		entry.value = new(build())
+	} else if <-entry.done; entry.value == nil {
+		return build()
 	}
-	m.mu.Unlock()
-	return entry.value()
+	return *entry.value
+}
+
+func (m *memo[V]) claim(key string) (entry *memoEntry[V], first bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.entries, func(_ string, e *memoEntry[V]) bool { return !e.made.IsZero() && time.Since(e.made) >= memoLife })
+	if entry = m.entries[key]; entry != nil {
+		return entry, false
+	}
+	entry = &memoEntry[V]{done: make(chan struct{})}
+	if m.entries == nil {
+		m.entries = map[string]*memoEntry[V]{}
+	}
+	if len(m.entries) < memoSize {
+		m.entries[key] = entry
+	}
+	return entry, true
 }
