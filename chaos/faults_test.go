@@ -82,7 +82,7 @@ func schedule(dice *rand.Rand, count int) []fault {
 		}
 	}
 	for i, f := range slow {
-		faults[(i+1)*count/(len(slow)+1)] = f
+		faults = slices.Insert(faults, (i+1)*count/(len(slow)+1), f)
 	}
 	return faults[:count]
 }
