@@ -19,7 +19,7 @@ type limitFlags struct {
 func (f *limitFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.readRate = mirror.DefaultReadRate
-	flags.IntVar(&f.caps.Watches, "max-watches", mirror.DefaultWatches, "most blocking queries, each a connection to Consul; the trees need 46 whatever it says")
+	flags.IntVar(&f.caps.Watches, "max-watches", mirror.DefaultWatches, "most blocking queries, each a connection to Consul; the trees need 23 whatever it says")
 	flags.Var(&f.readRate, "max-read-rate", "bytes a second to read from Consul in following changes")
 	flags.IntVar(&f.caps.Writers, "max-writers", farm.DefaultWriters, "most full transactions in flight")
 	flags.IntVar(&f.caps.WriteRate, "max-write-rate", farm.DefaultWriteRate, "most pods to change a second")

@@ -98,7 +98,7 @@ func TestRestoredSnapshotIsNoticed(t *testing.T) {
 	server.Put(tree+"b", "2")
 	server.Put(tree+"d", "1")
 	r.catchUp(t, server, "")
-	testrig.Eventually(t, "the mirror to watch again", func() bool { return proxy.Stats().InFlight >= 2 })
+	testrig.Eventually(t, "the mirror to watch again", func() bool { return proxy.Stats().InFlight >= 1 })
 	if err := server.Client.Snapshot().Restore(nil, bytes.NewReader(snapshot)); err != nil {
 		t.Fatal(err)
 	}

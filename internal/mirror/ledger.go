@@ -155,10 +155,17 @@ func (l *ledger) missing(list *consul.Listing) (witnesses []stamp, shrunk bool) 
 	return witnesses, shrunk
 }
 
-// sentinel returns a listed key that can be watched alone, if there is one.
+// sentinel returns a key that exists and can be read alone, if there is one.
 func (l *ledger) sentinel() (stamp, bool) {
-	if i := slices.IndexFunc(l.listed, stamp.readable); i >= 0 {
-		return l.listed[i], true
+	for _, s := range l.listed {
+		if l.seen(s.key) != 0 && s.readable() {
+			return s, true
+		}
+	}
+	for key, n := range l.noted {
+		if s := (stamp{key, n.index}); n.index != 0 && s.readable() {
+			return s, true
+		}
 	}
 	return stamp{}, false
 }

@@ -42,8 +42,8 @@ type Config struct {
 type Shape struct {
 	// Nested is set if the tree has a folder for each name, and not a key.
 	Nested bool
-	// Share is the part of the spare watches that the tree may take before the
-	// trees that are listed after it. Those with none divide what is left.
+	// Share is the part of the spare watches that may stand on the tree's shards.
+	// Without one, a shard has a watch only for a while after it has changed.
 	Share float64
 	// Prompt trees have half of the read rate to themselves.
 	Prompt bool
@@ -51,7 +51,7 @@ type Shape struct {
 
 // Limits cap the load on Consul. Zero fields take their defaults.
 type Limits struct {
-	// Watches is the most blocking queries. Each tree has two whatever it says.
+	// Watches is the most blocking queries. Each tree has one whatever it says.
 	Watches int
 	// ReadRate is in bytes a second. The first read and Sync are exempt.
 	ReadRate int
@@ -61,7 +61,9 @@ type Limits struct {
 
 // The default limits.
 const (
-	DefaultWatches   = 124
+	// DefaultWatches lets a restarted farm fit in Consul's 200 connections beside
+	// the watches that its last run left behind.
+	DefaultWatches   = 88
 	DefaultReadRate  = 32 << 20
 	defaultShardKeys = 1024
 )
@@ -84,6 +86,8 @@ type Mirror struct {
 	// progress is closed and replaced whenever a tree's state changes.
 	progress chan struct{}
 	watchers sync.WaitGroup
+	// spent counts the watches of shards, including those no longer wanted.
+	spent int
 }
 
 // New returns a mirror that has read nothing yet.
@@ -112,8 +116,9 @@ func (m *Mirror) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	for _, t := range m.trees {
 		group.Go(func() { t.run(ctx) })
-		group.Go(func() { t.guard(ctx) })
+		group.Go(func() { t.scout(ctx) })
 	}
+	group.Go(func() { m.guard(ctx) })
 	group.Wait()
 	m.watchers.Wait()
 }
@@ -151,7 +156,7 @@ func (m *Mirror) Shards() (all, watched int) {
 	defer m.mu.Unlock()
 	for _, t := range m.trees {
 		for _, s := range t.shards {
-			if all++; s.watched() {
+			if all++; s.watched {
 				watched++
 			}
 		}
@@ -203,26 +208,34 @@ func (m *Mirror) Sync(ctx context.Context, prefixes ...string) error {
 
 // await waits until each tree has finished a sweep that began after a tick.
 func (m *Mirror) await(ctx context.Context, trees []*tree, after uint64, failFast bool) error {
-	for {
-		m.mu.Lock()
+	var failure error
+	err := m.until(ctx, func() bool {
 		for len(trees) > 0 && trees[0].readAt > after {
 			trees = trees[1:]
 		}
-		var err error
 		if len(trees) > 0 && failFast && trees[0].failedAt > after {
-			err = trees[0].fault.Err
+			failure = trees[0].fault.Err
 		}
-		progress := m.progress
+		return len(trees) == 0 || failure != nil
+	})
+	return cmp.Or(failure, err)
+}
+
+// until waits for a test, which runs under m.mu, to pass.
+func (m *Mirror) until(ctx context.Context, test func() bool) error {
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		ok, progress := test(), m.progress
 		m.mu.Unlock()
-		if len(trees) == 0 || err != nil {
-			return err
+		if ok {
+			return nil
 		}
 		select {
 		case <-progress:
 		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
+	return ctx.Err()
 }
 
 // Commit runs a transaction and passes what it wrote to the sink at once, so
@@ -238,7 +251,7 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	changes := make([]kv.Entry, 0, len(writes))
 	for _, write := range writes {
 		for _, t := range m.trees {
-			if t.covers(write.Key) && t.note(write, tick) {
+			if t.covers(write.Key) && t.ledgerOf(write.Key).note(write, tick) {
 				changes = append(changes, write.Entry)
 			}
 		}

@@ -1,8 +1,6 @@
 package mirror
 
 import (
-	"cmp"
-	"context"
 	"slices"
 	"strings"
 )
@@ -19,33 +17,43 @@ const (
 // reshape cuts the tree anew if its shards no longer fit its names.
 func (t *tree) reshape(names []string) {
 	t.consideredAt = t.size()
-	size, limit := t.m.cfg.Limits.ShardKeys, maxShards
+	size := t.m.cfg.Limits.ShardKeys
 	if t.shape.Nested && t.consideredAt == 0 {
 		size /= keysPerFolder
 	} else if t.shape.Nested {
 		size = size * len(names) / max(t.consideredAt, len(names))
 	}
-	if t.shape.Prompt {
-		// Each of its shards should have a watch.
-		limit = min(limit, max(1, int(t.shape.Share*float64(t.m.spareWatches()))))
-	}
 	current := make([]span, len(t.shards))
 	for i, s := range t.shards {
 		current[i] = s.span
 	}
-	ideal := partition(t.prefix, names, size, limit)
+	ideal := t.partition(names, size)
 	now, covered := largest(current, names)
 	best, _ := largest(ideal, names)
-	if covered && len(t.strays.noted) == 0 && now <= 2*best && len(current) <= 2*len(ideal) && t.readAt > 0 {
+	goodEnough := now <= 2*best && len(current) <= 2*len(ideal) && (len(current) <= t.quota() || len(ideal) > t.quota())
+	if covered && goodEnough && len(t.strays.noted) == 0 && t.readAt > 0 {
 		return
 	}
 	// A key that is known and gone needs a shard too, whose list will say so.
 	if gone := t.namesMissingFrom(names); len(gone) > 0 {
 		names = append(gone, names...)
 		slices.Sort(names)
-		ideal = partition(t.prefix, slices.Compact(names), size, limit)
+		ideal = t.partition(slices.Compact(names), size)
 	}
 	t.adopt(ideal)
+}
+
+// partition prefers few enough shards for each to have a standing watch, unless
+// that makes them large and the tree can do without.
+func (t *tree) partition(names []string, size int) []span {
+	if quota := t.quota(); quota > 0 {
+		spans := partition(t.prefix, names, size, quota)
+		most, _ := largest(spans, names)
+		if most <= 4*size || t.shape.Prompt && len(spans) > 1 {
+			return spans
+		}
+	}
+	return partition(t.prefix, names, size, maxShards)
 }
 
 func (t *tree) namesMissingFrom(names []string) (missing []string) {
@@ -92,7 +100,6 @@ func (t *tree) adopt(spans []span) {
 	t.strays = ledger{}
 	for _, s := range old {
 		s.retired = true
-		s.unwatch()
 		leftovers = append(leftovers, s.known)
 	}
 	for _, known := range leftovers {
@@ -104,61 +111,4 @@ func (t *tree) adopt(spans []span) {
 			t.ledgerOf(key).keep(key, note)
 		}
 	}
-}
-
-func (s *shard) unwatch() {
-	if s.watched() {
-		s.stopWatch()
-		s.stopWatch = nil
-	}
-}
-
-// spareWatches is what is left for shards once each tree has its two.
-func (m *Mirror) spareWatches() int { return max(0, m.cfg.Limits.Watches-2*len(m.trees)) }
-
-// assignWatches divides the spare watches among the shards. Within a tree they
-// go to the shards that changed last, since a rollout moves in name order, and
-// then to the largest.
-func (m *Mirror) assignWatches(ctx context.Context) {
-	spare, plain := m.spareWatches(), 0
-	for _, t := range m.trees {
-		if t.sharded() && t.shape.Share == 0 {
-			plain++
-		}
-	}
-	for _, t := range m.trees {
-		if t.readAt > 0 && !t.sharded() {
-			t.watchFirst(ctx, 1)
-		} else if t.readAt > 0 && t.shape.Share > 0 {
-			spare -= t.watchFirst(ctx, int(t.shape.Share*float64(spare)))
-		}
-	}
-	for _, t := range m.trees {
-		if t.readAt > 0 && t.sharded() && t.shape.Share == 0 {
-			spare -= t.watchFirst(ctx, spare/plain)
-			plain--
-		}
-	}
-}
-
-// watchFirst watches at most quota shards, and returns how many.
-func (t *tree) watchFirst(ctx context.Context, quota int) (watched int) {
-	ranked := slices.SortedStableFunc(slices.Values(t.shards), func(a, b *shard) int {
-		return cmp.Or(b.changedAt.Compare(a.changedAt), cmp.Compare(len(b.known.listed), len(a.known.listed)))
-	})
-	for _, s := range ranked {
-		if watched == quota || t.sharded() && (s.bare || s.readAt == 0) {
-			if s.watched() {
-				s.unwatch()
-				t.recheck()
-			}
-			continue
-		}
-		if watched++; !s.watched() {
-			watchCtx, stop := context.WithCancel(ctx)
-			s.stopWatch = stop
-			t.m.watchers.Go(func() { s.watch(watchCtx) })
-		}
-	}
-	return watched
 }

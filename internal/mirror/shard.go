@@ -6,16 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/kv"
-)
-
-const (
-	// treeWait is how long a watch of a whole tree blocks, and shardWait that of
-	// a shard. A watch that times out returns its whole prefix.
-	treeWait  = time.Minute
-	shardWait = 5 * time.Minute
 )
 
 // errRetired means that a shard's keys now belong to other shards.
@@ -25,7 +17,7 @@ var errRetired = errors.New("the shard has been replaced")
 type shard struct {
 	span
 	tree *tree
-	// turn is held for the length of a read, so replies apply in order.
+	// turn is held through a refresh, so that those who want one can share it.
 	turn chan struct{}
 
 	known ledger
@@ -34,107 +26,54 @@ type shard struct {
 	// listedAt is when that was, and changedAt when one last brought news.
 	listedAt, changedAt time.Time
 	// bare is set if the last list had no key at all, not even a folder.
-	bare    bool
-	retired bool
+	bare bool
+	// appliedAt is the tick at which a list was last applied, and droppedAt the
+	// last at which that lowered the index.
+	appliedAt, droppedAt uint64
 
-	// stopWatch ends the shard's watcher, if it has one. interrupt ends only the
-	// watcher's current read, for the sake of those who are waiting for the turn.
-	stopWatch, interrupt context.CancelFunc
-	waiting              int
+	watched, retired bool
 }
 
 func newShard(t *tree, s span) *shard {
-	return &shard{span: s, tree: t, turn: make(chan struct{}, 1), interrupt: func() {}}
+	return &shard{span: s, tree: t, turn: make(chan struct{}, 1)}
 }
-
-func (s *shard) watched() bool { return s.stopWatch != nil }
 
 // reading is how one read went.
 type reading struct {
 	bytes int
 	// idle is set if there was no key and no news.
 	idle bool
-	// doubtful is set if a watch ended early with the index that it waited on,
-	// as it does when a snapshot is restored.
+	// doubtful is set if the shard must be read again: the reply could not be
+	// placed in time, or a watch ended early with the index that it waited on, as
+	// it does when a snapshot is restored.
 	doubtful bool
 }
 
 // refresh makes sure that the shard has been read since a tick.
-func (s *shard) refresh(ctx context.Context, after uint64) (reading, error) {
-	m := s.tree.m
-	m.mu.Lock()
-	s.waiting++
-	s.interrupt()
-	m.mu.Unlock()
+func (s *shard) refresh(ctx context.Context, after uint64) (r reading, err error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
+		return r, ctx.Err()
 	}
-	m.mu.Lock()
-	s.waiting--
-	fresh := s.readAt > after
-	m.mu.Unlock()
-	if fresh || ctx.Err() != nil {
-		return reading{}, ctx.Err()
-	}
-	return s.read(ctx, ctx, consul.Wait{})
-}
-
-// watch follows the shard with blocking queries until ctx ends. It leaves
-// failures to the tree, so that an outage costs one request a tree, not a shard.
-func (s *shard) watch(ctx context.Context) {
-	// An empty prefix has the index of the whole store, so its watch can return
-	// for any write at all.
-	idle := backoff.Backoff{Min: 10 * time.Millisecond, Max: 250 * time.Millisecond}
-	var last reading
-	for s.tree.healthy(ctx) {
-		var err error
-		switch last, err = s.watchOnce(ctx, last.doubtful); {
-		case err != nil:
-			s.tree.stumble(ctx, err)
-		case last.idle:
-			_ = idle.Wait(ctx)
-		case last.bytes > 0:
-			idle.Reset()
-			_ = backoff.Sleep(ctx, s.tree.pacer.charge(last.bytes))
+	for err == nil {
+		s.tree.m.mu.Lock()
+		fresh, retired := s.readAt > after, s.retired
+		s.tree.m.mu.Unlock()
+		switch {
+		case fresh:
+			return r, nil
+		case retired:
+			return r, errRetired
 		}
-	}
-}
-
-func (s *shard) watchOnce(ctx context.Context, doubtful bool) (reading, error) {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return reading{}, nil
-	}
-	blocking, cancel := context.WithCancel(ctx)
-	defer cancel()
-	m := s.tree.m
-	m.mu.Lock()
-	if s.interrupt = cancel; s.waiting > 0 {
-		cancel()
-	}
-	wait := consul.Wait{Index: s.known.index, For: backoff.Jitter(treeWait)}
-	if s.tree.sharded() {
-		wait.For = backoff.Jitter(shardWait)
-	}
-	if doubtful || len(s.known.noted) > 0 {
-		wait = consul.Wait{}
-	}
-	m.mu.Unlock()
-
-	r, err := s.read(ctx, blocking, wait)
-	if err != nil && blocking.Err() != nil || errors.Is(err, errRetired) {
-		return reading{}, nil
+		r, err = s.read(ctx, consul.Wait{})
 	}
 	return r, err
 }
 
-// read lists the shard and tells the sink what changed. It needs the turn. Only
-// the list itself is ended by listCtx.
-func (s *shard) read(ctx, listCtx context.Context, wait consul.Wait) (reading, error) {
+// read lists the shard and tells the sink what changed.
+func (s *shard) read(ctx context.Context, wait consul.Wait) (reading, error) {
 	m := s.tree.m
 	m.mu.Lock()
 	began := m.tick()
@@ -144,56 +83,80 @@ func (s *shard) read(ctx, listCtx context.Context, wait consul.Wait) (reading, e
 		fetch = m.cfg.Client.ListOne
 	}
 	asked := time.Now()
-	list, err := fetch(listCtx, s.prefix, wait)
+	list, err := fetch(ctx, s.prefix, wait)
 	if err != nil {
 		return reading{}, err
 	}
-	if err := s.confirm(ctx, list); err != nil {
-		return reading{}, err
+	r := reading{bytes: list.Bytes, doubtful: list.Index == wait.Index && time.Since(asked) < wait.For}
+	// A watch and a refresh can be under way at once, and a list can be overtaken
+	// while it is being confirmed. So the ledger is checked before and after.
+	for confirmedAt := uint64(0); ; {
+		m.mu.Lock()
+		done, err := s.offer(list, began, confirmedAt, &r)
+		var witnesses []stamp
+		if !done {
+			if confirmedAt, witnesses = m.tick(), s.witnesses(list); len(witnesses) == 0 {
+				done, err = s.offer(list, began, confirmedAt, &r)
+			}
+		}
+		m.mu.Unlock()
+		if done {
+			return r, err
+		}
+		if err := s.confirm(ctx, witnesses); err != nil {
+			return r, err
+		}
 	}
+}
 
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if s.retired {
-		return reading{}, errRetired
+// offer applies a list that was confirmed against the ledger as it is, or sets
+// aside one that has been overtaken. It reports false if it did neither.
+func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *reading) (done bool, err error) {
+	switch bare := list.Len() == 0; {
+	case s.retired:
+		return true, errRetired
+	case s.appliedAt > began && (list.Index <= s.known.index || s.droppedAt > began):
+		// The higher index is the later list, unless something lowered the index.
+		if bare == s.bare && (s.droppedAt < began || list.Index == s.known.index) {
+			s.readAt = max(s.readAt, began)
+		} else {
+			r.doubtful = true
+		}
+		return true, nil
+	case confirmedAt <= s.appliedAt:
+		return false, nil
 	}
 	changes, next, err := s.known.reconcile(list, began)
 	if err != nil {
-		return reading{}, err
+		return true, err
 	}
 	if len(changes) > 0 && s.readAt > 0 {
 		s.changedAt = time.Now()
 	}
-	hadKeys := len(s.known.listed) > 0
-	s.known, s.readAt, s.listedAt, s.bare = next, began, time.Now(), list.Len() == 0
-	m.deliver(changes)
-	if !hadKeys && len(next.listed) > 0 {
-		m.announce() // the tree's guard may be waiting for a key
+	if s.appliedAt = s.tree.m.tick(); next.index < s.known.index {
+		s.droppedAt = s.appliedAt
 	}
+	s.known, s.readAt, s.listedAt, s.bare = next, max(s.readAt, began), time.Now(), list.Len() == 0
+	s.tree.m.deliver(changes)
 	s.tree.noteSize()
-	return reading{
-		bytes:    list.Bytes,
-		idle:     s.bare && len(changes) == 0,
-		doubtful: list.Index == wait.Index && time.Since(asked) < wait.For,
-	}, nil
+	r.idle = s.bare && len(changes) == 0
+	return true, nil
 }
 
-// confirm checks a list that is empty or has shrunk against reads of single keys.
-// A list silently omits what the token may not read; a single read fails.
-func (s *shard) confirm(ctx context.Context, list *consul.Listing) error {
-	m := s.tree.m
-	m.mu.Lock()
+// witnesses returns the keys to read singly before a list is believed. A list
+// silently omits what the token may not read; a single read fails.
+func (s *shard) witnesses(list *consul.Listing) []stamp {
 	witnesses, shrunk := s.known.missing(list)
 	unproven := list.Len() == 0 && (s.readAt == 0 || s.tree.fault.Err != nil || len(s.known.noted) > 0)
-	m.mu.Unlock()
-	if !shrunk && !unproven {
-		return nil
+	if len(witnesses) == 0 && (shrunk || unproven) {
+		return []stamp{{key: s.prefix}}
 	}
-	if len(witnesses) == 0 {
-		witnesses = []stamp{{key: s.prefix}}
-	}
+	return witnesses
+}
+
+func (s *shard) confirm(ctx context.Context, witnesses []stamp) error {
 	for _, lost := range witnesses {
-		entry, err := m.cfg.Client.Get(ctx, lost.key)
+		entry, err := s.tree.m.cfg.Client.Get(ctx, lost.key)
 		if err != nil {
 			return err
 		}

@@ -27,13 +27,13 @@ func TestShardedMirrorEqualsTheStoreAfterAnyChanges(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
 				runs++
 				prefix := keys.Prefix(fmt.Sprintf("run%d/", runs))
-				limits := mirror.Limits{ShardKeys: 2, Watches: 2 + rapid.SampledFrom([]int{12, 3, 0}).Draw(rt, "watches")}
+				limits := mirror.Limits{ShardKeys: 2, Watches: 1 + rapid.SampledFrom([]int{12, 3, 0}).Draw(rt, "watches")}
 				r := followAs(t, consul.Config{Address: server.Addr, Prefix: prefix}, &shape, limits)
 				defer r.stop()
 				for step := range rapid.IntRange(15, 40).Draw(rt, "steps") {
 					r.disturb(rt, server, prefix, strconv.Itoa(step))
 					shards, watched := r.Shards()
-					if mostShards = max(mostShards, shards); watched > max(1, limits.Watches-2) {
+					if mostShards = max(mostShards, shards); watched > max(1, limits.Watches-1) {
 						rt.Fatalf("%d shards have a watch, with a limit of %d", watched, limits.Watches)
 					}
 				}
@@ -155,4 +155,23 @@ func TestLyingListsEmptyNoShard(t *testing.T) {
 	}
 	proxy.Set(testrig.Pass())
 	r.catchUp(t, server, "")
+}
+
+// Consul keeps the connection of a cancelled watch until the watch times out, and
+// refuses an address that has too many.
+func TestSyncsUseUpNoConnections(t *testing.T) {
+	t.Parallel()
+	for _, shape := range []*mirror.Shape{nil, {Share: 1}} {
+		server := testrig.StartConsul(t, testrig.WithConfig(`{"limits": {"http_max_conns_per_client": 25}}`))
+		for i := range 5 {
+			server.Put(fmt.Sprint(tree, i), "1")
+		}
+		r := followAs(t, consul.Config{Address: server.Addr}, shape, mirror.Limits{ShardKeys: 1, Watches: 10})
+		for i := range 60 {
+			if err := r.Sync(t.Context()); err != nil {
+				t.Fatalf("sync %d: %v", i, err)
+			}
+			server.Put("elsewhere", fmt.Sprint(i))
+		}
+	}
 }

@@ -29,7 +29,6 @@ type sweep struct {
 	whole bool
 	// distrust is set after a fault.
 	distrust bool
-	wait     consul.Wait
 
 	costMu sync.Mutex
 	cost   int
@@ -42,31 +41,31 @@ type errand struct {
 	list bool
 }
 
-// run sweeps. Only its first, blocking read is ended by waiting.
-func (s *sweep) run(ctx, waiting context.Context) error {
+func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 	m := s.m
 	m.mu.Lock()
 	only, size := s.shards[0], s.size()
 	small := !s.large || !s.sharded() && s.readAt > 0 && size <= max(m.cfg.Limits.ShardKeys, 2*s.consideredAt)
 	m.mu.Unlock()
-	if err := waiting.Err(); err != nil {
-		return err
-	}
 	if small {
 		_, err := only.refresh(ctx, s.began)
 		return err
 	}
 
 	asked := time.Now()
-	names, index, err := m.cfg.Client.Names(waiting, s.prefix, s.separator(), s.wait)
+	names, index, err := m.cfg.Client.Names(ctx, s.prefix, s.separator(), wait)
 	if err != nil {
 		return err
 	}
 	s.cost = size * nameCost
 	names = slices.DeleteFunc(names, func(name string) bool { return name == s.prefix || !s.shape.Nested && keys.IsFolder(name) })
 
+	early := index == wait.Index && time.Since(asked) < wait.For
+
+	s.sweeping.Lock()
+	defer s.sweeping.Unlock()
 	m.mu.Lock()
-	if index < s.scouted || index == s.wait.Index && time.Since(asked) < s.wait.For {
+	if early {
 		s.hurry() // a snapshot may have been restored
 	}
 	s.reshape(names)
@@ -101,7 +100,7 @@ func (s *sweep) errands(names []string, still bool) []errand {
 	resyncs := len(s.shards)/10 + 1
 	for _, shard := range s.shards {
 		hasKeys, hasNames := len(shard.known.listed) > 0, len(shard.within(names)) > 0
-		unattended := s.whole || !shard.watched()
+		unattended := s.whole || !shard.watched
 		switch {
 		case shard.readAt == 0 || hasKeys && !hasNames || !s.sharded() || unattended && len(shard.known.noted) > 0:
 			errands = append(errands, errand{shard, true})

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/backoff"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/wake"
 )
 
 // tree is one mirrored prefix. Mirror.mu guards it.
@@ -31,19 +33,19 @@ type tree struct {
 	// last failed one began.
 	readAt, failedAt uint64
 	fault            Fault
-	// urgent asks for a whole sweep; interrupt ends the wait that is in its way.
-	urgent, unsure bool
-	interrupt      context.CancelFunc
+	// urgent is rung for a whole sweep.
+	urgent wake.Bell
 
-	// scouted is the tree's index at the last sweep, and swept at the last whole one.
-	// Only the tree's own goroutine uses them.
+	// sweeping is held through a sweep, and guards the next two: the tree's index
+	// at the last sweep, and at the last whole one.
+	sweeping       sync.Mutex
 	scouted, swept kv.Index
-	restUntil      time.Time
 }
 
 func newTree(m *Mirror, prefix string) *tree {
-	t := &tree{m: m, prefix: prefix, urgent: true, interrupt: func() {}}
+	t := &tree{m: m, prefix: prefix, urgent: wake.New()}
 	t.shards = []*shard{newShard(t, span{prefix: prefix})}
+	t.hurry()
 	return t
 }
 
@@ -77,15 +79,6 @@ func (t *tree) size() (keys int) {
 	return keys
 }
 
-func (t *tree) note(write kv.Write, tick uint64) bool {
-	known := t.ledgerOf(write.Key)
-	news := known.note(write, tick)
-	if news && !t.sharded() && len(known.listed) == 0 {
-		t.hurry() // the guard has no key to watch until a list shows one
-	}
-	return news
-}
-
 // noteSize asks for a sweep when an uncut tree has grown enough to be cut.
 func (t *tree) noteSize() {
 	if size := len(t.shards[0].known.listed); t.large && !t.sharded() && size > max(t.m.cfg.Limits.ShardKeys, 2*t.consideredAt) {
@@ -93,38 +86,19 @@ func (t *tree) noteSize() {
 	}
 }
 
-// recheck has the next paced sweep go ahead even if the tree's index is the same.
-// A shard that loses its watch may have a change that sweeps left to that watch.
-func (t *tree) recheck() {
-	t.unsure = true
-	t.interrupt()
-}
-
-func (t *tree) hurry() {
-	t.urgent = true
-	t.interrupt()
-}
+func (t *tree) hurry() { t.urgent.Ring() }
 
 // healthy waits while the tree has a fault. It reports false once ctx has ended.
 func (t *tree) healthy(ctx context.Context) bool {
-	for ctx.Err() == nil {
-		t.m.mu.Lock()
-		ok, progress := t.fault.Err == nil, t.m.progress
-		t.m.mu.Unlock()
-		if ok {
-			return true
-		}
-		select {
-		case <-progress:
-		case <-ctx.Done():
-		}
-	}
-	return false
+	return t.m.until(ctx, func() bool { return t.fault.Err == nil }) == nil
 }
 
 // stumble takes a watcher's failure. The pause keeps a fault that strikes only
 // watches, and so never fails a sweep, from raising the request rate.
 func (t *tree) stumble(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
 	t.m.mu.Lock()
 	t.fail(err)
 	t.m.mu.Unlock()
@@ -140,108 +114,76 @@ func (t *tree) fail(err error) {
 	t.hurry()
 }
 
+// run makes a whole sweep whenever one is asked for.
 func (t *tree) run(ctx context.Context) {
-	retry := backoff.Backoff{Min: 250 * time.Millisecond, Max: 10 * time.Second}
-	for ctx.Err() == nil {
-		if t.round(ctx) == nil {
-			retry.Reset()
-		} else {
-			_ = retry.Wait(ctx)
-		}
-	}
-}
-
-// round waits for a reason to sweep, and sweeps.
-func (t *tree) round(ctx context.Context) error {
 	m := t.m
-	waiting, cancel := context.WithCancel(ctx)
-	defer cancel()
-	m.mu.Lock()
-	s := sweep{tree: t, began: m.tick(), whole: t.urgent, distrust: t.fault.Err != nil}
-	sharded, first := t.sharded(), t.readAt == 0
-	if t.unsure {
-		t.unsure, t.scouted = false, 0
-	}
-	if t.urgent, t.interrupt = false, cancel; s.whole {
-		t.interrupt = func() {}
-	}
-	m.mu.Unlock()
-
-	if !s.whole {
-		if !sharded {
-			<-waiting.Done() // the one shard's watch sees everything
+	retry := backoff.Backoff{Min: 250 * time.Millisecond, Max: 10 * time.Second}
+	for {
+		select {
+		case <-t.urgent:
+		case <-ctx.Done():
+			return
 		}
-		_ = backoff.Sleep(waiting, time.Until(t.restUntil))
-		s.wait = consul.Wait{Index: t.scouted, For: backoff.Jitter(treeWait)}
-	}
-	asked := time.Now()
-	err := s.run(ctx, waiting)
-	if ctx.Err() != nil || waiting.Err() != nil && errors.Is(err, context.Canceled) {
-		return ctx.Err() // interrupted, not failed
-	}
-	// Each tree's paced sweeps may take an eighth of the read rate.
-	t.restUntil = time.Now().Add(newPacer(m.cfg.Client, m.cfg.Limits.ReadRate/8).cost(s.cost))
-
-	m.mu.Lock()
-	switch {
-	case err != nil:
-		t.fail(err)
-		t.failedAt = s.began
-	case s.whole:
-		if t.fault.Err != nil && s.distrust {
-			m.cfg.Log.WithField("tree", t.prefix).Info("can read Consul again")
-			t.fault = Fault{}
+		m.mu.Lock()
+		s := &sweep{tree: t, began: m.tick(), whole: true, distrust: t.fault.Err != nil}
+		costly := t.sharded()
+		m.mu.Unlock()
+		asked := time.Now()
+		err := s.run(ctx, consul.Wait{})
+		if ctx.Err() != nil {
+			return
 		}
-		t.readAt = s.began
-	}
-	if err == nil {
-		m.assignWatches(ctx)
-	}
-	m.announce()
-	m.mu.Unlock()
-
-	if first {
-		t.restUntil = time.Time{}
-	} else if s.whole && sharded && err == nil {
-		// Callers of Sync can ask without end. They get a tenth of the time.
-		_ = backoff.Sleep(ctx, min(9*time.Since(asked), time.Second))
-	}
-	return err
-}
-
-// guard makes up for a trap: when a parent of the prefix is deleted
-// recursively, every list can sleep on until its timeout. A watch on any one key
-// under the prefix does wake.
-func (t *tree) guard(ctx context.Context) {
-	retry := backoff.Backoff{Min: time.Second, Max: treeWait}
-	for t.healthy(ctx) {
-		t.m.mu.Lock()
-		sentinel, found := t.sentinel()
-		progress := t.m.progress
-		t.m.mu.Unlock()
-		if !found {
-			select {
-			case <-progress:
-			case <-ctx.Done():
-			}
+		if errors.Is(err, errRetired) {
+			t.hurry()
 			continue
 		}
-		entry, _, err := t.m.cfg.Client.Watch(ctx, sentinel.key, consul.Wait{Index: sentinel.index, For: shardWait})
-		if err == nil && !entry.Exists() {
-			err = t.m.Sync(ctx, t.prefix)
+		t.finish(ctx, s, err)
+		if err != nil {
+			_ = retry.Wait(ctx)
+			continue
 		}
-		if err == nil {
-			retry.Reset()
+		if retry.Reset(); costly {
+			// Callers of Sync can ask without end. They get a tenth of the time.
+			_ = backoff.Sleep(ctx, min(9*time.Since(asked), time.Second))
 		}
-		_ = retry.Wait(ctx)
 	}
 }
 
-func (t *tree) sentinel() (stamp, bool) {
-	for _, s := range t.shards {
-		if sentinel, ok := s.known.sentinel(); ok {
-			return sentinel, true
-		}
+func (t *tree) finish(ctx context.Context, s *sweep, err error) {
+	m := t.m
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer m.announce()
+	if err != nil {
+		t.fail(err)
+		t.failedAt = s.began
+		return
 	}
-	return stamp{}, false
+	if s.distrust {
+		m.cfg.Log.WithField("tree", t.prefix).Info("can read Consul again")
+		t.fault = Fault{}
+	}
+	t.readAt = s.began
+	m.assignWatches(ctx)
+}
+
+// scout watches the names of a tree that is cut up, and sweeps when they change.
+func (t *tree) scout(ctx context.Context) {
+	m := t.m
+	// Each tree's paced sweeps may take an eighth of the read rate.
+	pace := newPacer(m.cfg.Client, m.cfg.Limits.ReadRate/8)
+	for m.until(ctx, func() bool { return t.sharded() && t.readAt > 0 && t.fault.Err == nil }) == nil {
+		t.sweeping.Lock()
+		wait := consul.Wait{Index: t.scouted, For: backoff.Jitter(treeWait)}
+		t.sweeping.Unlock()
+		s := &sweep{tree: t}
+		if err := s.run(ctx, wait); err != nil {
+			t.stumble(ctx, err)
+			continue
+		}
+		m.mu.Lock()
+		m.assignWatches(ctx)
+		m.mu.Unlock()
+		_ = backoff.Sleep(ctx, pace.cost(s.cost))
+	}
 }

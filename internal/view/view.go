@@ -29,7 +29,7 @@ type Config struct {
 // up: the removal guard must see how many vanished in one read.
 var large = map[keys.Tree]mirror.Shape{
 	keys.NodeLabels: {Share: 0.85, Prompt: true},
-	keys.Intents:    {Share: 0.6, Nested: true},
+	keys.Intents:    {Share: 0.5, Nested: true},
 	keys.PodLabels:  {Nested: true},
 	keys.Realities:  {Nested: true},
 	keys.Healths:    {Nested: true},
