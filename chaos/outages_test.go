@@ -45,7 +45,7 @@ func (w *world) requests() (total int) {
 // endure waits out a failure of Consul. A client's first retries are quick by
 // design, so the rate that must not rise is that of the second half.
 func (w *world) endure(lasts time.Duration) {
-	usual := float64(w.requests()) / time.Since(w.began).Seconds()
+	usual := float64(w.requests()-w.setupRequests) / time.Since(w.began).Seconds()
 	time.Sleep(lasts / 2)
 	before := w.requests()
 	time.Sleep(lasts / 2)

@@ -45,7 +45,7 @@ func TestChaos(t *testing.T) {
 func (w *world) begin() {
 	must(w.t, w.apply(append(w.operator.healthy(), w.operator.release(calm, false))...))
 	w.await("the fleet to come up", testrig.Deadline, w.converged)
-	w.began = time.Now()
+	w.began, w.setupRequests = time.Now(), w.requests()
 	must(w.t, w.apply(w.operator.troubled()...))
 	w.await("the lasting incidents", testrig.Deadline, w.paged)
 	w.save()

@@ -39,6 +39,7 @@ type world struct {
 	consulBusy, pagerBusy sync.Mutex
 
 	began             time.Time
+	setupRequests     int
 	saved             snapshot
 	restores, outages int
 }
