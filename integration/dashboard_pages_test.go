@@ -66,7 +66,7 @@ func TestPagesBelieveTheFarmAboutAPodThatTimedOut(t *testing.T) {
 	p.waitPage("/nodes?set=ds/logs&reason=unhealthy", http.StatusOK, "22 nodes")
 }
 
-func TestPagesShowANodeWhoseRemovalIsHeld(t *testing.T) {
+func TestPagesShowAHeldRemovalAndCommandsThatWork(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)
 	f.label("role=web", "web1", "web2")
@@ -78,4 +78,15 @@ func TestPagesShowANodeWhoseRemovalIsHeld(t *testing.T) {
 	p.waitPage("/", http.StatusOK, "dsfarm approve ds/logs 1<")
 	p.waitPage("/nodes?reason=removal_held", http.StatusOK, `href="node/web1"`)
 	p.waitPage("/node/web1", http.StatusOK, "has no labels key")
+
+	for _, path := range []string{"/node/web2", "/ds/logs"} {
+		_, body := p.get(path)
+		for _, command := range regexp.MustCompile(`<code>dsfarm ([^<]*)</code>`).FindAllStringSubmatch(body, -1) {
+			if output, code := f.run(strings.Fields(command[1])...); code != 0 {
+				t.Errorf("%s offers dsfarm %s, which gives %d: %s", path, command[1], code, output)
+			}
+		}
+	}
+	f.waitIntents("logship", "web2")
+	p.waitPage("/node/web2", http.StatusOK, "dsfarm uncordon node/web2")
 }
