@@ -23,7 +23,9 @@ func TestFailover(t *testing.T) {
 		aim    time.Duration
 	}{{"SIGTERM", syscall.SIGTERM, 10, time.Second}, {"SIGKILL", syscall.SIGKILL, 4, 25 * time.Second}} {
 		t.Run(c.name, func(t *testing.T) {
-			consul, dir := testrig.StartConsul(t), logDir(t)
+			// All the trials' farms connect from the one loopback address.
+			consul := testrig.StartConsul(t, testrig.WithConfig(`{"limits": {"http_max_conns_per_client": 2000}}`))
+			dir := logDir(t)
 			consul.Put("labels/node/n1", "role=web")
 			consul.Put(string(logs), "{node_selector: role=web, manifest: {id: logs}}")
 			farms := map[string]*member{}
