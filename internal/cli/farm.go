@@ -3,18 +3,14 @@ package cli
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/config"
 	"github.com/dsfarm/dsfarm/internal/farm"
+	"github.com/dsfarm/dsfarm/internal/heap"
 	"github.com/dsfarm/dsfarm/internal/web"
 )
-
-// farmGCPercent trades a little CPU for memory: most of a farm's heap is its
-// picture of the fleet, which Go's default would let garbage double.
-const farmGCPercent = 50
 
 func newFarmCommand() *cobra.Command {
 	var (
@@ -45,9 +41,7 @@ Run two or more. They share the sets and take over from one another.`,
 			if cfg.Limits, err = limits.limits(); err != nil {
 				return err
 			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(farmGCPercent)
-			}
+			go heap.Tune(cmd.Context())
 			if configPath != "" {
 				file, err := config.Load(configPath)
 				if err != nil {

@@ -11,7 +11,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -135,6 +134,8 @@ type reply struct {
 	status int
 	header http.Header
 	body   []byte
+	// buffer holds body, and may be released once nothing points into that.
+	buffer *bytes.Buffer
 }
 
 // do sends one request and reads the whole reply. Any status but 200 and
@@ -160,10 +161,11 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		return r, c.transportError(err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	r = reply{status: response.StatusCode, header: response.Header}
-	if r.body, err = io.ReadAll(response.Body); err != nil {
+	r = reply{status: response.StatusCode, header: response.Header, buffer: newBuffer()}
+	if _, err = r.buffer.ReadFrom(response.Body); err != nil {
 		return r, c.transportError(err)
 	}
+	r.body = r.buffer.Bytes()
 	if r.status != http.StatusOK && r.status != alsoOK {
 		return r, newStatusError(r.status, string(r.body))
 	}

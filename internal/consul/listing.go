@@ -1,6 +1,7 @@
 package consul
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -16,8 +17,9 @@ type Listing struct {
 	// Index is what to wait on for the next change.
 	Index kv.Index
 	// Bytes is the size of the reply.
-	Bytes int
-	items []item
+	Bytes  int
+	items  []item
+	buffer *bytes.Buffer
 }
 
 // item points into the body of the reply.
@@ -25,6 +27,13 @@ type item struct {
 	key, session   string
 	value          []byte
 	create, modify kv.Index
+}
+
+// Release lets the reply's memory be used again. It is optional. Afterwards
+// nothing from Key may be used, though what came from Entry may.
+func (l *Listing) Release() {
+	releaseBuffer(l.buffer)
+	l.buffer, l.items = nil, nil
 }
 
 // Len returns the number of keys.
@@ -53,6 +62,7 @@ func (l *Listing) Entry(i int) (kv.Entry, error) {
 }
 
 func (l *Listing) scan(body []byte, prefix string) error {
+	l.items = make([]item, 0, bytes.Count(body, []byte("{")))
 	in := jlexer.Lexer{Data: body}
 	in.Delim('[')
 	for !in.IsDelim(']') {

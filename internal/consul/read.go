@@ -1,6 +1,7 @@
 package consul
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,7 @@ func (c *Client) one(ctx context.Context, key string, query url.Values, wait Wai
 	if err != nil {
 		return kv.Entry{}, 0, err
 	}
+	defer listing.Release()
 	if listing.Len() == 0 {
 		return kv.Entry{Key: key}, listing.Index, nil
 	}
@@ -79,6 +81,17 @@ func (c *Client) Names(ctx context.Context, prefix, separator string, wait Wait)
 	return names, index, nil
 }
 
+// Probe returns the index of a prefix, and whether it has no key. It is Names
+// without the names.
+func (c *Client) Probe(ctx context.Context, prefix, separator string) (index kv.Index, empty bool, err error) {
+	r, index, err := c.read(ctx, prefix, url.Values{"keys": {""}, "separator": {separator}}, Wait{})
+	if err != nil {
+		return 0, false, fmt.Errorf("read %s: %w", c.prefix.Full(prefix), err)
+	}
+	defer releaseBuffer(r.buffer)
+	return index, r.status != http.StatusOK || !bytes.ContainsRune(r.body, '"'), nil
+}
+
 // Entries is List with every value decoded, for small folders.
 func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.Entry, kv.Index, error) {
 	listing, err := c.List(ctx, prefix, wait)
@@ -96,7 +109,7 @@ func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.En
 
 func (c *Client) listing(ctx context.Context, key string, query url.Values, wait Wait) (*Listing, error) {
 	r, index, err := c.read(ctx, key, query, wait)
-	listing := &Listing{Index: index, Bytes: len(r.body)}
+	listing := &Listing{Index: index, Bytes: len(r.body), buffer: r.buffer}
 	if err == nil && r.status == http.StatusOK {
 		err = listing.scan(r.body, string(c.prefix))
 	}

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
+
+	"github.com/mailru/easyjson/jlexer"
 
 	"github.com/dsfarm/dsfarm/internal/kv"
 )
@@ -23,15 +26,8 @@ type wireOp struct {
 	}
 }
 
-type wireResult struct {
-	Key                      string
-	Session                  kv.Session
-	CreateIndex, ModifyIndex kv.Index
-}
-
-type wireReply struct {
-	Results []struct{ KV wireResult }
-	Errors  []struct {
+type wireErrors struct {
+	Errors []struct {
 		OpIndex int
 		What    string
 	}
@@ -65,17 +61,58 @@ func (c *Client) Txn(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	if err != nil {
 		return nil, err
 	}
-	var result wireReply
-	if err := json.Unmarshal(r.body, &result); err != nil {
+	defer releaseBuffer(r.buffer)
+	if r.status == http.StatusConflict {
+		var refusal wireErrors
+		if err := json.Unmarshal(r.body, &refusal); err != nil {
+			return nil, fmt.Errorf("decode the reply to a transaction: %w", err)
+		}
+		return nil, refusal.rollback(ops)
+	}
+	results, err := scanResults(r.body, string(c.prefix))
+	if err != nil {
 		return nil, fmt.Errorf("decode the reply to a transaction: %w", err)
 	}
-	if r.status == http.StatusConflict {
-		return nil, result.rollback(ops)
-	}
-	return result.writes(ops, wire), nil
+	return writes(ops, results), nil
 }
 
-func (r wireReply) rollback(ops []kv.Op) error {
+// scanResults reads {"Results": [{"KV": {...}}, ...]}, by key.
+func scanResults(body []byte, prefix string) (map[string]item, error) {
+	results := make(map[string]item, kv.MaxOps)
+	in := jlexer.Lexer{Data: body}
+	scanField(&in, "Results", func() {
+		in.Delim('[')
+		for !in.IsDelim(']') {
+			scanField(&in, "KV", func() {
+				it := scanItem(&in)
+				results[strings.TrimPrefix(it.key, prefix)] = it
+			})
+			in.WantComma()
+		}
+		in.Delim(']')
+	})
+	if !in.Ok() {
+		return nil, fmt.Errorf("it is not a list of results (at byte %d)", in.GetPos())
+	}
+	return results, nil
+}
+
+// scanField reads an object, and calls scan for one field unless that is null.
+func scanField(in *jlexer.Lexer, name string, scan func()) {
+	in.Delim('{')
+	for !in.IsDelim('}') {
+		field := in.UnsafeFieldName(true)
+		if in.WantColon(); field == name && !in.IsNull() {
+			scan()
+		} else {
+			in.SkipRecursive()
+		}
+		in.WantComma()
+	}
+	in.Delim('}')
+}
+
+func (r wireErrors) rollback(ops []kv.Op) error {
 	var rollback Rollback
 	for _, e := range r.Errors {
 		if e.OpIndex >= 0 && e.OpIndex < len(ops) {
@@ -89,21 +126,17 @@ func (r wireReply) rollback(ops []kv.Op) error {
 }
 
 // writes matches results to operations by key: they do not line up by position.
-func (r wireReply) writes(ops []kv.Op, wire []wireOp) []kv.Write {
-	results := make(map[string]wireResult, len(r.Results))
-	for _, result := range r.Results {
-		results[result.KV.Key] = result.KV
-	}
+func writes(ops []kv.Op, results map[string]item) []kv.Write {
 	writes := make([]kv.Write, 0, len(ops))
-	for i, op := range ops {
+	for _, op := range ops {
 		switch op.Verb {
 		case kv.Delete, kv.DeleteCAS:
 			writes = append(writes, kv.Write{Entry: kv.Entry{Key: op.Key}, Replaced: op.Index})
 		case kv.Set, kv.CAS, kv.Lock:
-			if result, ok := results[wire[i].KV.Key]; ok {
+			if result, ok := results[op.Key]; ok {
 				writes = append(writes, kv.Write{Entry: kv.Entry{
-					Key: op.Key, Value: op.Value, Session: result.Session,
-					CreateIndex: result.CreateIndex, ModifyIndex: result.ModifyIndex,
+					Key: op.Key, Value: op.Value, Session: kv.Session(strings.Clone(result.session)),
+					CreateIndex: result.create, ModifyIndex: result.modify,
 				}})
 			}
 		default:

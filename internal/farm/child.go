@@ -229,7 +229,7 @@ func (c *child) recall(ctx context.Context) error {
 		return err
 	}
 	if h.Entry.Exists() {
-		if err := c.view.Sync(ctx); err != nil {
+		if err := c.view.Sync(ctx, string(keys.Intents), string(keys.PodLabels)); err != nil {
 			return err
 		}
 	}

@@ -58,10 +58,25 @@ func (c *child) record(happened ...events.Event) {
 func (c *child) account(j *job, p *plan.Plan) {
 	now := time.Now()
 	c.setbacks.update(p.Steps, j.done, j.failed, now)
+	c.expectReports(j.done, p.Status)
 	for _, group := range plan.GroupSteps(j.done) {
 		c.meters.steps(group.Action).Inc(int64(len(group.Nodes)))
 		nodes := group.Nodes[:min(len(group.Nodes), status.MaxProblemNodes)]
 		c.record(events.Event{Time: now, Type: string(group.Action), Message: group.String(), Nodes: slices.Clone(nodes)})
+	}
+}
+
+// expectReports has the view watch for the answers to updates, since the rollout
+// waits for them.
+func (c *child) expectReports(done []plan.Step, st status.Status) {
+	var expected []string
+	for _, step := range done {
+		if step.Action == plan.Update && step.Spends() {
+			expected = append(expected, keys.Realities.Pod(step.Node, st.PodID), keys.Healths.Pod(step.Node, st.PodID), keys.P2Health(step.Node, st.PodID))
+		}
+	}
+	if len(expected) > 0 {
+		c.view.Expect(expected...)
 	}
 }
 

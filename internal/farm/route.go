@@ -40,7 +40,9 @@ func (t *term) routeNodes(state *fleet.State, changes []fleet.NodeChange) {
 	}
 	census := false
 	for _, change := range changes {
-		census = census || change.Census
+		if census = census || change.Census; change.Relabelled && !change.Census {
+			continue
+		}
 		for _, pod := range change.Node.Pods {
 			if owner, ok := pod.Owner(); ok {
 				t.children[owner].touch(change.Node.Name)
@@ -49,18 +51,23 @@ func (t *term) routeNodes(state *fleet.State, changes []fleet.NodeChange) {
 	}
 	if census {
 		t.leaderBell.Ring()
-	}
-	for ref, c := range t.children {
-		if census {
+		for _, c := range t.children {
 			c.nudge() // its count of nodes that are not selected has changed
 		}
-		set := state.Set(ref)
-		if set == nil || set.Spec == nil {
+	}
+	for set := range state.EachSet() {
+		if set.Spec == nil {
 			continue
 		}
 		for _, change := range changes {
-			if node := change.Node; node.SelectedBy(set.Spec) || change.Was != nil && set.Spec.Selects(node.Name, change.Was) {
-				c.touch(node.Name)
+			node := change.Node
+			switch selected := node.SelectedBy(set.Spec); {
+			case !change.Relabelled && selected:
+				t.children[set.Ref].touch(node.Name)
+			case change.Relabelled && selected != (change.Was != nil && set.Spec.Selects(node.Name, change.Was)):
+				// Who selects a node matters to every set that has the same pod id.
+				t.children[set.Ref].touch(node.Name)
+				t.routePod(state, fleet.PodChange{Node: node, Pod: set.Spec.Manifest.ID})
 			}
 		}
 	}

@@ -26,7 +26,7 @@ type Limits struct {
 // The default limits. Consul takes transactions no faster from more writers.
 const (
 	DefaultWriters   = 4
-	DefaultWriteRate = 10_000
+	DefaultWriteRate = 50_000
 )
 
 // strainPause is the wait before each full transaction, for each unit by which

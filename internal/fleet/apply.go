@@ -45,8 +45,10 @@ type Changes struct {
 // NodeChange is a change to a node's labels, record, liveness, taints or claims.
 type NodeChange struct {
 	Node *Node
-	// Was is the node's labels before, or nil if it had none that could be read.
-	Was labels.Set
+	// Relabelled is set if it is the labels that changed. Was is then what they
+	// were, or nil if there were none that could be read.
+	Relabelled bool
+	Was        labels.Set
 	// Census is set if the node came, went, or became readable or unreadable.
 	Census bool
 }
@@ -138,9 +140,9 @@ func (s *State) editNode(name string, edit func(*Node)) *Node {
 func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
 	var change NodeChange
 	change.Node = s.editNode(tree.Rest(entry.Key), func(node *Node) {
-		change.Was = node.Labels
 		switch tree {
 		case keys.NodeLabels:
+			change.Relabelled, change.Was = true, node.Labels
 			existed, wasReadable := node.Exists(), node.Readable()
 			s.relabel(node, entry)
 			change.Census = existed != node.Exists() || !wasReadable || !node.Readable()
@@ -194,7 +196,7 @@ func (s *State) applyTaint(entry kv.Entry, changes *Changes) {
 			node.Taints = slices.Insert(node.Taints, at, Taint{Name: taint, Why: decodeNote(entry.Value)})
 		}
 	})
-	changes.Nodes = append(changes.Nodes, NodeChange{Node: node, Was: node.Labels})
+	changes.Nodes = append(changes.Nodes, NodeChange{Node: node})
 }
 
 func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes *Changes) {
@@ -225,9 +227,9 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 		case keys.Realities:
 			pod.Reality = s.manifest(entry)
 		case keys.Healths:
-			pod.agentHealth = decodeHealth(entry, now)
+			pod.agentHealth = s.shared(decodeHealth(entry, now))
 		default:
-			pod.p2Health = decodeHealth(entry, now)
+			pod.p2Health = s.shared(decodeHealth(entry, now))
 		}
 		if pod.empty() {
 			node.Pods = slices.Delete(node.Pods, at, at+1)

@@ -39,6 +39,24 @@ func (m *memo[T]) get(value []byte, decode func([]byte) T) T {
 	return result
 }
 
+// maxSharedHealths bounds State.healths, which starts afresh as a memo does.
+const maxSharedHealths = 4096
+
+// shared returns one copy of equal reports. Nearly all of a set's are equal.
+func (s *State) shared(h *Health) *Health {
+	if h == nil {
+		return nil
+	}
+	if known, ok := s.healths[*h]; ok {
+		return known
+	}
+	if s.healths == nil || len(s.healths) > maxSharedHealths {
+		s.healths = map[Health]*Health{}
+	}
+	s.healths[*h] = h
+	return h
+}
+
 type parsedLabels struct {
 	set labels.Set
 	err error

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -63,6 +64,9 @@ func (s *State) Set(ref types.SetRef) *Set { return s.sets[ref] }
 func (s *State) Sets() []*Set {
 	return slices.SortedFunc(maps.Values(s.sets), func(a, b *Set) int { return CompareRefs(a.Ref, b.Ref) })
 }
+
+// EachSet is Sets in no order, at no cost.
+func (s *State) EachSet() iter.Seq[*Set] { return maps.Values(s.sets) }
 
 // SetsWithPod returns the sets whose spec parses and has this pod id, in order.
 // Do not change the result.

@@ -43,6 +43,7 @@ type State struct {
 	manifests  memo[*types.Manifest]
 	nodeLabels memo[parsedLabels]
 	podLabels  memo[*PodLabels]
+	healths    map[Health]*Health
 }
 
 // New returns an empty state.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"reflect"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/keys"
@@ -63,6 +64,9 @@ func (h *History) Save(memory plan.Memory, current *types.Manifest) []kv.Op {
 		if !memory.Knows(past.Revision) {
 			ops = append(ops, kv.Op{Verb: kv.Delete, Key: keys.Manifest(h.Ref, past.Revision)})
 		}
+	}
+	if len(ops) == 0 && reflect.DeepEqual(memory, h.Memory) {
+		return nil
 	}
 	value := status.Encode(memory)
 	if len(ops) == 0 && bytes.Equal(value, status.Encode(h.Memory)) {

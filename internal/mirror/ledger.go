@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -13,15 +12,10 @@ import (
 // ledger records which version of each key under a prefix the sink has seen.
 type ledger struct {
 	// listed is the last list, in key order, and index is that list's index.
-	listed []stamp
+	listed roster
 	index  kv.Index
 	// noted holds our own writes that no list has shown yet. It overrides listed.
 	noted map[string]note
-}
-
-type stamp struct {
-	key   string
-	index kv.Index
 }
 
 type note struct {
@@ -34,11 +28,7 @@ func (l *ledger) seen(key string) kv.Index {
 	if n, ok := l.noted[key]; ok {
 		return n.index
 	}
-	i, ok := slices.BinarySearchFunc(l.listed, key, func(s stamp, key string) int { return strings.Compare(s.key, key) })
-	if !ok {
-		return 0
-	}
-	return l.listed[i].index
+	return l.listed.index(key)
 }
 
 // note records a committed write, and reports whether it is news. A watch can
@@ -79,7 +69,12 @@ func (n note) predates(began uint64, listIndex, index kv.Index) bool {
 // reconcile compares a list with what the sink has seen. It returns the changes
 // and the ledger that holds once they are delivered.
 func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledger, error) {
-	next := ledger{listed: make([]stamp, 0, list.Len()), index: list.Index, noted: map[string]note{}}
+	next := ledger{index: list.Index}
+	textBytes := 0
+	for i := range list.Len() {
+		textBytes += len(list.Key(i))
+	}
+	next.listed = roster{text: make([]byte, 0, textBytes), entries: make([]rosterEntry, 0, list.Len())}
 	var changes []kv.Entry
 	met := make(map[string]bool, len(l.noted))
 	// differs reports whether the sink must be told that key is at index.
@@ -90,34 +85,33 @@ func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledg
 		}
 		met[key] = true
 		if n.predates(began, list.Index, index) {
-			next.noted[strings.Clone(key)] = n
+			next.keep(strings.Clone(key), n)
 			return false
 		}
 		return n.index != index
 	}
 	gone := func(key string, was kv.Index) {
 		if differs(key, was, 0) {
-			changes = append(changes, kv.Entry{Key: key})
+			changes = append(changes, kv.Entry{Key: strings.Clone(key)})
 		}
 	}
 
-	old := l.listed
+	old, at := &l.listed, 0
 	for i := range list.Len() {
 		key, index := list.Key(i), list.ModifyIndex(i)
 		if keys.IsFolder(key) {
 			continue
 		}
-		for ; len(old) > 0 && old[0].key < key; old = old[1:] {
-			gone(old[0].key, old[0].index)
+		var was kv.Index
+		for ; at < old.len() && old.at(at).key <= key; at++ {
+			if s := old.at(at); s.key == key {
+				was = s.index
+			} else {
+				gone(s.key, s.index)
+			}
 		}
-		var was stamp
-		if len(old) > 0 && old[0].key == key {
-			was, old = old[0], old[1:]
-		} else {
-			was.key = strings.Clone(key)
-		}
-		next.listed = append(next.listed, stamp{was.key, index})
-		if differs(was.key, was.index, index) {
+		next.listed.add(stamp{key, index})
+		if differs(key, was, index) {
 			entry, err := list.Entry(i)
 			if err != nil {
 				return nil, ledger{}, err
@@ -125,8 +119,8 @@ func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledg
 			changes = append(changes, entry)
 		}
 	}
-	for _, s := range old {
-		gone(s.key, s.index)
+	for ; at < old.len(); at++ {
+		gone(old.at(at).key, old.at(at).index)
 	}
 	for key := range l.noted {
 		if !met[key] {
@@ -141,7 +135,7 @@ func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledg
 // woke the watch may have been the honest deletion of one.
 func (l *ledger) missing(list *consul.Listing) (witnesses []stamp, shrunk bool) {
 	i := 0
-	for _, s := range l.listed {
+	for s := range l.listed.all {
 		for i < list.Len() && list.Key(i) < s.key {
 			i++
 		}
@@ -157,7 +151,7 @@ func (l *ledger) missing(list *consul.Listing) (witnesses []stamp, shrunk bool) 
 
 // sentinel returns a key that exists and can be read alone, if there is one.
 func (l *ledger) sentinel() (stamp, bool) {
-	for _, s := range l.listed {
+	for s := range l.listed.all {
 		if l.seen(s.key) != 0 && s.readable() {
 			return s, true
 		}

@@ -22,14 +22,15 @@ import (
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/wake"
 )
 
 // Config says what to mirror.
 type Config struct {
 	Client *consul.Client
 	Trees  []keys.Tree
-	// Large describes the trees that may be cut into shards. Every other tree is
-	// always read in one piece.
+	// Large describes the trees that may be large. Every other tree is always
+	// read in one piece.
 	Large map[keys.Tree]Shape
 	// Sink receives the changes of one read or one transaction together, one
 	// call at a time. An entry that does not exist was deleted.
@@ -40,6 +41,8 @@ type Config struct {
 
 // Shape describes a tree that may be large.
 type Shape struct {
+	// Whole keeps the tree in one piece all the same.
+	Whole bool
 	// Nested is set if the tree has a folder for each name, and not a key.
 	Nested bool
 	// Share is the part of the spare watches that may stand on the tree's shards.
@@ -84,8 +87,9 @@ type Mirror struct {
 	// after a restore and when tombstones are collected.
 	clock uint64
 	// progress is closed and replaced whenever a tree's state changes.
-	progress chan struct{}
-	watchers sync.WaitGroup
+	progress  chan struct{}
+	watchers  sync.WaitGroup
+	expecting wake.Bell
 	// spent counts the watches of shards, including those no longer wanted.
 	spent int
 }
@@ -94,7 +98,7 @@ type Mirror struct {
 func New(cfg Config) *Mirror {
 	l := &cfg.Limits
 	l.Watches, l.ReadRate, l.ShardKeys = cmp.Or(l.Watches, DefaultWatches), cmp.Or(l.ReadRate, DefaultReadRate), cmp.Or(l.ShardKeys, defaultShardKeys)
-	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{})}
+	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{}), expecting: wake.New()}
 	prompt, bulk, small := newPacer(cfg.Client, l.ReadRate/2), newPacer(cfg.Client, l.ReadRate/4), newPacer(cfg.Client, l.ReadRate/8)
 	for _, prefix := range cfg.Trees {
 		t := newTree(m, string(prefix))
@@ -106,6 +110,7 @@ func New(cfg Config) *Mirror {
 		default:
 			t.pacer = small
 		}
+		t.large = t.large && !t.shape.Whole
 		m.trees = append(m.trees, t)
 	}
 	return m
@@ -119,6 +124,12 @@ func (m *Mirror) Run(ctx context.Context) {
 		group.Go(func() { t.scout(ctx) })
 	}
 	group.Go(func() { m.guard(ctx) })
+	for ctx.Err() == nil {
+		m.expecting.Wait(ctx, treeWait)
+		m.mu.Lock()
+		m.assignWatches(ctx)
+		m.mu.Unlock()
+	}
 	group.Wait()
 	m.watchers.Wait()
 }
@@ -247,17 +258,42 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	tick := m.tick()
+	tick, now := m.tick(), time.Now()
 	changes := make([]kv.Entry, 0, len(writes))
 	for _, write := range writes {
 		for _, t := range m.trees {
-			if t.covers(write.Key) && t.ledgerOf(write.Key).note(write, tick) {
+			if !t.covers(write.Key) {
+				continue
+			}
+			if len(writes) >= bulkWrite {
+				t.floodedAt = now
+			}
+			if t.ledgerOf(write.Key).note(write, tick) {
 				changes = append(changes, write.Entry)
 			}
 		}
 	}
 	m.deliver(changes)
 	return writes, nil
+}
+
+// Expect says that some keys are likely to change soon, so that their shards are
+// watched for a while.
+func (m *Mirror) Expect(keys ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	for _, t := range m.trees {
+		for _, key := range keys {
+			if !t.covers(key) {
+				continue
+			}
+			if s := t.shardOf(key); s != nil {
+				s.changedAt = now
+			}
+		}
+	}
+	m.expecting.Ring()
 }
 
 // The methods from here on need m.mu.

@@ -1,9 +1,11 @@
 package mirror
 
 import (
+	"context"
 	"sync"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/backoff"
 	"github.com/dsfarm/dsfarm/internal/consul"
 )
 
@@ -39,4 +41,29 @@ func (p *pacer) charge(bytes int) time.Duration {
 	}
 	p.paidUntil = p.paidUntil.Add(p.cost(bytes))
 	return max(0, p.paidUntil.Sub(now))
+}
+
+const (
+	// bulkWrite is the size of a transaction that is likely to be one of many.
+	bulkWrite = 16
+	// lull is how long after one the tree is left unread, and maxFlood the longest
+	// that a run of them can keep it so.
+	lull     = 100 * time.Millisecond
+	maxFlood = 2 * time.Second
+)
+
+// flooded needs Mirror.mu.
+func (t *tree) flooded() bool { return time.Since(t.floodedAt) < lull }
+
+// awaitLull puts off a read while we are writing much to the tree ourselves. The
+// sink has those writes already, and reading them back would only slow the rest.
+func (t *tree) awaitLull(ctx context.Context) {
+	for end := time.Now().Add(maxFlood); time.Now().Before(end); {
+		t.m.mu.Lock()
+		flooded := t.flooded()
+		t.m.mu.Unlock()
+		if !flooded || backoff.Sleep(ctx, lull) != nil {
+			return
+		}
+	}
 }

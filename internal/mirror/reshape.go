@@ -71,7 +71,7 @@ func (t *tree) namesMissingFrom(names []string) (missing []string) {
 		}
 	}
 	for _, s := range t.shards {
-		for _, stamp := range s.known.listed {
+		for stamp := range s.known.listed.all {
 			check(stamp.key)
 		}
 		for key := range s.known.noted {
@@ -103,9 +103,8 @@ func (t *tree) adopt(spans []span) {
 		leftovers = append(leftovers, s.known)
 	}
 	for _, known := range leftovers {
-		for _, stamp := range known.listed {
-			heir := t.ledgerOf(stamp.key)
-			heir.listed = append(heir.listed, stamp)
+		for stamp := range known.listed.all {
+			t.ledgerOf(stamp.key).listed.add(stamp)
 		}
 		for key, note := range known.noted {
 			t.ledgerOf(key).keep(key, note)

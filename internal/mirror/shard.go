@@ -87,6 +87,7 @@ func (s *shard) read(ctx context.Context, wait consul.Wait) (reading, error) {
 	if err != nil {
 		return reading{}, err
 	}
+	defer list.Release()
 	r := reading{bytes: list.Bytes, doubtful: list.Index == wait.Index && time.Since(asked) < wait.For}
 	// A watch and a refresh can be under way at once, and a list can be overtaken
 	// while it is being confirmed. So the ledger is checked before and after.

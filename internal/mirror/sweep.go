@@ -99,7 +99,7 @@ func (s *sweep) errands(names []string, still bool) []errand {
 	var errands []errand
 	resyncs := len(s.shards)/10 + 1
 	for _, shard := range s.shards {
-		hasKeys, hasNames := len(shard.known.listed) > 0, len(shard.within(names)) > 0
+		hasKeys, hasNames := shard.known.listed.len() > 0, len(shard.within(names)) > 0
 		unattended := s.whole || !shard.watched
 		switch {
 		case shard.readAt == 0 || hasKeys && !hasNames || !s.sharded() || unattended && len(shard.known.noted) > 0:
@@ -125,12 +125,12 @@ func (s *sweep) visit(ctx context.Context, e errand) error {
 	asked := m.tick()
 	m.mu.Unlock()
 	if !e.list {
-		names, index, err := m.cfg.Client.Names(ctx, e.prefix, s.separator(), consul.Wait{})
+		index, empty, err := m.cfg.Client.Probe(ctx, e.prefix, s.separator())
 		if err != nil {
 			return err
 		}
 		m.mu.Lock()
-		unchanged, size := e.unchanged(index, len(names) == 0), len(e.known.listed)
+		unchanged, size := e.unchanged(index, empty), e.known.listed.len()
 		m.mu.Unlock()
 		if s.spend(size * nameCost); unchanged {
 			return nil

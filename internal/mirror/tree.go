@@ -33,6 +33,8 @@ type tree struct {
 	// last failed one began.
 	readAt, failedAt uint64
 	fault            Fault
+	// floodedAt is when one of our own full transactions last wrote to the tree.
+	floodedAt time.Time
 	// urgent is rung for a whole sweep.
 	urgent wake.Bell
 
@@ -74,14 +76,14 @@ func (t *tree) ledgerOf(key string) *ledger {
 
 func (t *tree) size() (keys int) {
 	for _, s := range t.shards {
-		keys += len(s.known.listed)
+		keys += s.known.listed.len()
 	}
 	return keys
 }
 
 // noteSize asks for a sweep when an uncut tree has grown enough to be cut.
 func (t *tree) noteSize() {
-	if size := len(t.shards[0].known.listed); t.large && !t.sharded() && size > max(t.m.cfg.Limits.ShardKeys, 2*t.consideredAt) {
+	if size := t.shards[0].known.listed.len(); t.large && !t.sharded() && size > max(t.m.cfg.Limits.ShardKeys, 2*t.consideredAt) {
 		t.hurry()
 	}
 }
@@ -125,8 +127,13 @@ func (t *tree) run(ctx context.Context) {
 			return
 		}
 		m.mu.Lock()
-		s := &sweep{tree: t, began: m.tick(), whole: true, distrust: t.fault.Err != nil}
 		costly := t.sharded()
+		m.mu.Unlock()
+		if costly {
+			t.gather(ctx)
+		}
+		m.mu.Lock()
+		s := &sweep{tree: t, began: m.tick(), whole: true, distrust: t.fault.Err != nil}
 		m.mu.Unlock()
 		asked := time.Now()
 		err := s.run(ctx, consul.Wait{})
@@ -146,6 +153,15 @@ func (t *tree) run(ctx context.Context) {
 			// Callers of Sync can ask without end. They get a tenth of the time.
 			_ = backoff.Sleep(ctx, min(9*time.Since(asked), time.Second))
 		}
+	}
+}
+
+// gather lets those who ask for a sweep at about the same time share it.
+func (t *tree) gather(ctx context.Context) {
+	_ = backoff.Sleep(ctx, 50*time.Millisecond)
+	select {
+	case <-t.urgent:
+	default:
 	}
 }
 
@@ -173,6 +189,7 @@ func (t *tree) scout(ctx context.Context) {
 	// Each tree's paced sweeps may take an eighth of the read rate.
 	pace := newPacer(m.cfg.Client, m.cfg.Limits.ReadRate/8)
 	for m.until(ctx, func() bool { return t.sharded() && t.readAt > 0 && t.fault.Err == nil }) == nil {
+		t.awaitLull(ctx)
 		t.sweeping.Lock()
 		wait := consul.Wait{Index: t.scouted, For: backoff.Jitter(treeWait)}
 		t.sweeping.Unlock()

@@ -18,7 +18,7 @@ import (
 const (
 	// treeWait is how long a watch of a whole tree blocks, and standingWait that
 	// of a shard. A watch that times out returns its whole prefix.
-	treeWait     = time.Minute
+	treeWait     = 45 * time.Second
 	standingWait = 2 * time.Minute
 	// hotFor is how long a shard with no standing watch has one after a change.
 	// A rollout moves in name order, so the next change is likely to be there.
@@ -62,7 +62,7 @@ func (m *Mirror) assignWatches(ctx context.Context) {
 		}
 	}
 	slices.SortStableFunc(waiting, func(a, b *shard) int {
-		return cmp.Or(cmp.Compare(b.tree.shape.Share, a.tree.shape.Share), cmp.Compare(len(b.known.listed), len(a.known.listed)))
+		return cmp.Or(cmp.Compare(b.tree.shape.Share, a.tree.shape.Share), cmp.Compare(b.known.listed.len(), a.known.listed.len()))
 	})
 	for _, s := range waiting {
 		spends := 0
@@ -98,6 +98,7 @@ func (s *shard) watch(ctx context.Context) {
 	idle := backoff.Backoff{Min: 10 * time.Millisecond, Max: 250 * time.Millisecond}
 	var last reading
 	for s.tree.healthy(ctx) {
+		s.tree.awaitLull(ctx)
 		m.mu.Lock()
 		wait := consul.Wait{Index: s.known.index, For: backoff.Jitter(s.wantsWatch())}
 		if last.doubtful || len(s.known.noted) > 0 {

@@ -64,7 +64,7 @@ func (r *round) reportUnavailable() {
 		return
 	}
 	deadline := r.spec.Rollout.ProgressDeadline
-	lasting := slices.DeleteFunc(slices.Clone(sick), func(s *spot) bool { return s.serving || !r.elapsed(s.unavailableSince, deadline) })
+	lasting := slices.DeleteFunc(slices.Clone(sick), func(s *spot) bool { return s.serving || !r.lasted(s.unavailableSince, deadline) })
 	ro.Unavailable = ro.Unavailable || len(lasting) > r.census.budget && ro.ProgressAt.IsZero()
 	if ro.Unavailable {
 		r.raise(alerts.PodsUnavailable, sick, fmt.Sprintf("%s: %s unavailable on live nodes: %s", r.ref, count(len(sick), "pod"), listNodes(sick)),

@@ -91,7 +91,7 @@ func (r *round) obtainable(s *spot) bool {
 			return false
 		}
 	}
-	if giver != nil && !r.elapsed(s.mismatchSince, giver.Spec.RemovalGrace) {
+	if giver != nil && !r.lasted(s.mismatchSince, giver.Spec.RemovalGrace) {
 		s.say(status.Waiting, fmt.Sprintf("the pod passes from %s when that set's removal_grace ends", owner))
 		return false
 	}

@@ -37,7 +37,7 @@ type Planner struct {
 	rounds   uint32
 	backlog  backlog
 	// missingSince is when the spec was first found absent.
-	missingSince time.Time
+	missingSince instant
 	// began is the time of the first round.
 	began time.Time
 	// previewing takes the short waits to be over.
@@ -76,11 +76,12 @@ func (p *Planner) Plan(in Input) *Plan { return p.run(in).plan }
 // round is the work of one plan.
 type round struct {
 	*Planner
-	in     Input
-	state  *fleet.State
-	now    time.Time
-	plan   *Plan
-	memory *Memory
+	in      Input
+	state   *fleet.State
+	now     time.Time
+	instant instant
+	plan    *Plan
+	memory  *Memory
 
 	set  *fleet.Set
 	mode mode
@@ -112,7 +113,7 @@ func (p *Planner) run(in Input) *round {
 		p.began = in.Now
 	}
 	plan := &Plan{Memory: in.Memory.clone(), Spec: kv.Entry{Key: keys.Spec(p.ref)}}
-	r := &round{Planner: p, in: in, state: in.State, now: in.Now, plan: plan, memory: &plan.Memory}
+	r := &round{Planner: p, in: in, state: in.State, now: in.Now, instant: p.instantOf(in.Now), plan: plan, memory: &plan.Memory}
 	r.readSpec()
 	r.survey()
 	switch r.mode {
@@ -216,27 +217,6 @@ func (r *round) manifest(revision types.Revision) *types.Manifest {
 
 func (r *round) event(kind, message string) {
 	r.plan.Events = append(r.plan.Events, events.Event{Time: r.now, Type: kind, Message: message})
-}
-
-// elapsed reports whether d has passed since a time. If not, it asks for another
-// plan when it will have.
-func (r *round) elapsed(since time.Time, d time.Duration) bool {
-	due := since.Add(d)
-	if !r.now.Before(due) {
-		return true
-	}
-	if r.plan.Next.IsZero() || due.Before(r.plan.Next) {
-		r.plan.Next = due
-	}
-	return false
-}
-
-// synced reports whether the state has every change made before a time. If not,
-// it asks for that.
-func (r *round) synced(since time.Time) bool {
-	ok := r.previewing || !r.in.SyncedAt.Before(since)
-	r.plan.NeedsSync = r.plan.NeedsSync || !ok
-	return ok
 }
 
 // where returns the spots that pass a test, in name order.

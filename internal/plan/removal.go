@@ -37,7 +37,7 @@ type leaver struct {
 
 func (r *round) mismatchedLeaver(s *spot) leaver {
 	l := leaver{spot: s, cost: r.costOfRemoving(s)}
-	l.due = r.elapsed(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle))
+	l.due = r.lasted(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle))
 	switch {
 	case r.mode == deleted:
 		l.why = "the set was deleted"
@@ -53,7 +53,7 @@ func (r *round) mismatchedLeaver(s *spot) leaver {
 
 // costOfRemoving exempts a node that is being retired.
 func (r *round) costOfRemoving(s *spot) cost {
-	if r.mode != deleted && !s.node.Exists() && s.down && r.now.Sub(s.downSince) >= retiredAfter {
+	if r.mode != deleted && !s.node.Exists() && s.down && r.age(s.downSince) >= retiredAfter {
 		return free
 	}
 	return costsRemoval

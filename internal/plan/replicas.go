@@ -24,11 +24,11 @@ func (r *round) misplacement(s *spot) string {
 	switch {
 	case r.controller == nil || !s.owned || s.frozen:
 		return ""
-	case !s.selected && r.mode == active && r.elapsed(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle)):
+	case !s.selected && r.mode == active && r.lasted(s.mismatchSince, max(r.spec.RemovalGrace, removalSettle)):
 		return "the node is no longer selected"
 	case s.node.Tainted(keys.Draining) && !slices.Contains(r.spec.Tolerations, keys.Draining):
 		return "the node is draining"
-	case s.down && r.elapsed(s.downSince, r.controller.ReplaceAfter):
+	case s.down && r.lasted(s.downSince, r.controller.ReplaceAfter):
 		return "the node has been down for replace_after"
 	default:
 		return ""
@@ -65,7 +65,7 @@ func (r *round) chooseReplicas() (gain []*spot, lose []leaver) {
 		}
 	}
 	r.memory.Scale.Overdue = slices.ContainsFunc(r.spots, func(s *spot) bool {
-		return s.owned && s.down && r.now.Sub(s.downSince) >= r.controller.ReplaceAfter
+		return s.owned && s.down && r.age(s.downSince) >= r.controller.ReplaceAfter
 	})
 	if !unbalanced {
 		return nil, nil

@@ -56,7 +56,7 @@ func (s *spot) failing() bool {
 
 // failed reports whether the pod has been unavailable for the set's timeout.
 func (r *round) failed(s *spot) bool {
-	return r.spec.Timeout > 0 && !s.available && r.elapsed(s.unavailableSince, r.spec.Timeout)
+	return r.spec.Timeout > 0 && !s.available && r.lasted(s.unavailableSince, r.spec.Timeout)
 }
 
 func (s *spot) says() string {

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/kv"
@@ -15,14 +14,14 @@ import (
 // row is what the planner keeps of a node between rounds. The times are on the
 // farm's own clock, and zero while the thing that they time is not so.
 type row struct {
-	servingSince     time.Time
-	unavailableSince time.Time
-	downSince        time.Time
+	servingSince     instant
+	unavailableSince instant
+	downSince        instant
 	// mismatchSince is when the pod's owner, this set or another, stopped
 	// selecting the node.
-	mismatchSince time.Time
+	mismatchSince instant
 	// dueSince is when nothing but the guard stood before the pod's removal.
-	dueSince time.Time
+	dueSince instant
 
 	intentIndex kv.Index
 	restarts    int32
@@ -208,9 +207,6 @@ func (r *round) uncount(w *row) {
 	w.quiet, w.recorded = notQuiet, false
 }
 
-// longAgo starts a timer that has run out.
-var longAgo = time.Unix(0, 0)
-
 // trustsPast reports whether pods that pass their check at first sight may count
 // as available at once. They may if nothing hangs on it, which spares a settled
 // set from showing as progressing after each failover.
@@ -220,34 +216,25 @@ func (r *round) trustsPast() bool {
 	return r.previewing || r.rounds == 1 && settled
 }
 
-// time starts a timer when a thing becomes so, and clears it when it ends.
-func (r *round) time(since *time.Time, so bool) {
-	if !so {
-		*since = time.Time{}
-	} else if since.IsZero() {
-		*since = r.now
-	}
-}
-
 // takePulse works out whether the pod is available, and runs its timers.
 func (r *round) takePulse(s *spot) {
 	s.health, s.down = s.node.Health(s.pod, r.now), s.node.Down(s.pod, r.now)
 	r.time(&s.downSince, s.down)
 	if !s.owned {
-		s.servingSince, s.unavailableSince, s.wasAvailable = time.Time{}, time.Time{}, false
+		s.servingSince, s.unavailableSince, s.wasAvailable = 0, 0, false
 		return
 	}
 	if s.down && r.rounds == 1 && r.controller != nil && r.memory.Scale.Overdue {
-		s.downSince = r.now.Add(-r.controller.ReplaceAfter)
+		s.downSince = r.instantOf(r.now.Add(-r.controller.ReplaceAfter))
 	}
 	r.sawReport = r.sawReport || s.pod.Reality != nil || s.health != nil
 	if s.intentIndex != s.pod.IntentIndex {
-		s.intentIndex, s.servingSince, s.unavailableSince = s.pod.IntentIndex, time.Time{}, time.Time{}
+		s.intentIndex, s.servingSince, s.unavailableSince = s.pod.IntentIndex, 0, 0
 	}
 	if h := s.health; h != nil {
 		// A restart between two looks breaks the run, though both saw passing.
 		if restarts := int32(h.Restarts); restarts != s.restarts { //nolint:gosec // only compared
-			s.restarts, s.servingSince = restarts, time.Time{}
+			s.restarts, s.servingSince = restarts, 0
 		}
 		if !h.Expires.IsZero() {
 			r.elapsed(h.Expires, 0)
@@ -258,12 +245,12 @@ func (r *round) takePulse(s *spot) {
 	if s.serving && r.trustsPast() {
 		s.servingSince = longAgo
 	}
-	s.available = s.serving && r.elapsed(s.servingSince, r.spec.Rollout.MinReady)
+	s.available = s.serving && r.lasted(s.servingSince, r.spec.Rollout.MinReady)
 	s.wasAvailable = s.wasAvailable || s.available
 	// A pod's time to become available starts again when its node returns.
 	r.time(&s.unavailableSince, !s.available)
 	if s.wasDown && !s.down && !s.available {
-		s.unavailableSince = r.now
+		s.unavailableSince = r.instant
 	}
 	s.wasDown = s.down
 }
@@ -281,7 +268,7 @@ func (r *round) settle() {
 	r.open = types.NodeSet{}
 	for _, s := range r.spots {
 		if !s.leaving {
-			s.dueSince = time.Time{}
+			s.dueSince = 0
 		}
 		if s.quiet = r.quietKind(s); s.quiet == notQuiet {
 			r.open.Add(s.node.Name)

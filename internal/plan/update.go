@@ -34,7 +34,7 @@ func (r *round) turnOf(s *spot) turn {
 		return turnReached
 	case s.down:
 		return turnDown
-	case s.failing() || r.elapsed(s.unavailableSince, r.spec.Rollout.MinReady):
+	case s.failing() || r.lasted(s.unavailableSince, r.spec.Rollout.MinReady):
 		return turnBroken
 	default:
 		return turnUnsettled

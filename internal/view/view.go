@@ -28,16 +28,19 @@ type Config struct {
 // first, since a change there is what an operator waits on. Specs are never cut
 // up: the removal guard must see how many vanished in one read.
 var large = map[keys.Tree]mirror.Shape{
-	keys.NodeLabels: {Share: 0.85, Prompt: true},
-	keys.Intents:    {Share: 0.5, Nested: true},
-	keys.PodLabels:  {Nested: true},
-	keys.Realities:  {Nested: true},
-	keys.Healths:    {Nested: true},
-	keys.Taints:     {Nested: true},
-	keys.P2Healths:  {},
-	keys.Nodes:      {},
-	keys.Alives:     {},
-	keys.Claims:     {},
+	keys.NodeLabels:  {Share: 0.85, Prompt: true},
+	keys.Intents:     {Share: 0.5, Nested: true},
+	keys.PodLabels:   {Nested: true},
+	keys.Realities:   {Nested: true},
+	keys.Healths:     {Nested: true},
+	keys.Taints:      {Nested: true},
+	keys.P2Healths:   {},
+	keys.Nodes:       {},
+	keys.Alives:      {},
+	keys.Claims:      {},
+	keys.Statuses:    {},
+	keys.DaemonSets:  {Whole: true, Prompt: true},
+	keys.Controllers: {Whole: true, Prompt: true},
 }
 
 // View is a live picture of the fleet. It is safe for concurrent use.
