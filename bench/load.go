@@ -55,7 +55,7 @@ func (r *rig) load(ctx context.Context, name string, rolling *set, idlePods, loa
 func (r *rig) measureLoad(ctx context.Context, name string, idle samples, timed []pod, updated *atomic.Int64) error {
 	farmBefore, err1 := r.farm.usage()
 	consulBefore, err2 := r.consulPid().usage()
-	loaded, err3 := r.churn(ctx, timed)
+	loaded, floor, err3 := r.churn(ctx, timed)
 	farmAfter, err4 := r.farm.usage()
 	consulAfter, err5 := r.consulPid().usage()
 	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
@@ -64,6 +64,7 @@ func (r *rig) measureLoad(ctx context.Context, name string, idle samples, timed 
 	work := fmt.Sprintf("%s, a rollout and %d label changes a second: ", name, changesPerSecond)
 	r.add(beside(work+"another set's reaction, p50", loaded.p50(), "idle p50", idle.p50()))
 	r.add(within(10, work+"another set's reaction, p99", loaded.p99(), "idle p50", idle.p50()))
+	r.add(beside(work+"another set's reaction, p99", loaded.p99(), "put and watch under that load, p99", floor.p99()))
 	r.add(row{work: work + "Consul's CPU", measured: ofCore(consulAfter.coresSince(consulBefore))})
 	r.add(row{work: work + "farm CPU", measured: ofCore(farmAfter.coresSince(farmBefore))})
 	r.add(row{work: work + "pods updated", measured: fmt.Sprintf("%s in %s", commas(int(updated.Load())), duration(farmAfter.at.Sub(farmBefore.at)))})
@@ -71,15 +72,15 @@ func (r *rig) measureLoad(ctx context.Context, name string, idle samples, timed 
 }
 
 // churn changes labels on a fixed schedule, however slow the answers are, until
-// each of the timed pods has had its trial.
-func (r *rig) churn(ctx context.Context, timed []pod) (samples, error) {
+// each of the timed pods has had its trial. It takes a floor beside each.
+func (r *rig) churn(ctx context.Context, timed []pod) (took, floor samples, err error) {
 	bystanders := slices.DeleteFunc(slices.Clone(r.nodes), func(n *node) bool { return n.without != "" })
-	took := make(samples, len(timed))
+	took, floor = make(samples, len(timed)), make(samples, len(timed))
 	group, ctx := errgroup.WithContext(ctx)
 	began := time.Now()
 	for i := range len(timed) * timedEvery {
 		if backoff.Sleep(ctx, time.Until(began.Add(time.Duration(i)*time.Second/changesPerSecond))) != nil {
-			return nil, errors.Join(group.Wait(), ctx.Err())
+			return nil, nil, errors.Join(group.Wait(), ctx.Err())
 		}
 		if i%timedEvery == 0 {
 			group.Go(func() (err error) {
@@ -88,10 +89,17 @@ func (r *rig) churn(ctx context.Context, timed []pod) (samples, error) {
 			})
 			continue
 		}
+		if i%timedEvery == timedEvery/2 {
+			group.Go(func() (err error) {
+				key, value := "bench/"+strconv.Itoa(i)+"/floor", []byte("1")
+				floor[i/timedEvery], err = r.store.time(ctx, trial{settle, []kv.Op{put(key, value)}, key, holds(value)})
+				return err
+			})
+		}
 		change := bystanders[r.rng.IntN(len(bystanders))].label(labels.Set{"build": strconv.Itoa(i)})
 		group.Go(func() error { return r.store.write(ctx, change) })
 	}
-	return took, group.Wait()
+	return took, floor, group.Wait()
 }
 
 // keepRolling rolls out one version of a set after another, until ctx ends.

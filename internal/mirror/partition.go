@@ -24,16 +24,24 @@ func (s span) within(names []string) []string {
 	return names[:sort.Search(len(names), func(i int) bool { return !s.covers(names[i]) })]
 }
 
-// partition cuts sorted names under root into at most maxSpans spans, in order
-// and none overlapping. It cuts the largest first, until each has at most size
-// names or cannot be cut.
-func partition(root string, names []string, size, maxSpans int) []span {
+const (
+	// maxShards bounds the requests of one sweep.
+	maxShards = 200
+	// A span is slight if it has at most this part of a full shard's names.
+	slightPart = 16
+)
+
+// partition cuts sorted names under root into spans, in order and none
+// overlapping, of which at most limit are more than slight. It cuts the largest
+// first, until each has at most size names or cannot be cut.
+func partition(root string, names []string, size, limit int) []span {
 	type part struct {
 		span
 		names []string
 		whole bool
 	}
 	parts := []part{{span: span{prefix: root}, names: names}}
+	weighty := 1
 	for {
 		largest := -1
 		for i, p := range parts {
@@ -44,16 +52,19 @@ func partition(root string, names []string, size, maxSpans int) []span {
 		if largest < 0 {
 			break
 		}
-		pieces := cut(parts[largest].names)
-		if pieces == nil || len(parts)-1+len(pieces) > maxSpans {
+		var smaller []part
+		more := -1
+		for _, piece := range cut(parts[largest].names) {
+			p := part{span: piece, names: piece.within(parts[largest].names)}
+			if smaller = append(smaller, p); len(p.names) > size/slightPart {
+				more++
+			}
+		}
+		if smaller == nil || weighty+more > limit || len(parts)-1+len(smaller) > maxShards {
 			parts[largest].whole = true
 			continue
 		}
-		smaller := make([]part, len(pieces))
-		for i, piece := range pieces {
-			smaller[i] = part{span: piece, names: piece.within(parts[largest].names)}
-		}
-		parts = slices.Replace(parts, largest, largest+1, smaller...)
+		parts, weighty = slices.Replace(parts, largest, largest+1, smaller...), weighty+more
 	}
 	spans := make([]span, len(parts))
 	for i, p := range parts {
@@ -86,13 +97,23 @@ func cut(names []string) []span {
 	return spans
 }
 
-// largest returns the most names that any one span covers, and whether the spans
-// cover them all.
-func largest(spans []span, names []string) (most int, all bool) {
+// fit says how well some spans suit some names.
+type fit struct {
+	// most is the number of names in the largest span, and weighty the number of
+	// spans that are more than slight.
+	most, weighty int
+	// whole is set if every name is in a span.
+	whole bool
+}
+
+func fitOf(spans []span, names []string, size int) (f fit) {
 	covered := 0
 	for _, s := range spans {
 		n := len(s.within(names))
-		most, covered = max(most, n), covered+n
+		if f.most, covered = max(f.most, n), covered+n; n > size/slightPart {
+			f.weighty++
+		}
 	}
-	return most, covered == len(names)
+	f.whole = covered == len(names)
+	return f
 }

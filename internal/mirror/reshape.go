@@ -7,12 +7,8 @@ import (
 
 // Everything in this file needs Mirror.mu.
 
-const (
-	// maxShards bounds the requests of one sweep.
-	maxShards = 160
-	// keysPerFolder is a guess, for a nested tree that has not been listed yet.
-	keysPerFolder = 8
-)
+// keysPerFolder is a guess, for a nested tree that has not been listed yet.
+const keysPerFolder = 8
 
 // reshape cuts the tree anew if its shards no longer fit its names.
 func (t *tree) reshape(names []string) {
@@ -23,15 +19,11 @@ func (t *tree) reshape(names []string) {
 	} else if t.shape.Nested {
 		size = size * len(names) / max(t.consideredAt, len(names))
 	}
-	current := make([]span, len(t.shards))
-	for i, s := range t.shards {
-		current[i] = s.span
-	}
-	ideal := t.partition(names, size)
-	now, covered := largest(current, names)
-	best, _ := largest(ideal, names)
-	goodEnough := now <= 2*best && len(current) <= 2*len(ideal) && (len(current) <= t.quota() || len(ideal) > t.quota())
-	if covered && goodEnough && len(t.strays.noted) == 0 && t.readAt > 0 {
+	defer t.chooseStanding(names, size)
+	current, ideal := t.spans(), t.partition(names, size)
+	now, best := fitOf(current, names, size), fitOf(ideal, names, size)
+	goodEnough := now.most <= 2*best.most && len(current) <= 2*len(ideal) && (now.weighty <= t.quota() || best.weighty > t.quota())
+	if now.whole && goodEnough && len(t.strays.noted) == 0 && t.readAt > 0 {
 		return
 	}
 	// A key that is known and gone needs a shard too, whose list will say so.
@@ -43,13 +35,33 @@ func (t *tree) reshape(names []string) {
 	t.adopt(ideal)
 }
 
+func (t *tree) spans() []span {
+	spans := make([]span, len(t.shards))
+	for i, s := range t.shards {
+		spans[i] = s.span
+	}
+	return spans
+}
+
+// chooseStanding gives the tree's quota of watches to its largest shards, if that
+// leaves only slight ones without.
+func (t *tree) chooseStanding(names []string, size int) {
+	quota := t.quota()
+	if fitOf(t.spans(), names, size).weighty > quota {
+		quota = 0
+	}
+	bySize := slices.SortedStableFunc(slices.Values(t.shards), func(a, b *shard) int { return len(b.within(names)) - len(a.within(names)) })
+	for rank, s := range bySize {
+		s.standing = rank < quota
+	}
+}
+
 // partition prefers few enough shards for each to have a standing watch, unless
 // that makes them large and the tree can do without.
 func (t *tree) partition(names []string, size int) []span {
 	if quota := t.quota(); quota > 0 {
 		spans := partition(t.prefix, names, size, quota)
-		most, _ := largest(spans, names)
-		if most <= 4*size || t.shape.Prompt && len(spans) > 1 {
+		if fitOf(spans, names, size).most <= 4*size || t.shape.Prompt && len(spans) > 1 {
 			return spans
 		}
 	}

@@ -31,7 +31,8 @@ type shard struct {
 	// last at which that lowered the index.
 	appliedAt, droppedAt uint64
 
-	watched, retired bool
+	// standing is set if the shard is to have a watch at all times.
+	standing, watched, retired bool
 }
 
 func newShard(t *tree, s span) *shard {

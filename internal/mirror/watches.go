@@ -41,7 +41,7 @@ func (s *shard) wantsWatch() time.Duration {
 		return treeWait
 	case s.bare || s.readAt == 0:
 		return 0
-	case len(t.shards) <= t.quota():
+	case s.standing:
 		return standingWait
 	case time.Since(s.changedAt) < hotFor:
 		return hotFor

@@ -28,7 +28,7 @@ type Config struct {
 // first, since a change there is what an operator waits on. Specs are never cut
 // up: the removal guard must see how many vanished in one read.
 var large = map[keys.Tree]mirror.Shape{
-	keys.NodeLabels:  {Share: 0.85, Prompt: true},
+	keys.NodeLabels:  {Share: 0.9, Prompt: true},
 	keys.Intents:     {Share: 0.5, Nested: true},
 	keys.PodLabels:   {Nested: true},
 	keys.Realities:   {Nested: true},
