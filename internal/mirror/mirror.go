@@ -46,7 +46,7 @@ type Shape struct {
 	// Nested is set if the tree has a folder for each name, and not a key.
 	Nested bool
 	// Share is the part of the spare watches that may stand on the tree's shards.
-	// Without one, a shard has a watch only for a while after it has changed.
+	// Shards with no watch are left to sweeps, and polled after they change.
 	Share float64
 	// Prompt trees have half of the read rate to themselves.
 	Prompt bool
@@ -87,9 +87,13 @@ type Mirror struct {
 	// after a restore and when tombstones are collected.
 	clock uint64
 	// progress is closed and replaced whenever a tree's state changes.
-	progress  chan struct{}
-	watchers  sync.WaitGroup
-	expecting wake.Bell
+	progress chan struct{}
+	watchers sync.WaitGroup
+	// heat is rung when a shard may have become hot.
+	heat wake.Bell
+	// background is held for each costly read that nobody is waiting for. Two at
+	// once could take both cores of a small server from everything else.
+	background *semaphore.Weighted
 	// spent counts the watches of shards, including those no longer wanted.
 	spent int
 }
@@ -98,7 +102,7 @@ type Mirror struct {
 func New(cfg Config) *Mirror {
 	l := &cfg.Limits
 	l.Watches, l.ReadRate, l.ShardKeys = cmp.Or(l.Watches, DefaultWatches), cmp.Or(l.ReadRate, DefaultReadRate), cmp.Or(l.ShardKeys, defaultShardKeys)
-	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{}), expecting: wake.New()}
+	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{}), heat: wake.New(), background: semaphore.NewWeighted(1)}
 	prompt, bulk, small := newPacer(cfg.Client, l.ReadRate/2), newPacer(cfg.Client, l.ReadRate/4), newPacer(cfg.Client, l.ReadRate/8)
 	for _, prefix := range cfg.Trees {
 		t := newTree(m, string(prefix))
@@ -124,12 +128,7 @@ func (m *Mirror) Run(ctx context.Context) {
 		group.Go(func() { t.scout(ctx) })
 	}
 	group.Go(func() { m.guard(ctx) })
-	for ctx.Err() == nil {
-		m.expecting.Wait(ctx, treeWait)
-		m.mu.Lock()
-		m.assignWatches(ctx)
-		m.mu.Unlock()
-	}
+	group.Go(func() { m.poll(ctx) })
 	group.Wait()
 	m.watchers.Wait()
 }
@@ -275,25 +274,6 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	}
 	m.deliver(changes)
 	return writes, nil
-}
-
-// Expect says that some keys are likely to change soon, so that their shards are
-// watched for a while.
-func (m *Mirror) Expect(keys ...string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	now := time.Now()
-	for _, t := range m.trees {
-		for _, key := range keys {
-			if !t.covers(key) {
-				continue
-			}
-			if s := t.shardOf(key); s != nil {
-				s.changedAt = now
-			}
-		}
-	}
-	m.expecting.Ring()
 }
 
 // The methods from here on need m.mu.

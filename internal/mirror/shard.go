@@ -134,6 +134,7 @@ func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *readin
 	}
 	if len(changes) > 0 && s.readAt > 0 {
 		s.changedAt = time.Now()
+		s.tree.m.heat.Ring()
 	}
 	if s.appliedAt = s.tree.m.tick(); next.index < s.known.index {
 		s.droppedAt = s.appliedAt

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/kv"
 )
 
 const (
@@ -53,7 +54,7 @@ func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 	}
 
 	asked := time.Now()
-	names, index, err := m.cfg.Client.Names(ctx, s.prefix, s.separator(), wait)
+	names, index, err := s.names(ctx, wait)
 	if err != nil {
 		return err
 	}
@@ -84,6 +85,17 @@ func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 		s.swept = index
 	}
 	return nil
+}
+
+// names takes its turn in the background, unless it is awaited or must block.
+func (s *sweep) names(ctx context.Context, wait consul.Wait) ([]string, kv.Index, error) {
+	if !s.whole && wait.Index == 0 {
+		if err := s.m.background.Acquire(ctx, 1); err != nil {
+			return nil, 0, err
+		}
+		defer s.m.background.Release(1)
+	}
+	return s.m.cfg.Client.Names(ctx, s.prefix, s.separator(), wait)
 }
 
 func (t *tree) separator() string {
@@ -117,10 +129,14 @@ func (s *sweep) errands(names []string, still bool) []errand {
 
 func (s *sweep) visit(ctx context.Context, e errand) error {
 	m := s.m
-	if err := m.readers.Acquire(ctx, 1); err != nil {
+	turn := m.background
+	if s.whole {
+		turn = m.readers
+	}
+	if err := turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer m.readers.Release(1)
+	defer turn.Release(1)
 	m.mu.Lock()
 	asked := m.tick()
 	m.mu.Unlock()

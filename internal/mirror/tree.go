@@ -88,6 +88,10 @@ func (t *tree) noteSize() {
 	}
 }
 
+func (t *tree) changedSince(then time.Time) bool {
+	return t.floodedAt.After(then) || slices.ContainsFunc(t.shards, func(s *shard) bool { return s.changedAt.After(then) })
+}
+
 func (t *tree) hurry() { t.urgent.Ring() }
 
 // healthy waits while the tree has a fault. It reports false once ctx has ended.
@@ -188,11 +192,17 @@ func (t *tree) scout(ctx context.Context) {
 	m := t.m
 	// Each tree's paced sweeps may take an eighth of the read rate.
 	pace := newPacer(m.cfg.Client, m.cfg.Limits.ReadRate/8)
+	sweptAt := time.Now()
 	for m.until(ctx, func() bool { return t.sharded() && t.readAt > 0 && t.fault.Err == nil }) == nil {
 		t.awaitLull(ctx)
 		t.sweeping.Lock()
 		wait := consul.Wait{Index: t.scouted, For: backoff.Jitter(treeWait)}
 		t.sweeping.Unlock()
+		m.mu.Lock()
+		if t.changedSince(sweptAt) {
+			wait = consul.Wait{} // a watch would return at once, and out of turn
+		}
+		m.mu.Unlock()
 		s := &sweep{tree: t}
 		if err := s.run(ctx, wait); err != nil {
 			t.stumble(ctx, err)
@@ -201,6 +211,7 @@ func (t *tree) scout(ctx context.Context) {
 		m.mu.Lock()
 		m.assignWatches(ctx)
 		m.mu.Unlock()
+		sweptAt = time.Now()
 		_ = backoff.Sleep(ctx, pace.cost(s.cost))
 	}
 }

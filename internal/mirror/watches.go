@@ -20,9 +20,6 @@ const (
 	// of a shard. A watch that times out returns its whole prefix.
 	treeWait     = 45 * time.Second
 	standingWait = 2 * time.Minute
-	// hotFor is how long a shard with no standing watch has one after a change.
-	// A rollout moves in name order, so the next change is likely to be there.
-	hotFor = 5 * time.Second
 )
 
 // spareWatches is what is left for shards once each tree has its own.
@@ -43,8 +40,6 @@ func (s *shard) wantsWatch() time.Duration {
 		return 0
 	case s.standing:
 		return standingWait
-	case time.Since(s.changedAt) < hotFor:
-		return hotFor
 	default:
 		return 0
 	}
