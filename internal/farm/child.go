@@ -150,20 +150,22 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if err := c.holdLock(ctx); err != nil {
 		return 0, err
 	}
-	if !c.view.Current() {
+	current, since := c.view.Current()
+	if !current {
 		return backoff.Jitter(time.Second), nil // the farm reports the fault
 	}
+	c.planner.Resume(since)
 	if err := c.recall(ctx); err != nil {
 		return 0, err
 	}
-	p, current, cost := c.plan()
+	p, manifest, cost := c.plan()
 	if p.NeedsSync {
 		c.raiseBarrier(ctx)
 	}
 	if p.Undecided {
 		return childTick, nil
 	}
-	acted, err := c.commit(ctx, p, current)
+	acted, err := c.commit(ctx, p, manifest)
 	if err != nil {
 		return 0, err
 	}

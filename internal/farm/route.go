@@ -84,8 +84,14 @@ func (t *term) routePod(state *fleet.State, change fleet.PodChange) {
 		if set.Ref != owner && node.SelectedBy(set.Spec) {
 			t.children[set.Ref].touch(node.Name)
 		}
-		if change.Was != owner && (change.Was.Kind == types.ReplicationController || owner.Kind == types.ReplicationController) {
-			t.children[set.Ref].nudge() // it may be waiting to see if the controller takes a pod
+	}
+	if change.Was != owner && (change.Was.Kind == types.ReplicationController || owner.Kind == types.ReplicationController) {
+		// Other sets may be waiting to see whether the controller takes a node.
+		for _, set := range state.SetsWithPod(change.Pod) {
+			t.children[set.Ref].nudge()
+		}
+		for other := range state.OwnersOf(change.Pod) {
+			t.children[other].nudge()
 		}
 	}
 	if !change.Claims {
@@ -118,6 +124,9 @@ func (t *term) routeSet(state *fleet.State, ref types.SetRef, old *fleet.Set) {
 	for _, pod := range pods {
 		for _, peer := range state.SetsWithPod(pod) {
 			t.children[peer.Ref].poke()
+		}
+		for owner := range state.OwnersOf(pod) {
+			t.children[owner].poke() // a deleted set may be waiting to pass its pods on
 		}
 	}
 }

@@ -108,8 +108,20 @@ func (s *State) Invalid(set *Set) error {
 		"put the old id back, and make a new set for the new pod", id, others[0])
 }
 
-// InvalidSets returns the sets whose spec does not parse, in no order.
-func (s *State) InvalidSets() []types.SetRef { return slices.Collect(maps.Keys(s.unparsed)) }
+// InvalidSets returns the invalid sets that may have a pod id, in no order: those
+// whose spec does not parse, and those that own such pods under another id.
+func (s *State) InvalidSets(pod types.PodID) []types.SetRef {
+	refs := slices.Collect(maps.Keys(s.unparsed))
+	for ref := range s.ownersOf[pod] {
+		if set := s.sets[ref]; set != nil && set.Err == nil && s.Invalid(set) != nil {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
+// OwnersOf yields the sets that own a pod with this id on some node.
+func (s *State) OwnersOf(pod types.PodID) iter.Seq[types.SetRef] { return maps.Keys(s.ownersOf[pod]) }
 
 // Active reports whether a set has a valid spec and is enabled.
 func (s *State) Active(set *Set) bool {
@@ -175,6 +187,14 @@ func (s *State) countOwner(pod *Pod, delta int) bool {
 	before := len(counts)
 	if counts[pod.ID] += delta; counts[pod.ID] == 0 {
 		delete(counts, pod.ID)
+		if delete(s.ownersOf[pod.ID], owner); len(s.ownersOf[pod.ID]) == 0 {
+			delete(s.ownersOf, pod.ID)
+		}
+	} else if len(counts) != before {
+		if s.ownersOf[pod.ID] == nil {
+			s.ownersOf[pod.ID] = map[types.SetRef]struct{}{}
+		}
+		s.ownersOf[pod.ID][owner] = struct{}{}
 	}
 	if len(counts) == 0 {
 		delete(s.owned, owner)

@@ -31,7 +31,8 @@ type State struct {
 	unparsed map[types.SetRef]struct{}
 	vanished map[types.SetRef]Vanishing
 	// owned counts pods by their owner label.
-	owned map[types.SetRef]map[types.PodID]int
+	owned    map[types.SetRef]map[types.PodID]int
+	ownersOf map[types.PodID]map[types.SetRef]struct{}
 
 	newest kv.Index
 
@@ -56,6 +57,7 @@ func New() *State {
 		byPod:      map[types.PodID][]*Set{},
 		unparsed:   map[types.SetRef]struct{}{},
 		vanished:   map[types.SetRef]Vanishing{},
+		ownersOf:   map[types.PodID]map[types.SetRef]struct{}{},
 		owned:      map[types.SetRef]map[types.PodID]int{},
 		Alerts:     alerts.NewBook(),
 		records:    map[keys.Tree]map[string]kv.Entry{},

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -87,8 +88,9 @@ type Mirror struct {
 	// after a restore and when tombstones are collected.
 	clock uint64
 	// progress is closed and replaced whenever a tree's state changes.
-	progress chan struct{}
-	watchers sync.WaitGroup
+	progress    chan struct{}
+	watchers    sync.WaitGroup
+	recoveredAt time.Time
 	// heat is rung when a shard may have become hot.
 	heat wake.Bell
 	// background is held for each costly read that nobody is waiting for. Two at
@@ -154,10 +156,11 @@ func (m *Mirror) Health() (loaded bool, fault Fault) {
 	return loaded, fault
 }
 
-// Current reports whether no tree has a fault.
-func (m *Mirror) Current() bool {
-	_, fault := m.Health()
-	return fault.Err == nil
+// Current reports whether no tree has a fault, and when the last outage ended.
+func (m *Mirror) Current() (current bool, since time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !slices.ContainsFunc(m.trees, func(t *tree) bool { return t.fault.Err != nil }), m.recoveredAt
 }
 
 // Shards returns the number of shards in all trees, and how many have a watch.

@@ -14,6 +14,9 @@ import (
 	"github.com/dsfarm/dsfarm/internal/wake"
 )
 
+// outage is the length from which a fault counts as one.
+const outage = 5 * time.Second
+
 // tree is one mirrored prefix. Mirror.mu guards it.
 type tree struct {
 	m      *Mirror
@@ -181,6 +184,10 @@ func (t *tree) finish(ctx context.Context, s *sweep, err error) {
 	}
 	if s.distrust {
 		m.cfg.Log.WithField("tree", t.prefix).Info("can read Consul again")
+		// A blip hides nothing for long, and a run of them must not hide a stall.
+		if time.Since(t.fault.Since) > outage {
+			m.recoveredAt = time.Now()
+		}
 		t.fault = Fault{}
 	}
 	t.readAt = s.began

@@ -65,7 +65,7 @@ func (r *round) reportUnavailable() {
 	}
 	deadline := r.spec.Rollout.ProgressDeadline
 	lasting := slices.DeleteFunc(slices.Clone(sick), func(s *spot) bool { return s.serving || !r.lasted(s.unavailableSince, deadline) })
-	ro.Unavailable = ro.Unavailable || len(lasting) > r.census.budget && ro.ProgressAt.IsZero()
+	ro.Unavailable = ro.Unavailable || len(lasting) > r.census.budget && ro.ProgressAt.IsZero() && r.watchedFor(deadline)
 	if ro.Unavailable {
 		r.raise(alerts.PodsUnavailable, sick, fmt.Sprintf("%s: %s unavailable on live nodes: %s", r.ref, count(len(sick), "pod"), listNodes(sick)),
 			fmt.Sprintf("More than max_unavailable (%d) have been so for %s. %s: %s. To see its output, run on that node: dsfarm logs %s",

@@ -75,7 +75,7 @@ func (r *round) reportRivals() (contended bool) {
 		r.problem(status.Contended, blocked, blocked[0].detail+". Enable, mend or delete that set to free the pod.")
 	}
 	// Whether a set with a broken spec still contends is unknown. Its alerts stay.
-	r.plan.Unsure = r.state.InvalidSets()
+	r.plan.Unsure = r.state.InvalidSets(r.pod)
 	return len(shared) > 0 || len(blocked) > 0
 }
 

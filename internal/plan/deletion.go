@@ -54,6 +54,8 @@ func (r *round) judgeDeletion() {
 	switch {
 	case vanishing.Together > 1:
 		g.Hold = fmt.Sprintf("%d specs vanished at once", vanishing.Together)
+	case r.state.NodeCount() == 0:
+		g.Hold = r.excess(1)
 	case len(others) >= deletionsAllowed:
 		g.Hold = "this is at least the third spec to vanish in 10 minutes"
 	}

@@ -40,10 +40,15 @@ func (r *round) elapsed(since time.Time, d time.Duration) bool {
 	if !r.now.Before(due) {
 		return true
 	}
+	r.wakeAt(due)
+	return false
+}
+
+// wakeAt asks for another plan at a time.
+func (r *round) wakeAt(due time.Time) {
 	if r.plan.Next.IsZero() || due.Before(r.plan.Next) {
 		r.plan.Next = due
 	}
-	return false
 }
 
 // synced reports whether the state has every change made before a timer began.

@@ -83,9 +83,9 @@ type Scale struct {
 	// Labels are the keys that pod_labels has had, so that one which is dropped
 	// from the spec is dropped from the pods.
 	Labels []string `json:"labels,omitempty"`
-	// Overdue is set while a replica's node has been down for replace_after, so
-	// that a new farm does not wait that time again.
-	Overdue bool `json:"overdue,omitempty"`
+	// Overdue holds the replicas' nodes, in name order, that have been down for
+	// replace_after, so that a new farm does not wait that time again.
+	Overdue []types.NodeName `json:"overdue,omitempty"`
 }
 
 // Guard is the state of the removal guard.

@@ -179,9 +179,11 @@ func TestAContendedNodeStaysWithItsOwnerAndPassesInPlace(t *testing.T) {
 
 	// A broken spec says nothing of whether the two still contend.
 	spec := string(w.store[keys.Spec(logs)].Value)
-	w.put(keys.Spec(logs), "oops: [")
-	w.run(time.Minute)
-	w.wantOpen("contention ds/audit ds/logs", "invalid_spec ds/logs")
+	for _, broken := range []string{"oops: [", strings.Replace(spec, "id: app", "id: other", 1)} {
+		w.put(keys.Spec(logs), broken)
+		w.run(time.Minute)
+		w.wantOpen("contention ds/audit ds/logs", "invalid_spec ds/logs")
+	}
 
 	w.put(keys.Spec(logs), strings.Replace(spec, "role=web", "role=web,!audit", 1))
 	w.run(time.Minute)

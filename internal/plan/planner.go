@@ -38,8 +38,9 @@ type Planner struct {
 	backlog  backlog
 	// missingSince is when the spec was first found absent.
 	missingSince instant
-	// began is the time of the first round.
-	began time.Time
+	// began is the time of the first round, and resumed that or the end of the
+	// last outage.
+	began, resumed time.Time
 	// previewing takes the short waits to be over.
 	previewing bool
 }
@@ -69,6 +70,13 @@ func New(ref types.SetRef, prefix keys.Prefix) *Planner {
 
 // Touch notes that something about a node has changed.
 func (p *Planner) Touch(node types.NodeName) { p.open.Add(node) }
+
+// Resume notes the end of an outage, in which nodes had no way to report.
+func (p *Planner) Resume(at time.Time) {
+	if at.After(p.resumed) {
+		p.resumed = at
+	}
+}
 
 // Plan decides what to do now.
 func (p *Planner) Plan(in Input) *Plan { return p.run(in).plan }
@@ -110,7 +118,7 @@ type round struct {
 
 func (p *Planner) run(in Input) *round {
 	if p.rounds++; p.began.IsZero() {
-		p.began = in.Now
+		p.began, p.resumed = in.Now, in.Now
 	}
 	plan := &Plan{Memory: in.Memory.clone(), Spec: kv.Entry{Key: keys.Spec(p.ref)}}
 	r := &round{Planner: p, in: in, state: in.State, now: in.Now, instant: p.instantOf(in.Now), plan: plan, memory: &plan.Memory}

@@ -110,9 +110,11 @@ func (r *round) leavingAction(s *spot) Action {
 // first is due, and then counts those still in their grace too.
 func (r *round) guard(pending int, due bool) (allowed int) {
 	g := &r.memory.Guard
-	g.Approved = min(g.Approved, pending)
+	if !r.surplusInDoubt(pending) {
+		g.Approved = min(g.Approved, pending)
+	}
 	wasHeld := g.Hold != ""
-	if r.mode == active && (pending == g.Approved || g.HeldAt != r.spec.MaxRemovals.String()) {
+	if r.mode == active && (pending == g.Approved && !r.surplusInDoubt(pending) || g.HeldAt != r.spec.MaxRemovals.String()) {
 		g.Hold, g.HeldAt = "", ""
 	}
 	if g.Hold == "" && r.mode == active && (due || wasHeld) && pending > g.Approved {
@@ -132,6 +134,12 @@ func (r *round) guard(pending int, due bool) (allowed int) {
 		}
 	}
 	return g.Approved
+}
+
+// surplusInDoubt reports whether a controller has replicas to lose that are not
+// pending only because their successors do not count as available just now.
+func (r *round) surplusInDoubt(pending int) bool {
+	return r.controller != nil && r.state.OwnedCount(r.ref)-r.memory.Scale.Lowered-pending > r.controller.Replicas
 }
 
 // excess says why the pending removals are too many, or nothing.

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -115,10 +116,11 @@ func TestWhichDeletionsAreTakenAsMeant(t *testing.T) {
 		act  func(*world)
 		held []types.SetRef
 	}{
-		"one":         {act: func(w *world) { w.del(keys.Spec(a)) }},
-		"two at once": {func(w *world) { w.del(keys.Spec(a), keys.Spec(b)) }, []types.SetRef{a, b}},
-		"unseen":      {func(w *world) { w.del(keys.Spec(a)); w.failOver() }, []types.SetRef{a}},
-		"approved":    {act: func(w *world) { w.put(keys.Approval(a), "1"); w.del(keys.Spec(a)); w.failOver() }},
+		"one":               {act: func(w *world) { w.del(keys.Spec(a)) }},
+		"two at once":       {func(w *world) { w.del(keys.Spec(a), keys.Spec(b)) }, []types.SetRef{a, b}},
+		"unseen":            {func(w *world) { w.del(keys.Spec(a)); w.failOver() }, []types.SetRef{a}},
+		"approved":          {act: func(w *world) { w.put(keys.Approval(a), "1"); w.del(keys.Spec(a)); w.failOver() }},
+		"with no node left": {func(w *world) { w.del(keys.NodeLabels.Node("n01"), keys.Spec(a)) }, []types.SetRef{a, b, c}},
 		"a third, on another farm": {func(w *world) {
 			for _, ref := range []types.SetRef{a, b, c} {
 				w.failOver()
@@ -147,8 +149,10 @@ func TestWhichDeletionsAreTakenAsMeant(t *testing.T) {
 				open = append(open, "removals_held "+ref.String())
 			}
 			w.wantOpen(open...)
-			if got, want := len(w.state.Node("n01").Pods), len(w.state.Sets())+len(test.held); got != want {
-				t.Errorf("the node has %d pods, want %d", got, want)
+			for _, ref := range []types.SetRef{a, b, c} {
+				if got, want := w.state.OwnedCount(ref) == 1, w.state.Set(ref) != nil || slices.Contains(test.held, ref); got != want {
+					t.Errorf("%s has its pod: %t; want %t", ref, got, want)
+				}
 			}
 		})
 	}

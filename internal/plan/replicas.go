@@ -64,9 +64,8 @@ func (r *round) chooseReplicas() (gain []*spot, lose []leaver) {
 			empty = append(empty, s.node.Name)
 		}
 	}
-	r.memory.Scale.Overdue = slices.ContainsFunc(r.spots, func(s *spot) bool {
-		return s.owned && s.down && r.age(s.downSince) >= r.controller.ReplaceAfter
-	})
+	overdue := r.where(func(s *spot) bool { return s.owned && s.down && r.age(s.downSince) >= r.controller.ReplaceAfter })
+	r.memory.Scale.Overdue = nodeNames(overdue[:min(len(overdue), maxRemembered)])
 	if !unbalanced {
 		return nil, nil
 	}
@@ -156,6 +155,11 @@ func (r *round) reportReplicas() {
 	}
 	if r.controller.Static && len(stuck) > 0 {
 		r.strand(stuck, "With static_strategy a replica never moves. Mend the node, or set allocation_strategy: dynamic_strategy.")
+	}
+	// A new farm waits out removal_grace again, and meanwhile cannot tell.
+	inGrace := slices.ContainsFunc(r.spots, func(s *spot) bool { return s.kept() && !s.selected && s.misplaced == "" })
+	if inGrace && len(stuck) == 0 {
+		r.keep(alerts.ReplicaStranded)
 	}
 }
 

@@ -164,3 +164,47 @@ func TestControllersSkipEachOtherButContendWithDaemonSets(t *testing.T) {
 		t.Errorf("the pod did not pass in place: its owner is %s", w.owner("n01"))
 	}
 }
+
+func TestAControllersHoldOutlivesFailoversAndDips(t *testing.T) {
+	w, nodes := replicated(t, 3, 6, "max_removals: 2")
+	w.label("role=db", nodes[:3]...)
+	w.run(time.Hour)
+	w.wantOpen("removals_held rc/app")
+
+	w.failOver()
+	w.run(time.Minute)
+	// The successors recover one by one, so their predecessors fall due that way.
+	for _, node := range nodes[3:] {
+		w.hosts[node].sick = true
+	}
+	for _, node := range nodes[3:] {
+		w.run(time.Minute)
+		w.hosts[node].sick = false
+	}
+	w.run(time.Hour)
+	w.wantAt("1", nodes...)
+	w.wantPages(map[string]int{"removals_held rc/app": 1})
+
+	w.put(keys.Approval(app), "3")
+	w.run(time.Minute)
+	w.wantAt("1", nodes[3:]...)
+	w.wantOpen()
+}
+
+func TestAFailoverReopensNoStrandedAlertAndHurriesNoMove(t *testing.T) {
+	w, _ := replicated(t, 1, 1, "removal_grace: 1m")
+	w.label("role=db", "n01")
+	w.run(2 * time.Minute)
+	w.failOver()
+	w.run(2 * time.Minute)
+	w.wantPages(map[string]int{"replica_stranded rc/app": 1})
+
+	w, _ = replicated(t, 2, 2)
+	w.hosts["n01"].die()
+	w.run(6 * time.Minute)
+	w.hosts["n02"].die()
+	w.failOver()
+	w.addHosts(2, agent)
+	w.run(time.Minute)
+	w.wantAt("1", "n01", "n02", "n03")
+}

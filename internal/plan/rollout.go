@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// maxExcused bounds the list in Memory. Nodes past it stay charged.
-	maxExcused = 1000
+	// maxRemembered bounds each list of nodes in Memory. Those past it stay charged,
+	// or wait for replace_after again.
+	maxRemembered = 1000
 	// stallPatience is how long a planner watches before it calls a stall, so
 	// that nodes have time to report after an outage of Consul.
 	stallPatience = 30 * time.Second
@@ -31,12 +32,13 @@ func (r *round) noteRevision() {
 }
 
 // revert makes the rollout a rollback: it has no canary, and the pods that are
-// unavailable already do not hold it up.
+// broken already do not hold it up. One that is only inside min_ready is not
+// broken: after a failover, all are.
 func (r *round) revert() {
 	ro := &r.memory.Rollout
 	ro.Promoted, ro.Excused = true, nil
 	for _, s := range r.spots {
-		if s.kept() && !s.available && (!s.down || s.pod.IntentIndex > ro.After && ro.After != 0) && len(ro.Excused) < maxExcused {
+		if s.kept() && !s.serving && (!s.down || s.pod.IntentIndex > ro.After && ro.After != 0) && len(ro.Excused) < maxRemembered {
 			ro.Excused = append(ro.Excused, s.node.Name)
 		}
 	}
@@ -94,7 +96,7 @@ func (r *round) judgeRollout(vacant int) {
 
 // failedByTarget leaves out a pod that an earlier revision broke.
 func (r *round) failedByTarget(s *spot) bool {
-	return s.revision() == r.target.Revision && !s.serving && r.failed(s)
+	return s.revision() == r.target.Revision && !s.serving && r.failed(s) && r.watchedFor(r.spec.Timeout)
 }
 
 func (r *round) markGood() {
@@ -139,10 +141,16 @@ func (r *round) judgeProgress() bool {
 		ro.progress(r.now)
 	}
 	deadline := r.spec.Rollout.ProgressDeadline
-	if !ro.Stalled && r.elapsed(ro.ProgressAt, deadline) && r.elapsed(r.began, min(deadline, stallPatience)) && !c.warming {
+	if !ro.Stalled && r.elapsed(ro.ProgressAt, deadline) && r.watchedFor(deadline) && !c.warming {
 		ro.Stalled, ro.Stuck = true, len(slices.DeleteFunc(slices.Clone(c.charged), func(s *spot) bool { return s.serving }))
 	}
 	return ro.Stalled
+}
+
+// watchedFor reports whether the planner has had a current view for long enough
+// to believe that a limit has passed.
+func (r *round) watchedFor(limit time.Duration) bool {
+	return r.elapsed(r.resumed, min(limit, stallPatience))
 }
 
 // rollBack makes the last good revision the target until the manifest changes.

@@ -460,3 +460,26 @@ func TestALongBacklogIsUpdatedInNameOrder(t *testing.T) {
 		w.wantState(logs, status.Converged)
 	}
 }
+
+func TestARollbackJustAfterAFailoverKeepsTheBudget(t *testing.T) {
+	w, _ := running(t, 10, agent)
+	w.deploy(logs, "2")
+	w.run(5 * time.Minute)
+	w.deploy(logs, "1")
+	w.failOver()
+	w.watchBudget(1)
+	w.run(30 * time.Second)
+	w.wantAt("1", "n01", "n02", "n03")
+}
+
+func TestAnOutageOfConsulRollsNothingBack(t *testing.T) {
+	w, nodes := running(t, 3, agent)
+	w.deploy(logs, "2", "rollout: {auto_rollback: true}")
+	w.settle()
+	w.now = w.now.Add(time.Hour)
+	w.sets[logs].planner.Resume(w.now)
+	w.sets[logs].thorough.Resume(w.now)
+	w.run(time.Minute)
+	w.wantAt("2", nodes...)
+	w.wantPages(nil)
+}

@@ -26,6 +26,9 @@ func (r *round) summarize() {
 	if len(held) > 0 {
 		r.raise(alerts.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", r.ref, count(len(held), "pod")), r.heldAdvice(len(held)))
 	}
+	if len(held) == 0 && r.mode == active && r.memory.Guard.Hold != "" {
+		r.keep(alerts.RemovalsHeld)
+	}
 	contended := r.mode == active && r.reportRivals()
 	if r.mode == active {
 		r.reportRollout()
@@ -46,7 +49,7 @@ func (r *round) summarize() {
 		st.State = status.Invalid
 	case r.mode == disabled:
 		st.State = status.Disabled
-	case len(held) > 0:
+	case len(held) > 0 || r.mode == active && r.memory.Guard.Hold != "":
 		st.State = status.Held
 	case contended:
 		st.State = status.InContest
@@ -168,4 +171,14 @@ func (r *round) raise(name alerts.Name, spots []*spot, summary, advice string) {
 		c.Details = map[string]string{"nodes": listNodes(spots)}
 	}
 	r.plan.Conditions = append(r.plan.Conditions, c)
+}
+
+// keep leaves one of this set's alerts as it is, open or not.
+func (r *round) keep(name alerts.Name) {
+	if stored, ok := r.state.Alerts.Get(alerts.Condition{Name: name, Sets: []types.SetRef{r.ref}}.Key()); ok && !stored.Resolved {
+		r.problem(status.Reason(name), nil, stored.Description)
+		r.plan.Conditions = append(r.plan.Conditions, alerts.Condition{
+			Name: name, Sets: stored.Sets, Summary: stored.Summary, Description: stored.Description, Details: stored.Details,
+		})
+	}
 }

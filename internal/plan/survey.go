@@ -224,7 +224,7 @@ func (r *round) takePulse(s *spot) {
 		s.servingSince, s.unavailableSince, s.wasAvailable = 0, 0, false
 		return
 	}
-	if s.down && r.rounds == 1 && r.controller != nil && r.memory.Scale.Overdue {
+	if s.down && r.rounds == 1 && r.controller != nil && slices.Contains(r.memory.Scale.Overdue, s.node.Name) {
 		s.downSince = r.instantOf(r.now.Add(-r.controller.ReplaceAfter))
 	}
 	r.sawReport = r.sawReport || s.pod.Reality != nil || s.health != nil
@@ -237,7 +237,7 @@ func (r *round) takePulse(s *spot) {
 			s.restarts, s.servingSince = restarts, 0
 		}
 		if !h.Expires.IsZero() {
-			r.elapsed(h.Expires, 0)
+			r.wakeAt(h.Expires)
 		}
 		s.serving = !s.down && s.installed() && h.Status == report.Passing
 	}
