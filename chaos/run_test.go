@@ -58,7 +58,7 @@ func (w *world) storm(dice *rand.Rand, faults []fault) {
 	struck := map[string]int{}
 	defer func() { w.t.Logf("faults:\n%s", tally(struck)) }()
 	for i, f := range faults {
-		if _, found := w.record.processes(); len(found) > 0 || len(w.record.found()) > 0 || w.t.Failed() {
+		if found := w.unexplained(); len(found) > 0 || len(w.record.found()) > 0 || w.t.Failed() {
 			w.record.fail(found...)
 			return
 		}
@@ -70,6 +70,21 @@ func (w *world) storm(dice *rand.Rand, faults []fault) {
 		struck[f.name]++
 		time.Sleep(time.Duration(200+dice.IntN(1800)) * time.Millisecond)
 	}
+}
+
+// replyLag is the longest that a transaction's reply can take to be recorded.
+const replyLag = 20 * time.Second
+
+// unexplained returns the starts and stops that have no cause. An agent can act
+// on a write before its reply is back, so it waits for any such reply first.
+func (w *world) unexplained() (found []check.Violation) {
+	_ = poll(replyLag, func() error {
+		if _, found = w.record.processes(); len(found) > 0 {
+			return errors.New(found[0].Text)
+		}
+		return nil
+	}) // found holds what is left
+	return found
 }
 
 // calmDown checks what must come true once faults stop.
@@ -93,8 +108,7 @@ func (w *world) calmDown() {
 	for _, m := range w.members() {
 		m.signal(syscall.SIGCONT) // fails if it has ended
 	}
-	_, found := w.record.processes()
-	w.record.fail(found...)
+	w.record.fail(w.unexplained()...)
 	incidents, _ := w.incidents()
 	w.record.mu.Lock()
 	pages := check.Pages{Incidents: incidents, Openings: maps.Clone(w.record.openings), Lasting: lasting, Calm: calm, Restores: w.restores, Outages: w.outages}
