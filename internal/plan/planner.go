@@ -38,6 +38,8 @@ type Planner struct {
 	backlog  backlog
 	// missingSince is when the spec was first found absent.
 	missingSince instant
+	// shortSince is when a controller came to lack nodes.
+	shortSince instant
 	// began is the time of the first round, and resumed that or the end of the
 	// last outage.
 	began, resumed time.Time

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/alerts"
 	"github.com/dsfarm/dsfarm/internal/keys"
@@ -18,6 +19,10 @@ const podIDLabel = "pod_id"
 
 // notNeeded is why an eligible node has no replica.
 const notNeeded = "the node is eligible, but the set has enough replicas"
+
+// shortageSettle is how long a controller must be short to page, so that nodes
+// which are labelled a moment after the spec is written wake nobody.
+const shortageSettle = 5 * time.Second
 
 // misplacement says why a replica should not be where it is, or nothing.
 func (r *round) misplacement(s *spot) string {
@@ -144,7 +149,10 @@ func (r *round) reportReplicas() {
 		// A misplaced replica that still runs stands in for its successor.
 		short -= len(slices.DeleteFunc(slices.Clone(stuck), func(s *spot) bool { return s.down }))
 	}
+	r.time(&r.shortSince, short > 0)
 	switch {
+	case short > 0 && !r.lasted(r.shortSince, shortageSettle):
+		r.keep(alerts.NotEnoughNodes)
 	case short > 0:
 		r.raise(alerts.NotEnoughNodes, nil,
 			fmt.Sprintf("%s has nodes for only %d of %s", r.ref, r.controller.Replicas-short, count(r.controller.Replicas, "replica")),

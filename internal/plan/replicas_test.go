@@ -55,6 +55,8 @@ func TestNoReplicasDesiredIsInvalidAndKeepsThePods(t *testing.T) {
 func TestTooFewNodesPlacesWhatFitsAndPages(t *testing.T) {
 	w, nodes := replicated(t, 2, 2)
 	w.deploy(app, "1", replicas(3))
+	w.step(time.Second)
+	w.wantPages(nil) // a node may be about to be labelled
 	w.run(time.Minute)
 	w.wantOpen("not_enough_nodes rc/app")
 	nodes = append(nodes, w.addHosts(1, agent)...)
