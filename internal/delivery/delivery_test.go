@@ -239,7 +239,7 @@ func TestOnlyARepeaterHearsOfAFiringAlertAgain(t *testing.T) {
 	}
 }
 
-func TestDirectAlertRepeatsUntilResolvedAndHonoursRetryAfter(t *testing.T) {
+func TestDirectAlertIsSentOnceEachTimeAndHonoursRetryAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		healthy, throttled := &inbox{name: "healthy"}, &inbox{name: "throttled"}
 		throttled.answer = func(context.Context, alerting.Alert) error {
@@ -248,12 +248,15 @@ func TestDirectAlertRepeatsUntilResolvedAndHonoursRetryAfter(t *testing.T) {
 			}
 			return nil
 		}
-		direct := delivery.New(delivery.Config{Senders: []alerting.Sender{throttled, healthy}, Log: quiet(), Metrics: metrics.New()}).Direct(time.Minute)
+		direct := delivery.New(delivery.Config{Senders: []alerting.Sender{throttled, healthy}, Log: quiet(), Metrics: metrics.New()}).Direct()
 		go direct.Run(t.Context())
 		synctest.Wait()
 
-		direct.Set(alerting.Alert{Name: "x"})
-		time.Sleep(150 * time.Second)
+		for range 3 {
+			direct.Set(alerting.Alert{Name: "x"})
+			time.Sleep(45 * time.Second)
+		}
+		time.Sleep(time.Hour)
 		direct.Set(alerting.Alert{Name: "x", Resolved: true})
 		time.Sleep(time.Hour)
 		if healthy.String() != "+x +x +x -x" || throttled.String() != "+x -x" {

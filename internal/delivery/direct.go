@@ -13,21 +13,20 @@ import (
 // Direct carries one alert that cannot be stored, because it is about Consul.
 type Direct struct {
 	courier *Courier
-	every   time.Duration
 	alert   atomic.Pointer[alerting.Alert]
 	bells   []wake.Bell
 }
 
-// Direct returns a channel that repeats a firing alert at an interval.
-func (c *Courier) Direct(every time.Duration) *Direct {
-	d := &Direct{courier: c, every: every}
+// Direct returns a channel that has nothing to send yet.
+func (c *Courier) Direct() *Direct {
+	d := &Direct{courier: c}
 	for range c.cfg.Senders {
 		d.bells = append(d.bells, wake.New())
 	}
 	return d
 }
 
-// Set fires or resolves the alert.
+// Set has the alert sent once more to each sender, in place of any not yet sent.
 func (d *Direct) Set(alert alerting.Alert) {
 	d.alert.Store(&alert)
 	for _, bell := range d.bells {
@@ -43,13 +42,13 @@ func (d *Direct) Run(ctx context.Context) {
 			retry := newRetry()
 			var told *alerting.Alert
 			for ctx.Err() == nil {
-				if alert := d.alert.Load(); alert != nil && (alert != told || !alert.Resolved) {
+				if alert := d.alert.Load(); alert != told {
 					if d.courier.send(ctx, sender, *alert, &retry) == failed {
 						continue
 					}
 					told = alert
 				}
-				d.bells[i].Wait(ctx, d.every)
+				d.bells[i].Wait(ctx, time.Hour)
 			}
 		})
 	}

@@ -68,31 +68,28 @@ func (f *Farm) oldestFault() mirror.Fault {
 // cannot be stored, so every farm sends it, under one key.
 func (f *Farm) watchOutages(ctx context.Context) {
 	after := f.cfg.Timing.Outage
-	channel := f.courier.Direct(after)
+	channel := f.courier.Direct()
 	var group sync.WaitGroup
 	defer group.Wait()
 	group.Go(func() { channel.Run(ctx) })
 
-	var open *alerting.Alert
-	var lastFault time.Time
+	pager := outagePager{after: after}
+	var alert alerting.Alert
 	for backoff.Sleep(ctx, min(time.Second, after/10)) == nil {
 		fault := f.oldestFault()
 		f.meters.health(f.Ready() == nil, errors.Is(fault.Err, consul.ErrDenied))
 		shards, watched := f.view.Shards()
 		f.meters.load(shards, watched, f.client.Strain())
-		if fault.Err != nil {
-			lastFault = time.Now()
-		}
-		switch {
-		case open == nil && fault.Err != nil && time.Since(fault.Since) >= after:
-			open = new(f.outageAlert(fault))
-			channel.Set(*open)
-		case open != nil && time.Since(lastFault) >= after/4:
-			// The wait lets the other farms recover too. One that repeated the
-			// alert after this resolved it would open a second incident.
-			open.Resolved = true
-			channel.Set(*open)
-			open = nil
+		switch pager.see(fault, time.Now()) {
+		case trigger:
+			if alert.Key == "" || alert.Resolved {
+				alert = f.outageAlert(fault)
+			}
+			channel.Set(alert)
+		case resolve:
+			alert.Resolved = true
+			channel.Set(alert)
+		case keepQuiet:
 		}
 	}
 }
