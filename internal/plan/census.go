@@ -60,11 +60,12 @@ func (r *round) takeCensus() {
 	c := census{desired: running + silent + behind, available: running + behind, proven: running, canaries: running + silent, starting: silent}
 	for _, s := range r.spots {
 		c.desired += one(s.selected)
-		if !s.owned || !s.kept() && !s.frozen {
+		// A replica that is to be scaled away keeps its charge until it is gone.
+		if !s.owned || s.leaving && (!s.selected || !r.isCharged(s)) {
 			continue
 		}
 		current, cordoned := s.revision() == r.target.Revision, s.cordoned()
-		if !current && !s.down && !cordoned && !s.frozen {
+		if !current && !s.down && !cordoned && s.kept() {
 			c.behind = append(c.behind, s)
 		}
 		switch s.charged = r.isCharged(s); {

@@ -210,3 +210,12 @@ func TestAFailoverReopensNoStrandedAlertAndHurriesNoMove(t *testing.T) {
 	w.run(time.Minute)
 	w.wantAt("1", "n01", "n02", "n03")
 }
+
+// Scaling down picks the unhealthy first, and so the replica just updated.
+func TestAReplicaStaysChargedUntilItIsGone(t *testing.T) {
+	w, _ := replicated(t, 3, 3)
+	w.lag = time.Minute
+	w.deploy(app, "bad", replicas(2))
+	w.run(30 * time.Second)
+	w.wantAt("bad", "n01")
+}
