@@ -168,7 +168,7 @@ func (s *State) relabel(node *Node, entry kv.Entry) {
 	node.Labels, node.LabelsErr, node.LabelsIndex = nil, nil, entry.ModifyIndex
 	if entry.Exists() {
 		s.labelled++
-		parsed := parsedLabels{err: types.CheckName(node.Name)}
+		parsed := &parsedLabels{err: types.CheckName(node.Name)}
 		if parsed.err == nil {
 			parsed = s.nodeLabels.get(entry.Value, decodeNodeLabels)
 		}

@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
+	"weak"
 
 	"github.com/dsfarm/dsfarm/internal/document"
 	"github.com/dsfarm/dsfarm/internal/keys"
@@ -16,31 +18,37 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// memo decodes equal values once, so that they share one result. It starts
-// afresh when full: results in use live on, and are decoded once more at worst.
+// memo decodes equal values once, so that they share one result for as long as
+// anything uses it.
 type memo[T any] struct {
-	results map[string]T
-	bytes   int
+	results map[[sha256.Size]byte]weak.Pointer[T]
+	// purgeAt is the size at which the entries of unused results are dropped.
+	purgeAt int
 }
 
-const memoBytes = 8 << 20
+const minPurgeAt = 128
 
-func (m *memo[T]) get(value []byte, decode func([]byte) T) T {
-	if result, ok := m.results[string(value)]; ok {
+func (m *memo[T]) get(value []byte, decode func([]byte) *T) *T {
+	sum := sha256.Sum256(value)
+	if result := m.results[sum].Value(); result != nil {
 		return result
 	}
-	const entryOverhead = 512
-	if m.results == nil || m.bytes > memoBytes {
-		m.results, m.bytes = map[string]T{}, 0
+	if len(m.results) >= m.purgeAt {
+		used := map[[sha256.Size]byte]weak.Pointer[T]{}
+		for sum, result := range m.results {
+			if result.Value() != nil {
+				used[sum] = result
+			}
+		}
+		m.results, m.purgeAt = used, max(minPurgeAt, 2*len(used))
 	}
 	result := decode(value)
-	m.results[string(value)] = result
-	m.bytes += len(value) + entryOverhead
+	m.results[sum] = weak.Make(result)
 	return result
 }
 
-// maxSharedHealths bounds State.healths, which starts afresh as a memo does.
-const maxSharedHealths = 4096
+// maxSharedHealths bounds State.healths, which starts afresh when full.
+const maxSharedHealths = 256
 
 // shared returns one copy of equal reports. Nearly all of a set's are equal.
 func (s *State) shared(h *Health) *Health {
@@ -62,15 +70,15 @@ type parsedLabels struct {
 	err error
 }
 
-func decodeNodeLabels(value []byte) parsedLabels {
+func decodeNodeLabels(value []byte) *parsedLabels {
 	set, err := labels.ParseSet(value)
 	if err != nil {
-		return parsedLabels{err: err}
+		return &parsedLabels{err: err}
 	}
 	if set == nil {
 		set = labels.Set{}
 	}
-	return parsedLabels{set: set}
+	return &parsedLabels{set: set}
 }
 
 func decodePodLabels(value []byte) *PodLabels {

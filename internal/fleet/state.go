@@ -41,9 +41,9 @@ type State struct {
 	// records holds the small trees undecoded.
 	records map[keys.Tree]map[string]kv.Entry
 
-	manifests  memo[*types.Manifest]
+	manifests  memo[types.Manifest]
 	nodeLabels memo[parsedLabels]
-	podLabels  memo[*PodLabels]
+	podLabels  memo[PodLabels]
 	healths    map[Health]*Health
 }
 
