@@ -151,7 +151,7 @@ func (r *round) reportReplicas() {
 	}
 	r.time(&r.shortSince, short > 0)
 	switch {
-	case short > 0 && !r.lasted(r.shortSince, shortageSettle):
+	case short > 0 && !r.previewing && !r.lasted(r.shortSince, shortageSettle):
 		r.keep(alerts.NotEnoughNodes)
 	case short > 0:
 		r.raise(alerts.NotEnoughNodes, nil,
