@@ -27,8 +27,8 @@ type census struct {
 	charged []*spot
 	// updated counts the other pods that this round updates.
 	updated int
-	// behind are on live nodes that are not cordoned, and lack the target. Of
-	// a long backlog only the first are here.
+	// behind lack the target, on nodes that are not cordoned, and that are live or
+	// excused. Of a long backlog only the first are here.
 	behind []*spot
 	// warming is set if a pod at the target is inside its min_ready.
 	warming bool
@@ -65,7 +65,7 @@ func (r *round) takeCensus() {
 			continue
 		}
 		current, cordoned := s.revision() == r.target.Revision, s.cordoned()
-		if !current && !s.down && !cordoned && s.kept() {
+		if !current && s.kept() && !cordoned && (!s.down || r.isExcused(s)) {
 			c.behind = append(c.behind, s)
 		}
 		switch s.charged = r.isCharged(s); {

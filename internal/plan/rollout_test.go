@@ -188,6 +188,32 @@ func TestGoodBadRollbackGood(t *testing.T) {
 	}
 }
 
+func TestGoingBackReachesTheOnlyNodeThatARevisionSilenced(t *testing.T) {
+	for name, meanwhile := range map[string]func(*world){
+		"at once":          func(*world) {},
+		"after a failover": (*world).failOver,
+		"after a pause": func(w *world) {
+			w.deploy(logs, "1", "rollout: {paused: true}")
+			w.run(time.Minute)
+			w.wantAt("fatal", "n01")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothRunners(t, func(t *testing.T, r runner) {
+				w, nodes := running(t, 5, r)
+				w.deploy(logs, "fatal")
+				w.run(time.Minute)
+				w.wantAt("fatal", "n01")
+				meanwhile(w)
+				w.deploy(logs, "1")
+				w.run(time.Minute)
+				w.wantAt("1", nodes...)
+				w.wantState(logs, status.Converged)
+			})
+		})
+	}
+}
+
 func TestARollbackIsPacedButNotBlockedByChargedNodes(t *testing.T) {
 	w, nodes := running(t, 6, agent)
 	w.deploy(logs, "2")

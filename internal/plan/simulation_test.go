@@ -252,6 +252,19 @@ func (s *simulation) forgive() {
 	}
 }
 
+// checkMended fails if a pod that an update took down lacks a newer revision.
+func (s *simulation) checkMended() {
+	for ref, nodes := range s.takenDown {
+		for name := range nodes {
+			node := s.state.Node(name)
+			intent := node.Pod("app").Intent
+			if s.state.Active(s.state.Set(ref)) && node.Readable() && intent != nil && intent.Revision != s.status(ref).Revision {
+				s.t.Fatalf("%s took %s down, and has left it at an older revision", ref, name)
+			}
+		}
+	}
+}
+
 func (s *simulation) checkGuard(ref types.SetRef) {
 	recent := slices.DeleteFunc(s.removals[ref], func(at time.Time) bool { return s.now.Sub(at) >= 10*time.Minute })
 	s.removals[ref] = append(recent, s.now)
@@ -269,6 +282,7 @@ func (s *simulation) play() {
 		s.disturb()
 		s.step(pick(s, 0, time.Second, 11*time.Second, 11*time.Second, 70*time.Second, 3*time.Minute))
 		s.forgive()
+		s.checkMended()
 		for _, ref := range simulatedSets {
 			if s.sets[ref] == nil {
 				delete(s.removals, ref) // a set that is gone has no past
