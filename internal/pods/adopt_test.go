@@ -90,7 +90,7 @@ func TestAdoptionChangesNothing(t *testing.T) {
 	n := startNode(t, Config{})
 	m := n.ensure(shell("[ -e once ] || { touch once; exit 1; }; "+idle, `status: {command: [sh, -c, "echo >> checks"]}`))
 	before := n.awaitHealth(m, report.Passing)
-	helpers := HelperPIDs(n.cfg.Root)
+	helpers := helperPIDs(n.cfg.Root)
 	n.stop()
 	must(t, os.Remove(n.home("checks")))
 	n.history()
@@ -102,7 +102,7 @@ func TestAdoptionChangesNothing(t *testing.T) {
 	if seen := n.history(); before.Restarts != 1 || n.changes.Load() != 0 || !reflect.DeepEqual(seen, []Status{before}) {
 		t.Errorf("before %+v, then %+v", before, seen)
 	}
-	if now := HelperPIDs(n.cfg.Root); len(now) != 1 || !slices.Equal(now, helpers) {
+	if now := helperPIDs(n.cfg.Root); len(now) != 1 || !slices.Equal(now, helpers) {
 		t.Errorf("helpers %v, then %v", helpers, now)
 	}
 }
@@ -124,8 +124,8 @@ func TestOutputOutlivesAgentAndCopier(t *testing.T) {
 		t.Errorf("log files: %v", files)
 	}
 
-	must(t, syscall.Kill(HelperPIDs(root)[0], syscall.SIGKILL))
-	testrig.Eventually(t, "the copier to die", func() bool { return len(HelperPIDs(root)) == 0 })
+	must(t, syscall.Kill(helperPIDs(root)[0], syscall.SIGKILL))
+	testrig.Eventually(t, "the copier to die", func() bool { return len(helperPIDs(root)) == 0 })
 	step("b")
 	awaitFile(t, filepath.Join(home, "wrote"), "\n")
 	n := startNode(t, Config{Root: root})
@@ -188,7 +188,7 @@ func TestStopAll(t *testing.T) {
 	}
 	n.stop()
 	must(t, StopAll(t.Context(), n.cfg.Root))
-	if left := append(processesOf(n), HelperPIDs(n.cfg.Root)...); len(left) > 0 {
+	if left := append(processesOf(n), helperPIDs(n.cfg.Root)...); len(left) > 0 {
 		t.Errorf("left: %v", left)
 	}
 	n.start()

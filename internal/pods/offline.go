@@ -90,14 +90,3 @@ func LogFiles(root string, pod types.PodID) ([]LogFile, error) {
 	}
 	return files, err
 }
-
-// HelperPIDs lists the live processes that serve a root and are neither its
-// agent nor its pods.
-func HelperPIDs(root string) []int {
-	if l, err := findRoot(root); err == nil {
-		if id := l.logs().Copier(); id.Alive() {
-			return []int{id.PID}
-		}
-	}
-	return nil
-}

@@ -186,3 +186,14 @@ func readPID(t *testing.T, path string) (pid int) {
 	must(t, err)
 	return pid
 }
+
+// helperPIDs lists the live processes that serve a root and are neither its
+// agent nor its pods.
+func helperPIDs(root string) []int {
+	if l, err := findRoot(root); err == nil {
+		if id := l.logs().Copier(); id.Alive() {
+			return []int{id.PID}
+		}
+	}
+	return nil
+}

@@ -46,7 +46,7 @@ func TestRunUpdateRemove(t *testing.T) {
 	if alive(second.PIDs[0]) {
 		t.Error("the process is left")
 	}
-	testrig.Eventually(t, "the copier to end", func() bool { return len(HelperPIDs(n.cfg.Root)) == 0 })
+	testrig.Eventually(t, "the copier to end", func() bool { return len(helperPIDs(n.cfg.Root)) == 0 })
 }
 
 func TestEnvironment(t *testing.T) {
@@ -71,7 +71,7 @@ launchables:
 	}
 	wantContains(t, read(config+".yaml"), "level: info\n")
 	wantContains(t, read(config+".limits.yaml"), "{cpus: 0.5, memory: 1024}")
-	for _, pid := range append(HelperPIDs(n.cfg.Root), s.PIDs...) {
+	for _, pid := range append(helperPIDs(n.cfg.Root), s.PIDs...) {
 		if strings.Contains(read(fmt.Sprintf("/proc/%d/environ", pid)), "CONSUL") {
 			t.Errorf("process %d has the token", pid)
 		}
