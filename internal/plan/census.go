@@ -42,7 +42,7 @@ func (r *round) isCharged(s *spot) bool {
 	ro := &r.memory.Rollout
 	// A deleted intent has no index to go by, and must not free the budget.
 	reached := ro.After != 0 && (s.pod.IntentIndex > ro.After || s.pod.Intent == nil && s.down)
-	if !reached || s.available || s.cordoned() || r.isExcused(s) {
+	if !reached || r.unreported || s.available || s.cordoned() || r.isExcused(s) {
 		return false
 	}
 	// A pod that was given the last good revision instead has not been reached.
