@@ -64,9 +64,11 @@ func (h *host) boot() {
 func (h *host) die() {
 	h.dead = true
 	h.w.del(keys.Alives.Node(h.name))
-	for pod := range h.told {
-		h.w.del(keys.P2Health(h.name, pod))
+	var health []string
+	for _, pod := range h.w.state.Node(h.name).Pods {
+		health = append(health, keys.P2Health(h.name, pod.ID))
 	}
+	h.w.del(health...)
 }
 
 func versionOf(manifest string) string {
