@@ -87,6 +87,8 @@ func TestEachTokenIsConfinedToItsOwnKeys(t *testing.T) {
 		"dsfarm/alerts/invalid_labels":            {"farm", viewers},
 		"dsfarm/status/daemon_sets/logs":          {"farm", viewers},
 		"dsfarm/events/daemon_sets/logs":          {"farm", viewers},
+		"dsfarm/events/node/web1/recent":          {"farm agent labeller", viewers},
+		"dsfarm/events/node/web10/recent":         {"farm", viewers},
 		"dsfarm/revisions/daemon_sets/logs/state": {"farm", viewers},
 		"lock/daemon_sets/logs":                   {"farm", viewers},
 		"health/logship/web1":                     {"", viewers},
@@ -96,7 +98,7 @@ func TestEachTokenIsConfinedToItsOwnKeys(t *testing.T) {
 		access[fmt.Sprintf(key, "web1")] = struct{ write, read string }{"farm", viewers + "agent labeller"}
 		access[fmt.Sprintf(key, "web10")] = struct{ write, read string }{"farm", viewers}
 	}
-	for _, key := range []string{"reality/%s/logship", "dsfarm/health/%s/logship", "dsfarm/nodes/%s", "dsfarm/alive/%s", "dsfarm/events/node/%s/recent"} {
+	for _, key := range []string{"reality/%s/logship", "dsfarm/health/%s/logship", "dsfarm/nodes/%s", "dsfarm/alive/%s"} {
 		access[fmt.Sprintf(key, "web1")] = struct{ write, read string }{"agent labeller", viewers}
 		access[fmt.Sprintf(key, "web10")] = struct{ write, read string }{"", viewers}
 	}

@@ -104,7 +104,11 @@ func TestPodsOutlastAConsulOutageOfThreeTTLs(t *testing.T) {
 	})
 	logs.waitOne(web1, 1)
 	f.proxy.Set(testrig.Pass())
-	web1.waitEvents("ready", "ready")
+	// A farm that is back first adds an event between the two.
+	testrig.Eventually(t, "the node to join a second time", func() bool {
+		history, _ := f.Get("dsfarm/events/node/web1/recent")
+		return strings.Count(history, "joined") == 2
+	})
 	logs.wantUndisturbed(web1)
 }
 

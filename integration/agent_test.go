@@ -249,6 +249,35 @@ func TestEventsTellOfPressureCordonsAndReboots(t *testing.T) {
 	web1.waitEvents("ready", "cordoned", "rebooted", "out_of_disk", "disk_recovered", "uncordoned", "not_ready", "ready")
 }
 
+func TestEachLossOfAnAgentIsOneEventWhicheverFarmLeads(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	first := f.startFarm("--name", "first")
+	web1, web2, web3 := f.startNode("web1"), f.startNode("web2"), f.startNode("web3")
+	die := func(n *node) {
+		n.end(syscall.SIGKILL)
+		_, err := f.Client.Session().Destroy(n.session(), nil)
+		f.must(err)
+	}
+	die(web1)
+	web1.waitEvents("ready", "not_ready")
+
+	// The next leader finds both nodes down, and takes them in name order.
+	first.stop()
+	die(web2)
+	f.startFarm("--name", "second")
+	web2.waitEvents("ready", "not_ready")
+	web1.waitEvents("ready", "not_ready")
+
+	// By the time that it tells of web3, it has seen web1 return.
+	web1.start()
+	web1.waitEvents("ready", "not_ready", "ready")
+	die(web3)
+	web3.waitEvents("ready", "not_ready")
+	die(web1)
+	web1.waitEvents("ready", "not_ready", "ready", "not_ready")
+}
+
 func TestAgentFlagsAreChecked(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t)

@@ -45,6 +45,7 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 		return []Op{{Verb: "delete-cas", Key: "intent/" + node + "/p"}, {Verb: "delete-cas", Key: "labels/pod/" + node + "/p"}}
 	}
 	update := []Op{{Verb: "cas", Key: "intent/a/p", Value: []byte(build(2))}}
+	down := []Op{{Verb: "cas", Key: "dsfarm/events/node/a/recent"}}
 	noted := func(notes ...Note) func(Store) {
 		return func(s Store) {
 			for i, note := range notes {
@@ -64,6 +65,8 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 		"a removal without":       {noted(), remove("a"), Cause},
 		"an owner left behind":    {noted(), remove("c")[:1], Ownership},
 		"a lost lock":             {func(s Store) { delete(s, "lock/daemon_sets/s") }, update, Fencing},
+		"a node's event":          {func(s Store) { s["dsfarm/leader"] = Entry{Session: "x"} }, down, ""},
+		"one from a follower":     {noted(), down, Fencing},
 		"one removal too many":    {noted(spent), remove("c"), Guard},
 		"an approved one":         {noted(spent, Note{Offered: 1}, Note{Accepted: true}), remove("c"), ""},
 		"an approval used twice":  {noted(spent, Note{Offered: 1}, Note{Accepted: true}, spent), remove("c"), Guard},

@@ -116,6 +116,8 @@ func (w Write) fenced(op Op, after Store) []Violation {
 		return broke(Ownership, "%s wrote %s, which is no farm's to write", w.Farm, op.Key)
 	case strings.HasPrefix(op.Key, "dsfarm/alerts/"), strings.HasPrefix(op.Key, "dsfarm/events/") && op.Deletes():
 		locks = append(locks, "dsfarm/leader")
+	case strings.HasPrefix(op.Key, "dsfarm/events/node/"):
+		locks = []string{"dsfarm/leader"}
 	case locks == nil:
 		for _, set := range w.Before.Under("lock/") {
 			locks = append(locks, "lock/"+set)

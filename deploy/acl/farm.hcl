@@ -14,7 +14,6 @@ key_prefix "health/" { policy = "read" }
 key_prefix "dsfarm/nodes/" { policy = "read" }
 key_prefix "dsfarm/alive/" { policy = "read" }
 key_prefix "dsfarm/health/" { policy = "read" }
-key_prefix "dsfarm/events/" { policy = "read" }
 
 # Pods.
 key_prefix "intent/" { policy = "write" }
@@ -30,8 +29,7 @@ key_prefix "dsfarm/farms/" { policy = "write" }
 key_prefix "dsfarm/status/" { policy = "write" }
 key_prefix "dsfarm/revisions/" { policy = "write" }
 key_prefix "dsfarm/alerts/" { policy = "write" }
-key_prefix "dsfarm/events/daemon_sets/" { policy = "write" }
-key_prefix "dsfarm/events/replication_controllers/" { policy = "write" }
+key_prefix "dsfarm/events/" { policy = "write" }
 
 # A farm deletes an approval as it uses it.
 key_prefix "dsfarm/approvals/" { policy = "write" }

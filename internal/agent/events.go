@@ -15,7 +15,7 @@ import (
 
 // conditionEvents names the event for a condition that turns true, and false.
 var conditionEvents = map[report.ConditionType]map[bool]string{
-	report.Ready:         {true: "ready", false: "not_ready"},
+	report.Ready:         {true: "ready", false: events.NotReady},
 	report.OutOfDisk:     {true: "out_of_disk", false: "disk_recovered"},
 	report.InodePressure: {true: "inode_pressure", false: "inodes_recovered"},
 }

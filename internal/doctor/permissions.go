@@ -16,7 +16,7 @@ var (
 	operatorTrees = []keys.Tree{keys.DaemonSets, keys.Controllers, keys.NodeLabels, keys.Taints, keys.Approvals}
 	farmTrees     = []keys.Tree{
 		keys.Intents, keys.PodLabels, keys.DaemonSetLocks, keys.ControllerLocks, keys.Statuses, keys.Revisions,
-		keys.Alerts, keys.Claims, keys.Approvals, keys.Farms, keys.Cluster, keys.Leader,
+		keys.Alerts, keys.Events, keys.Claims, keys.Approvals, keys.Farms, keys.Cluster, keys.Leader,
 	}
 )
 

@@ -19,6 +19,9 @@ const (
 	maxNodes        = 10
 )
 
+// NotReady is the one type of event that both agents and farms write.
+const NotReady = "not_ready"
+
 // Event is one thing that happened.
 type Event struct {
 	Time time.Time `json:"time"`

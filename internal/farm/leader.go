@@ -71,6 +71,7 @@ func (t *term) lead(ctx context.Context) {
 	defer cancel()
 	fence := kv.Held(keys.Leader, t.session)
 	group.Go(func() { t.courier.Run(ctx, fence) })
+	group.Go(func() { t.tellSilences(ctx, fence) })
 
 	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	var prunedAt time.Time

@@ -40,6 +40,9 @@ func (t *term) routeNodes(state *fleet.State, changes []fleet.NodeChange) {
 	}
 	census := false
 	for _, change := range changes {
+		if change.Liveness {
+			t.silenceBell.Ring()
+		}
 		if census = census || change.Census; change.Relabelled && !change.Census {
 			continue
 		}

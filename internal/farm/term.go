@@ -28,7 +28,7 @@ type term struct {
 	session   kv.Session
 	clusterID report.ClusterID
 
-	assignBell, leaderBell wake.Bell
+	assignBell, leaderBell, silenceBell wake.Bell
 
 	mu       sync.Mutex
 	children map[types.SetRef]*child
@@ -61,7 +61,7 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 	}
 	t := &term{
 		Farm: f, session: session, clusterID: cluster,
-		assignBell: wake.New(), leaderBell: wake.New(),
+		assignBell: wake.New(), leaderBell: wake.New(), silenceBell: wake.New(),
 		children: map[types.SetRef]*child{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)

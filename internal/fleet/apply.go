@@ -51,6 +51,8 @@ type NodeChange struct {
 	Was        labels.Set
 	// Census is set if the node came, went, or became readable or unreadable.
 	Census bool
+	// Liveness is set if the node's agent took or lost its lock.
+	Liveness bool
 }
 
 // PodChange is a change to a pod's intent, labels, reality or health.
@@ -149,7 +151,8 @@ func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
 		case keys.Nodes:
 			node.Record = decodeRecord(entry)
 		case keys.Alives:
-			node.Alive = entry.Session != ""
+			alive := entry.Session != ""
+			node.Alive, change.Liveness = alive, alive != node.Alive
 		default:
 			node.Claims = nil
 			if entry.Exists() {
