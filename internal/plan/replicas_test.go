@@ -219,3 +219,21 @@ func TestAReplicaStaysChargedUntilItIsGone(t *testing.T) {
 	w.run(30 * time.Second)
 	w.wantAt("bad", "n01")
 }
+
+func TestAHeldReplicaThatTheRolloutBrokeGetsTheNextRevision(t *testing.T) {
+	w, _ := replicated(t, 2, 3, "max_removals: 0")
+	w.deploy(app, "fatal", replicas(2), "max_removals: 0")
+	w.run(10 * time.Minute)
+	w.deploy(app, "3", replicas(2), "max_removals: 0", "rollout: {paused: true}")
+	w.run(time.Minute)
+	w.wantProblem(app, "removals_held", "1 pod would be removed")
+	w.wantAt("3")
+
+	w.deploy(app, "3", replicas(2), "max_removals: 0")
+	w.run(time.Minute)
+	w.wantAt("3", "n01", "n03")
+	w.wantProblem(app, "removals_held", "1 pod would be removed")
+	if pages := w.pages["removals_held rc/app"]; pages != 1 {
+		t.Errorf("the hold paged %d times", pages)
+	}
+}

@@ -46,7 +46,9 @@ const awaitsCanary = "waiting for the canary"
 // rollOut updates as many pods as the rollout allows, and says why the rest wait.
 func (r *round) rollOut() {
 	outdated := r.where(func(s *spot) bool {
-		return s.kept() && !s.stepped && s.pod.Intent != nil && s.revision() != r.target.Revision
+		// A replica whose removal is held keeps its charge, which a newer revision can end.
+		stays := s.kept() || s.charged && s.reason == status.RemovalHeld
+		return stays && !s.stepped && s.pod.Intent != nil && s.revision() != r.target.Revision
 	})
 	for _, s := range outdated {
 		s.turn = r.turnOf(s)
@@ -58,12 +60,16 @@ func (r *round) rollOut() {
 		return int(a.turn) - int(b.turn)
 	})
 	for _, s := range outdated {
+		reason, detail := s.reason, s.detail
 		if s.turn == turnDown {
 			s.say(status.Deferred, "the node is down; it is updated when it returns")
 		} else if obstacle := r.obstacle(s); obstacle != "" {
 			s.say(status.Waiting, obstacle)
 		} else if r.fitsUpdate(s) {
 			r.update(s)
+		}
+		if s.leaving {
+			s.say(reason, detail)
 		}
 	}
 }
