@@ -78,7 +78,7 @@ func (t *term) silentNodes() types.NodeSet {
 	silent := types.NodeSet{}
 	t.view.Read(func(state *fleet.State) {
 		for node := range state.Nodes() {
-			if node.Record != nil && !node.Alive {
+			if node.Record != nil && !node.Alive && types.CheckName(node.Name) == nil {
 				silent.Add(node.Name)
 			}
 		}
@@ -90,9 +90,6 @@ func (t *term) silentNodes() types.NodeSet {
 // adds to its history in one transaction, so one that returns in between makes
 // the write fail.
 func (t *term) tellSilence(ctx context.Context, fence kv.Op, node types.NodeName, at time.Time) error {
-	if types.CheckName(node) != nil {
-		return nil
-	}
 	history, err := t.client.Get(ctx, keys.NodeEvents(node))
 	if err != nil || !lacksSilence(history.Value) {
 		return err
