@@ -186,7 +186,7 @@ func (s *simulation) serving(name types.NodeName) bool {
 	pod := node.Pod("app")
 	health := node.Health(pod, s.now)
 	return !s.hosts[name].dead && pod.Intent != nil && pod.Reality != nil && pod.Reality.Revision == pod.Intent.Revision &&
-		health != nil && health.Status == report.Passing
+		health != nil && health.Status == report.Passing && (health.Revision == "" || health.Revision == pod.Intent.Revision)
 }
 
 // check holds the safety rules. It goes by the operator's wishes and the hosts'
