@@ -64,8 +64,11 @@ func (r *round) openRollout() {
 func (r *round) judgeRollout(vacant int) {
 	ro := &r.memory.Rollout
 	if len(ro.Excused) > 0 {
-		unavailable := types.NewNodeSet(nodeNames(r.where(func(s *spot) bool { return s.kept() && !s.available }))...)
-		ro.Excused = slices.DeleteFunc(ro.Excused, func(node types.NodeName) bool { return !unavailable.Has(node) })
+		// A pod that serves again before the rollback reaches it is not broken.
+		broken := types.NewNodeSet(nodeNames(r.where(func(s *spot) bool {
+			return s.kept() && !s.available && (!s.serving || s.revision() == r.target.Revision)
+		}))...)
+		ro.Excused = slices.DeleteFunc(ro.Excused, func(node types.NodeName) bool { return !broken.Has(node) })
 	}
 	r.takeCensus()
 	if r.unreported {

@@ -509,3 +509,16 @@ func TestAnOutageOfConsulRollsNothingBack(t *testing.T) {
 	w.wantAt("2", nodes...)
 	w.wantPages(nil)
 }
+
+// A pod whose intent is deleted goes on running, though it does not count as serving.
+func TestARollbackKeepsTheBudgetForAPodThatOnlySeemedBroken(t *testing.T) {
+	w, nodes := running(t, 3, agent)
+	w.deploy(logs, "2")
+	w.run(5 * time.Minute)
+	w.del(keys.Intents.Pod("n02", "app"))
+	w.deploy(logs, "1")
+	w.settle()
+	w.wantAt("1", "n01")
+	w.run(time.Minute)
+	w.wantAt("1", nodes...)
+}
