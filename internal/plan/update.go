@@ -68,6 +68,7 @@ func (r *round) rollOut() {
 		} else if r.fitsUpdate(s) {
 			r.update(s)
 		}
+		// The status must go on showing the hold, which needs an operator.
 		if s.leaving {
 			s.say(reason, detail)
 		}
