@@ -6,6 +6,7 @@ run:
     - alertmanager
     - chaos
     - dashboard
+    - mutants
     - release
 
 linters:

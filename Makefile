@@ -22,7 +22,7 @@ FAULTS ?= 500
 DURATION ?= 20m
 CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./chaos
 
-.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager simulate chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
+.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -66,8 +66,13 @@ test-release: ## Test the archives, make install and a fresh clone; needs git, p
 	@$(GET_CONSUL) >/dev/null
 	PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -timeout 30m $(TESTFLAGS) -tags release -run TestRelease ./integration/
 
-simulate: ## Drive the planners through 5,000 random histories
-	go test -count=1 -run TestRandomHistories ./internal/plan -histories 5000
+HISTORIES ?= 5000
+
+simulate: ## Drive the planner through HISTORIES random histories
+	go test -count=1 -timeout 0 -run TestRandomHistories ./internal/plan -histories $(HISTORIES)
+
+simulate-mutants: ## Show that the simulation catches planners with a rule taken out
+	go test -count=1 -timeout 0 -tags mutants -v -run TestTheOracleCatches ./internal/plan
 
 # exec: as for demo. `make bench BENCHFLAGS=-h` lists the flags.
 RUN_BENCH = go build -buildvcs=false -o build/dsfarm-bench ./bench && consul="$$($(GET_CONSUL))" && \
@@ -114,7 +119,7 @@ lint: ## Run golangci-lint and go vet
 	@export PATH="$(TOOLS)/bin:$$PATH"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
-	go vet -tags chaos,alertmanager,dashboard,release ./...
+	go vet -tags chaos,alertmanager,dashboard,mutants,release ./...
 
 clean: ## Remove build/, with the tools fetched into it
 	rm -rf build

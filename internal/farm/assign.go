@@ -16,7 +16,7 @@ import (
 const assignTick = 10 * time.Second
 
 // assign starts and stops children so that this farm serves its share.
-func (t *term) assign(ctx context.Context, children *sync.WaitGroup) error {
+func (t *term) assign(ctx context.Context, group *sync.WaitGroup) error {
 	shares := newShares(t.session, t.cfg.Timing.Probation)
 	var sweptAt time.Time
 	for ctx.Err() == nil {
@@ -42,7 +42,7 @@ func (t *term) assign(ctx context.Context, children *sync.WaitGroup) error {
 				case take:
 					c := newChild(t, ref)
 					t.children[ref] = c
-					children.Go(func() { t.runChild(ctx, c) })
+					group.Go(func() { t.runChild(ctx, c) })
 				case give:
 					running.handOff.Store(true)
 					running.bell.Ring()

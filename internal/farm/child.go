@@ -25,8 +25,8 @@ import (
 const (
 	// childTick is the longest that a child goes without a pass.
 	childTick = 30 * time.Second
-	// nudgeDelay gathers changes that alter only a set's status.
-	nudgeDelay = time.Second
+	// soon gathers changes that alter only a set's status.
+	soon = time.Second
 	// stepsPerPass makes a large job look up from its work every second or so.
 	stepsPerPass = 8192
 	// planRest times the cost of a plan is the pause before the next, so that one
@@ -45,12 +45,12 @@ type child struct {
 	ref types.SetRef
 	log logrus.FieldLogger
 
-	bell    wake.Bell
-	nudged  atomic.Bool
-	handOff atomic.Bool
-	dirtyMu sync.Mutex
-	dirty   types.NodeSet
-	barrier barrier
+	bell       wake.Bell
+	wakingSoon atomic.Bool
+	handOff    atomic.Bool
+	dirtyMu    sync.Mutex
+	dirty      types.NodeSet
+	barrier    barrier
 
 	// The rest belongs to the child's own goroutine.
 	locked  bool
@@ -68,8 +68,8 @@ func newChild(t *term, ref types.SetRef) *child {
 	}
 }
 
-// poke asks for a pass. Like touch and nudge, it does nothing on a nil child.
-func (c *child) poke() {
+// wake asks for a pass. Like touch and wakeSoon, it does nothing on a nil child.
+func (c *child) wake() {
 	if c != nil {
 		c.bell.Ring()
 	}
@@ -85,11 +85,11 @@ func (c *child) touch(node types.NodeName) {
 	}
 }
 
-// nudge asks for a pass in a while.
-func (c *child) nudge() {
-	if c != nil && !c.nudged.Swap(true) {
-		time.AfterFunc(backoff.Jitter(nudgeDelay), func() {
-			c.nudged.Store(false)
+// wakeSoon asks for a pass in a while.
+func (c *child) wakeSoon() {
+	if c != nil && !c.wakingSoon.Swap(true) {
+		time.AfterFunc(backoff.Jitter(soon), func() {
+			c.wakingSoon.Store(false)
 			c.bell.Ring()
 		})
 	}

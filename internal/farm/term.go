@@ -31,7 +31,7 @@ type term struct {
 	assignBell, leaderBell, silenceBell wake.Bell
 
 	mu       sync.Mutex
-	children map[types.SetRef]*child
+	children children
 	// unassigned holds the sets whose lock or existence needs another look.
 	unassigned map[types.SetRef]struct{}
 }
@@ -62,7 +62,7 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 	t := &term{
 		Farm: f, session: session, clusterID: cluster,
 		assignBell: wake.New(), leaderBell: wake.New(), silenceBell: wake.New(),
-		children: map[types.SetRef]*child{}, unassigned: map[types.SetRef]struct{}{},
+		children: children{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)
 	member := status.Encode(report.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})

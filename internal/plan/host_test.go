@@ -2,11 +2,14 @@ package plan_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/kv"
+	manifests "github.com/dsfarm/dsfarm/internal/manifest"
 	"github.com/dsfarm/dsfarm/internal/report"
 	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -33,6 +36,17 @@ type host struct {
 	immune       bool
 	skew         time.Duration
 	told         map[types.PodID]string
+	// pods are those of which the host has ever had an intent.
+	pods []types.PodID
+	// runs is the version of pod "app" that the host has reported as installed.
+	runs    string
+	healthy bool
+}
+
+func (h *host) hearOf(pod types.PodID) {
+	if !slices.Contains(h.pods, pod) {
+		h.pods = append(h.pods, pod)
+	}
 }
 
 // addHosts adds n hosts with role=web, named n01, n02 and on.
@@ -63,12 +77,12 @@ func (h *host) boot() {
 // die leaves an agent's last health behind; P2's goes with its session.
 func (h *host) die() {
 	h.dead = true
-	h.w.del(keys.Alives.Node(h.name))
-	var health []string
-	for _, pod := range h.w.state.Node(h.name).Pods {
-		health = append(health, keys.P2Health(h.name, pod.ID))
+	gone := []string{keys.Alives.Node(h.name)}
+	for _, pod := range h.pods {
+		gone = append(gone, keys.P2Health(h.name, pod))
 	}
-	h.w.del(health...)
+	h.healthy = false
+	h.w.del(gone...)
 }
 
 func versionOf(manifest string) string {
@@ -77,33 +91,66 @@ func versionOf(manifest string) string {
 	return version
 }
 
-// run installs each intent. A version that starts with "bad" fails its check, and
-// one that starts with "fatal" kills the host.
-func (h *host) run() {
-	if h.dead || h.frozen || h.runner == nothing {
-		return
+var parsedManifests sync.Map
+
+// parsed returns nil for text that is no manifest.
+func parsed(text []byte) *types.Manifest {
+	known, ok := parsedManifests.Load(string(text))
+	if !ok {
+		var m *types.Manifest
+		if whole, err := manifests.Parse(text); err == nil {
+			m = &whole.Manifest
+		}
+		known, _ = parsedManifests.LoadOrStore(string(text), m)
 	}
-	node := h.w.state.Node(h.name)
-	for i := len(node.Pods) - 1; i >= 0; i-- {
-		pod := node.Pods[i]
-		if _, owned := pod.Owner(); pod.Intent == nil && !owned {
-			delete(h.told, pod.ID)
-			h.w.del(keys.Realities.Pod(h.name, pod.ID), keys.Healths.Pod(h.name, pod.ID), keys.P2Health(h.name, pod.ID))
-		}
-		if pod.Intent == nil || pod.Intent.Revision == "" {
-			continue
-		}
-		h.w.put(keys.Realities.Pod(h.name, pod.ID), pod.Intent.Text)
-		version, health := versionOf(pod.Intent.Text), report.Passing
-		if strings.HasPrefix(version, "fatal") && !h.immune {
-			h.die()
+	return known.(*types.Manifest)
+}
+
+// run installs each intent. An agent keeps a pod that has lost its intent but not
+// its owner; a preparer does not.
+func (h *host) run() {
+	for _, pod := range h.pods {
+		if h.dead || h.frozen || h.runner == nothing {
 			return
 		}
-		if h.sick || strings.HasPrefix(version, "bad") {
-			health = report.Critical
+		intent := h.w.store[keys.Intents.Pod(h.name, pod)]
+		owned := ownerIn(h.w.store[keys.PodLabels.Pod(h.name, pod)].Value).ID != ""
+		if m := parsed(intent.Value); m != nil {
+			h.start(m)
+		} else if !intent.Exists() && (h.runner == preparer || !owned) {
+			h.stop(pod)
 		}
-		h.tell(pod.ID, pod.Intent.Revision, health)
 	}
+}
+
+// start acts on how the version begins. "bad" fails its check. "fatal" kills the
+// host once it has written reality, and "crash" before it can.
+func (h *host) start(m *types.Manifest) {
+	version := versionOf(m.Text)
+	if strings.HasPrefix(version, "crash") && !h.immune {
+		h.die()
+		return
+	}
+	fatal, health := strings.HasPrefix(version, "fatal") && !h.immune, report.Passing
+	if h.sick || fatal || strings.HasPrefix(version, "bad") {
+		health = report.Critical
+	}
+	if m.ID == "app" {
+		h.runs, h.healthy = version, health == report.Passing
+	}
+	h.w.put(keys.Realities.Pod(h.name, m.ID), m.Text)
+	if fatal {
+		h.die()
+	} else {
+		h.tell(m.ID, m.Revision, health)
+	}
+}
+
+func (h *host) stop(pod types.PodID) {
+	if delete(h.told, pod); pod == "app" {
+		h.runs, h.healthy = "", false
+	}
+	h.w.del(keys.Realities.Pod(h.name, pod), keys.Healths.Pod(h.name, pod), keys.P2Health(h.name, pod))
 }
 
 func (h *host) tell(pod types.PodID, revision types.Revision, health report.HealthStatus) {

@@ -53,6 +53,8 @@ type basis struct {
 	mode   mode
 	pod    types.PodID
 	target types.Revision
+	// newPod is what a spare node must have room for.
+	newPod types.Revision
 }
 
 // mode is what the spec allows the set to do.

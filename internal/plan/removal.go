@@ -53,7 +53,7 @@ func (r *round) mismatchedLeaver(s *spot) leaver {
 
 // costOfRemoving exempts a node that is being retired.
 func (r *round) costOfRemoving(s *spot) cost {
-	if r.mode != deleted && !s.node.Exists() && s.down && r.age(s.downSince) >= retiredAfter {
+	if r.mode != deleted && !s.node.Exists() && s.down && r.lasted(s.downSince, retiredAfter) {
 		return free
 	}
 	return costsRemoval

@@ -115,7 +115,7 @@ func TestHistoryKeepsTenRevisionsAndTheLastGoodOne(t *testing.T) {
 		w.deploy(logs, fmt.Sprint("bad", i))
 		w.run(tick)
 	}
-	if m := w.sets[logs].memory; len(m.History) != 10 || !m.Knows(good) {
+	if m := w.sets[logs].stored.Memory; len(m.History) != 10 || !m.Knows(good) {
 		t.Errorf("the history is %v; want ten, with %s", m.History, good)
 	}
 }

@@ -3,78 +3,96 @@ package plan_test
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/report"
 	"github.com/dsfarm/dsfarm/internal/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-var histories = flag.Int("histories", 100, "how many random histories the simulation runs")
+var (
+	histories    = flag.Int("histories", 100, "how many random histories the simulation runs")
+	firstHistory = flag.Int("first-history", 0, "the seed of the first of them")
+)
 
-// TestRandomHistories checks the safety rules at every step of every history,
-// and that the fleet converges and then stays still once the faults stop.
+// TestRandomHistories has the oracle judge every write of every history, and
+// checks that the fleet converges and then stays still once the faults stop.
 func TestRandomHistories(t *testing.T) {
 	const workers = 2
 	for worker := range workers {
 		t.Run(fmt.Sprint(worker), func(t *testing.T) {
 			t.Parallel()
-			for seed := worker; seed < *histories; seed += workers {
-				newSimulation(t, uint64(seed)).play()
+			for n := worker; n < *histories; n += workers {
+				seed := uint64(*firstHistory + n)
+				t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newSimulation(t, seed).play() })
 			}
 		})
 	}
 }
 
-// wish is the spec that the simulated operator has written for a set.
-type wish struct {
-	selector, version                    string
-	budget, canary, removals, replicas   int
-	disabled, broken, rollback, isStatic bool
-}
-
+// simulation plays an operator, and bad luck.
 type simulation struct {
 	*world
-	seed   uint64
+	oracle *oracle
 	random *rand.Rand
 	diary  []string
 	nodes  []types.NodeName
-	wishes map[types.SetRef]*wish
-	// takenDown holds the pods that an update stopped and that have not served since.
-	takenDown map[types.SetRef]types.NodeSet
-	removals  map[types.SetRef][]time.Time
-	// approved holds how many more removals the operator has allowed.
-	approved map[types.SetRef]int
+	// mishaps are what this history is made of.
+	mishaps []string
 }
 
 var simulatedSets = []types.SetRef{logs, audit, app}
 
+// neighbour has a pod of its own, which claims the port that some versions do.
+var neighbour = ds("neighbour")
+
+var (
+	// releases make up a history that gets deep into rollouts.
+	releases = []string{"release", "release", "release", "wait", "wait", "wait", "wait", "pause", "promote", "die", "boot", "flap", "tamper", "fail over"}
+	anything = append([]string{
+		"release", "select", "select", "scale", "disable", "break", "delete", "relabel", "relabel many", "unlabel",
+		"boot", "taint", "taint", "approve", "neighbour",
+	}, releases...)
+	viewTroubles = []string{"lag", "catch up", "catch up some", "catch up some"}
+)
+
 func newSimulation(t *testing.T, seed uint64) *simulation {
-	s := &simulation{
-		seed: seed, random: rand.New(rand.NewPCG(seed, 1)), wishes: map[types.SetRef]*wish{},
-		takenDown: map[types.SetRef]types.NodeSet{}, removals: map[types.SetRef][]time.Time{}, approved: map[types.SetRef]int{},
-	}
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 1))}
 	s.world = newWorld(narrator{t, s})
-	s.nodes = append(s.addHosts(4, agent), s.addHosts(2, preparer)...)
-	s.onStep = s.check
+	s.oracle = newOracle(s.world)
+	s.witness = s.oracle
+	s.onStep = func(ref types.SetRef, _ *plan.Plan, step plan.Step) {
+		s.note("  %s %s %s %s", ref, step.Action, step.Node, s.oracle.intent(step.Node))
+	}
+	// Only a fleet of over 20 outgrows a problem's list of nodes, and the floor
+	// of a percentage.
+	s.nodes = append(s.addHosts(pick(s, 4, 4, 4, 4, 4, 4, 8, 26), agent), s.addHosts(2, preparer)...)
+	s.mishaps = pick(s, releases, anything, anything)
+	if s.chance(3) {
+		s.mishaps = append(viewTroubles[:len(viewTroubles):len(viewTroubles)], s.mishaps...)
+	}
+	if s.chance(3) {
+		s.maxWrites = pick(s, 1, 3, 100)
+		s.fault = func() fault {
+			return pick(s, noFault, noFault, noFault, noFault, noFault, noFault, requestLost, replyLost)
+		}
+	}
 	return s
 }
 
-// narrator adds the seed and the history to a failure.
+// narrator adds the history to a failure.
 type narrator struct {
 	*testing.T
 	s *simulation
 }
 
 func (n narrator) Fatalf(format string, args ...any) {
-	n.T.Fatalf("seed %d: %s\nafter:\n  %s", n.s.seed, fmt.Sprintf(format, args...), strings.Join(n.s.diary, "\n  "))
+	n.T.Fatalf("%s\nafter:\n  %s", fmt.Sprintf(format, args...), strings.Join(n.s.diary, "\n  "))
 }
 
 func (n narrator) Fatal(args ...any) { n.Fatalf("%s", fmt.Sprint(args...)) }
@@ -83,82 +101,123 @@ func (narrator) Helper() {}
 
 func pick[T any](s *simulation, from ...T) T { return from[s.random.IntN(len(from))] }
 
+// chance is true one time in n.
+func (s *simulation) chance(n int) bool { return s.random.IntN(n) == 0 }
+
 func (s *simulation) note(format string, args ...any) {
 	s.diary = append(s.diary, s.now.Format("15:04:05 ")+fmt.Sprintf(format, args...))
 }
 
-func (s *simulation) write(ref types.SetRef) {
-	w := s.wishes[ref]
-	spec := fmt.Sprintf("node_selector: %q\nmanifest: %s\ndisabled: %t\nmax_removals: %d\ntimeout: 1m\n"+
-		"rollout: {max_unavailable: %d, canary: %d, auto_rollback: %t, progress_deadline: 2m}\n",
-		w.selector, manifest(w.version), w.disabled, w.removals, w.budget, w.canary, w.rollback)
-	if ref.Kind == types.ReplicationController {
-		spec += replicas(w.replicas) + "\nreplace_after: 1m\n"
-		if w.isStatic {
-			spec += "allocation_strategy: static_strategy\n"
-		}
+func (s *simulation) newWish() wish {
+	return wish{
+		selector: "role=web", version: "1", replicas: pick(s, 2, 2, 4), static: s.chance(3),
+		budget:   pick(s, amount{n: 1}, amount{n: 1}, amount{n: 2}, amount{n: 10, percent: true}, amount{n: 30, percent: true}),
+		removals: pick(s, amount{n: 1}, amount{n: 2}, amount{n: 3}, amount{n: 50, percent: true}),
+		canary:   pick(s, 0, 0, 0, 1, 1, 2), manual: s.chance(3), rollback: s.chance(2),
+		minHealth: pick(s, 0, 0, 0, 0, 1, 5), maxStarting: pick(s, 0, 0, 0, 2),
+		minReady: pick(s, 10*time.Second, 10*time.Second, time.Minute), grace: pick(s, 0, 0, time.Minute),
+		tolerates: pick(s, "", "", "", "not_ready", keys.Cordoned, keys.Draining),
 	}
-	if w.broken {
-		spec += "oops: true"
-	}
-	s.note("%s: %+v", ref, *w)
-	s.put(keys.Spec(ref), spec)
 }
 
-func (s *simulation) edit(ref types.SetRef) {
-	w := s.wishes[ref]
-	if w == nil {
-		w = &wish{selector: "role=web", version: "1", budget: pick(s, 1, 1, 2), canary: pick(s, 0, 0, 1), removals: pick(s, 1, 2, 3), replicas: 2}
-		w.rollback, w.isStatic = pick(s, false, true), pick(s, false, false, true)
-		s.wishes[ref] = w
+// edit changes a set's spec, or writes a new one.
+func (s *simulation) edit(ref types.SetRef, change func(*wish)) {
+	w, exists := s.oracle.wish(ref)
+	if !exists {
+		w = s.newWish()
 	}
 	w.disabled, w.broken = false, false
-	switch s.random.IntN(10) {
-	case 0:
-		w.disabled = true
-	case 1:
-		w.broken = true
-	case 2, 3:
-		w.selector = pick(s, "", "role=web", "role=db", "role!=web", "role=none")
-	case 4:
-		w.replicas = s.random.IntN(5)
-	default:
-		w.version = pick(s, "1", "2", "3", "bad", "fatal")
-	}
-	s.write(ref)
+	change(&w)
+	s.note("%s: %s", ref, strings.ReplaceAll(w.spec(ref.Kind), "\n", "; "))
+	s.oracle.wished(ref, &w)
+	s.put(keys.Spec(ref), w.spec(ref.Kind))
 }
 
 func (s *simulation) disturb() {
-	ref, h := pick(s, logs, logs, audit, app), s.hosts[pick(s, s.nodes...)]
-	switch what := pick(s, "edit", "edit", "edit", "edit", "delete", "relabel", "relabel many", "unlabel", "die", "boot", "boot", "flap", "taint", "tamper", "approve", "fail over"); what {
-	case "edit":
-		s.edit(ref)
+	ref, h, what := pick(s, logs, logs, logs, audit, app, app), s.hosts[pick(s, s.nodes...)], pick(s, s.mishaps...)
+	if _, exists := s.oracle.wish(ref); !exists && what != "select" && s.chance(2) {
+		ref = s.anySet()
+	}
+	switch what {
+	case "wait":
+	case "release":
+		s.edit(ref, func(w *wish) { w.version = pick(s, "1", "1", "2", "2", "3", "port", "bad", "fatal", "crash") })
+	case "select":
+		s.edit(ref, func(w *wish) { w.selector = pick(s, "", "role=web", "role=db", "role!=web", "role=none") })
+	case "scale":
+		s.edit(app, func(w *wish) { w.replicas = s.random.IntN(5) })
+	case "pause":
+		s.edit(ref, func(w *wish) { w.paused = !w.paused && s.chance(2) })
+	case "disable":
+		s.edit(ref, func(w *wish) { w.disabled = true })
+	case "break":
+		s.edit(ref, func(w *wish) { w.broken = true })
 	case "delete":
 		s.note("delete %s", ref)
-		delete(s.wishes, ref)
+		s.oracle.wished(ref, nil)
 		s.del(keys.Spec(ref))
+	case "neighbour":
+		selector := pick(s, "role=web", "role=db", "role=none")
+		s.note("%s selects %s", neighbour, selector)
+		s.put(keys.Spec(neighbour), "{node_selector: "+selector+", max_removals: 100%, manifest: {id: neighbour, ports: [80]}}")
 	case "relabel", "relabel many":
-		nodes, labels := []types.NodeName{h.name}, pick(s, "role=web", "role=web", "role=db", "{oops")
+		nodes, labels := []types.NodeName{h.name}, pick(s, "role=web", "role=web", "role=db", unreadable)
 		if what == "relabel many" {
 			nodes = s.nodes[s.random.IntN(len(s.nodes)):]
 		}
 		s.note("label %v %s", nodes, labels)
 		s.label(labels, nodes...)
 	case "approve":
-		n := 1 + s.random.IntN(3)
-		s.note("approve %d for %s", n, ref)
-		s.approved[ref] += n
-		s.put(keys.Approval(ref), fmt.Sprint(n))
-	case "fail over":
-		s.note("fail over")
-		s.failOver()
+		s.approve(ref, 1+s.random.IntN(3))
+	case "promote":
+		s.note("promote %s", ref)
+		s.oracle.promoted(ref)
+		s.put(keys.Approval(ref), plan.Promote)
+	case "fail over", "lag", "catch up", "catch up some":
+		s.disturbFarm(what)
 	default:
-		s.note("%s %s", what, h.name)
 		s.disturbHost(what, h)
 	}
 }
 
+// anySet returns a set that has a spec, if one does.
+func (s *simulation) anySet() types.SetRef {
+	for _, ref := range simulatedSets {
+		if _, exists := s.oracle.wish(ref); exists {
+			return ref
+		}
+	}
+	return logs
+}
+
+func (s *simulation) approve(ref types.SetRef, n int) {
+	s.note("approve %d for %s", n, ref)
+	s.oracle.approved(ref, n)
+	s.put(keys.Approval(ref), fmt.Sprint(n))
+}
+
+func (s *simulation) disturbFarm(what string) {
+	s.note("%s", what)
+	switch what {
+	case "fail over":
+		s.failOver()
+	case "lag":
+		s.stale = true
+	case "catch up":
+		s.stale = false
+		s.catchUp("")
+	case "catch up some":
+		for _, tree := range fleet.Trees() {
+			if s.chance(2) {
+				s.note("  on %s", tree)
+				s.catchUp(string(tree))
+			}
+		}
+	}
+}
+
 func (s *simulation) disturbHost(what string, h *host) {
+	s.note("%s %s", what, h.name)
 	switch what {
 	case "unlabel":
 		s.del(keys.NodeLabels.Node(h.name))
@@ -169,159 +228,75 @@ func (s *simulation) disturbHost(what string, h *host) {
 	case "flap":
 		h.sick = !h.sick
 	case "taint":
-		if key := keys.Taint(h.name, pick(s, keys.Cordoned, keys.Draining)); s.store[key].Exists() {
+		key := keys.Taint(h.name, pick(s, keys.Cordoned, keys.Draining))
+		if s.note("  %s", key); s.store[key].Exists() {
 			s.del(key)
 		} else {
 			s.put(key, "")
 		}
 	case "tamper":
-		if _, owned := s.state.Node(h.name).Pod("app").Owner(); owned {
+		w, _ := s.oracle.wish(s.owner(h.name))
+		if !s.stale && w.canary == 0 && h.runner == agent && !w.disabled && !w.broken && h.runs == w.version && s.oracle.intent(h.name) == w.version {
 			s.del(keys.Intents.Pod(h.name, "app"))
 		}
 	}
 }
 
-func (s *simulation) serving(name types.NodeName) bool {
-	node := s.state.Node(name)
-	pod := node.Pod("app")
-	health := node.Health(pod, s.now)
-	return !s.hosts[name].dead && pod.Intent != nil && pod.Reality != nil && pod.Reality.Revision == pod.Intent.Revision &&
-		health != nil && health.Status == report.Passing && (health.Revision == "" || health.Revision == pod.Intent.Revision)
-}
-
-// check holds the safety rules. It goes by the operator's wishes and the hosts'
-// own truth wherever it can, and not by the planner's account of them.
-func (s *simulation) check(ref types.SetRef, p *plan.Plan, step plan.Step) {
-	s.note("  %s %s %s", ref, step.Action, step.Node)
-	for _, excused := range p.Memory.Rollout.Excused {
-		delete(s.takenDown[ref], excused)
-	}
-	node, owner := s.state.Node(step.Node), s.owner(step.Node)
-	frozen := func(ref types.SetRef) bool { w := s.wishes[ref]; return w != nil && (w.disabled || w.broken) }
-	selects := func(ref types.SetRef) bool { set := s.state.Set(ref); return set != nil && node.SelectedBy(set.Spec) }
-	if frozen(ref) || frozen(owner) || node.LabelsErr != nil && s.wishes[ref] != nil {
-		s.t.Fatalf("something frozen was touched")
-	}
-	switch step.Action {
-	case plan.Schedule, plan.Adopt, plan.TakeOver:
-		if !selects(ref) || owner.ID != "" && (step.Action != plan.TakeOver || selects(owner)) {
-			s.t.Fatalf("%s took a pod that it has no right to; the owner was %q", ref, owner.ID)
-		}
-		return
-	default:
-		if owner != ref {
-			s.t.Fatalf("%s changed a pod of %q", ref, owner.ID)
-		}
-	}
-	switch {
-	case step.Action == plan.Update && p.Status.State != status.Unreported && s.serving(step.Node) && !node.Tainted(keys.Cordoned):
-		s.checkBudget(ref, step.Node)
-	case step.Action == plan.Unschedule && s.wishes[ref] != nil:
-		if ref.Kind == types.DaemonSet && selects(ref) {
-			s.t.Fatalf("a pod was removed from a selected node")
-		}
-		if !strings.Contains(step.Why, "lowered") && (node.Exists() || !s.hosts[step.Node].dead) {
-			s.checkGuard(ref)
-		}
-	}
-}
-
-func (s *simulation) checkBudget(ref types.SetRef, node types.NodeName) {
-	s.forgive()
-	if s.takenDown[ref] == nil {
-		s.takenDown[ref] = types.NodeSet{}
-	}
-	if s.takenDown[ref].Add(node); len(s.takenDown[ref]) > s.wishes[ref].budget {
-		s.t.Fatalf("%s has taken down %v; its budget is %d", ref, s.takenDown[ref].Sorted(), s.wishes[ref].budget)
-	}
-}
-
-// forgive ends the charges that the design says end.
-func (s *simulation) forgive() {
-	for ref, nodes := range s.takenDown {
-		set, farm := s.state.Set(ref), s.sets[ref]
-		maps.DeleteFunc(nodes, func(name types.NodeName, _ struct{}) bool {
-			node := s.state.Node(name)
-			if set == nil || farm == nil || s.owner(name) != ref || s.serving(name) || node.Tainted(keys.Cordoned) {
-				return true
-			}
-			rollout, intent := farm.memory.Rollout, node.Pod("app").Intent
-			unselected := set.Spec != nil && node.LabelsErr == nil && !node.SelectedBy(set.Spec)
-			return unselected || slices.Contains(rollout.Excused, name) || intent != nil && intent.Revision == rollout.Good && farm.last.Status.Revision != rollout.Good
-		})
-	}
-}
-
-// checkMended fails if a pod that an update took down lacks a newer revision.
-func (s *simulation) checkMended() {
-	for ref, nodes := range s.takenDown {
-		for name := range nodes {
-			node := s.state.Node(name)
-			intent := node.Pod("app").Intent
-			if s.state.Active(s.state.Set(ref)) && node.Readable() && intent != nil && intent.Revision != s.status(ref).Revision {
-				s.t.Fatalf("%s took %s down, and has left it at an older revision", ref, name)
-			}
-		}
-	}
-}
-
-func (s *simulation) checkGuard(ref types.SetRef) {
-	recent := slices.DeleteFunc(s.removals[ref], func(at time.Time) bool { return s.now.Sub(at) >= 10*time.Minute })
-	s.removals[ref] = append(recent, s.now)
-	if len(s.removals[ref]) <= s.wishes[ref].removals {
-		return
-	}
-	if s.approved[ref]--; s.approved[ref] < 0 {
-		s.t.Fatalf("%s removed %d pods in 10 minutes, unapproved", ref, len(s.removals[ref]))
-	}
-}
-
 func (s *simulation) play() {
-	s.edit(logs)
+	s.settle()
+	s.edit(pick(s, logs, logs, logs, app), func(*wish) {})
+	for range pick(s, 0, 3) {
+		s.step(time.Minute)
+	}
 	for range 30 {
 		s.disturb()
-		s.step(pick(s, 0, time.Second, 11*time.Second, 11*time.Second, 70*time.Second, 3*time.Minute))
-		s.forgive()
-		s.checkMended()
-		for _, ref := range simulatedSets {
-			if s.sets[ref] == nil {
-				delete(s.removals, ref) // a set that is gone has no past
-			}
-		}
+		s.step(pick(s, 0, time.Second, 11*time.Second, 11*time.Second, 11*time.Second, 70*time.Second, 70*time.Second, 3*time.Minute))
+		s.wantNoSetOverslept()
 	}
 	s.heal()
 }
 
 // heal ends every fault, gives each set two nodes of its own, and expects peace.
 func (s *simulation) heal() {
+	s.fault = nil
+	s.disturbFarm("catch up")
+	s.put(keys.Spec(neighbour), "{node_selector: role=none, max_removals: 100%, manifest: {id: neighbour, ports: [80]}}")
+	s.label("role=spare", s.nodes[2*len(simulatedSets):]...)
 	for i, ref := range simulatedSets {
-		if s.wishes[ref] == nil {
-			s.edit(ref)
-		}
-		w := s.wishes[ref]
-		w.selector, w.version, w.disabled, w.broken, w.replicas, w.isStatic = "role="+string(ref.ID), "good", false, false, 2, false
-		s.write(ref)
-		s.label(w.selector, s.nodes[2*i:2*i+2]...)
+		s.edit(ref, func(w *wish) {
+			w.selector, w.version, w.replicas, w.minHealth = "role="+string(ref.ID), "good", 2, 0
+			w.static, w.paused, w.rollback = false, false, false
+		})
+		s.label("role="+string(ref.ID), s.nodes[2*i:2*i+2]...)
 	}
-	for range 12 {
-		for _, name := range s.nodes {
-			s.del(keys.Taint(name, keys.Cordoned), keys.Taint(name, keys.Draining))
-			h := s.hosts[name]
-			if h.sick, h.immune = false, true; h.dead {
-				h.boot()
+	for _, name := range s.nodes {
+		s.del(keys.Taint(name, keys.Cordoned), keys.Taint(name, keys.Draining))
+		h := s.hosts[name]
+		if h.sick, h.immune = false, true; h.dead {
+			h.boot()
+		}
+	}
+	for range 10 {
+		s.step(time.Minute)
+		for _, ref := range simulatedSets {
+			if st := s.status(ref); st.State == status.Held {
+				s.approve(ref, len(s.nodes))
+			} else if st.Canary {
+				s.oracle.promoted(ref)
+				s.put(keys.Approval(ref), plan.Promote)
 			}
 		}
-		s.step(11 * time.Second)
-		s.forgive()
 	}
+	s.settle()
 	for i, ref := range simulatedSets {
 		s.wantState(ref, status.Converged)
 		for _, name := range s.nodes[2*i : 2*i+2] {
-			if s.owner(name) != ref || !s.serving(name) || !strings.Contains(s.at(s.wishes[ref].version), string(name)) {
+			if h := s.hosts[name]; s.owner(name) != ref || h.runs != "good" || !h.healthy {
 				s.t.Fatalf("%s does not run the pod of %s", name, ref)
 			}
 		}
 	}
+	s.wantAt("", s.nodes[:2*len(simulatedSets)]...)
 	s.wantOpen()
 	s.onStep = func(ref types.SetRef, _ *plan.Plan, step plan.Step) {
 		s.t.Fatalf("%s plans %s on %s in a settled fleet", ref, step.Action, step.Node)

@@ -102,6 +102,9 @@ func (s *spot) occupied() bool {
 // survey looks at every node that may need something.
 func (r *round) survey() {
 	now := basis{set: r.set, mode: r.mode, pod: r.pod, target: r.target.Revision}
+	if r.controller != nil {
+		now.newPod = r.forNewPod().Revision
+	}
 	rivals := r.findRivals()
 	rivalsChanged := !slices.Equal(rivals, r.rivals)
 	r.rivals = rivals
@@ -246,7 +249,7 @@ func (r *round) takePulse(s *spot) {
 		s.servingSince = longAgo
 	}
 	s.available = s.serving && r.lasted(s.servingSince, r.spec.Rollout.MinReady)
-	s.wasAvailable = s.wasAvailable || s.available
+	s.wasAvailable = s.wasAvailable || s.available && (r.mode == active || r.mode == disabled)
 	// A pod's time to become available starts again when its node returns.
 	r.time(&s.unavailableSince, !s.available)
 	if s.wasDown && !s.down && !s.available {
