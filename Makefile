@@ -11,7 +11,7 @@ ARCHES ?= amd64 arm64
 # Except on macOS, the race detector needs cgo, and so a C compiler.
 RACE ?= $(shell { test "$$(go env GOOS)" = darwin || { test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC); }; } >/dev/null && echo -race)
 
-GET_CONSUL = go run ./internal/consulbin/getconsul -dir "$(TOOLS)" -releases-url "$$DSFARM_CONSUL_MIRROR"
+GET_CONSUL = go run ./internal/localconsul/getconsul -dir "$(TOOLS)" -releases-url "$$DSFARM_CONSUL_MIRROR"
 
 # -count=1: Go's test cache cannot see changes to the binary or to Consul.
 # -parallel 8: the integration tests mostly wait.
@@ -20,7 +20,7 @@ GO_TEST = DSFARM_BINARY="$(CURDIR)/build/test$(RACE)/dsfarm" go test $(RACE) -co
 SEED ?= 1
 FAULTS ?= 500
 DURATION ?= 20m
-CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./chaos
+CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./integration/chaos
 
 .PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
@@ -75,7 +75,7 @@ simulate-mutants: ## Show that the simulation catches planners with a rule taken
 	go test -count=1 -timeout 0 -tags mutants -v -run TestTheOracleCatches ./internal/plan
 
 # exec: as for demo. `make bench BENCHFLAGS=-h` lists the flags.
-RUN_BENCH = go build -buildvcs=false -o build/dsfarm-bench ./bench && consul="$$($(GET_CONSUL))" && \
+RUN_BENCH = go build -buildvcs=false -o build/dsfarm-bench ./integration/bench && consul="$$($(GET_CONSUL))" && \
 	exec build/dsfarm-bench -consul "$$consul" -tools "$(TOOLS)"
 
 bench: build ## Measure a farm on a real Consul at up to 100,000 nodes (Linux)

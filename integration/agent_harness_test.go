@@ -14,9 +14,9 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/dsfarm/dsfarm/internal/events"
-	"github.com/dsfarm/dsfarm/internal/pods"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
@@ -77,7 +77,7 @@ func (n *node) waitAlive() {
 	testrig.Eventually(n.f.t, n.name+" to be alive", func() bool { return n.session() != "" })
 }
 
-func (n *node) record() (record report.Node) {
+func (n *node) record() (record nodeinfo.Node) {
 	value, _ := n.f.Get("dsfarm/nodes/" + n.name)
 	_ = json.Unmarshal([]byte(value), &record) // no record reads as an empty one
 	return record

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
@@ -167,7 +167,7 @@ func TestANodeRegistersInOrderAndKeepsAnOperatorsLabels(t *testing.T) {
 		t.Errorf("record, lock and labels were written at %v", order)
 	}
 	record := web1.record()
-	if record.Capacity != (report.Capacity{MilliCPUs: 1500, MemoryBytes: 2 << 30}) || !record.Condition(report.Ready).Status ||
+	if record.Capacity != (nodeinfo.Capacity{MilliCPUs: 1500, MemoryBytes: 2 << 30}) || !record.Condition(nodeinfo.Ready).Status ||
 		record.BootID == "" || record.Kernel == "" || record.OS == "" || record.AgentVersion == "" {
 		t.Errorf("the record is %+v", record)
 	}

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/config"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -119,30 +118,21 @@ func TestDocsHaveARunbookEntryForEveryAlert(t *testing.T) {
 	_, runbook, _ := strings.Cut(readShipped(t, "../docs/alerts.md"), "\n## Runbook\n")
 	wantSameNames(t, "the runbook",
 		captures(`(?m)^### (.*)$`, runbook),
-		captures(`\bName = "(\w+)"`, readShipped(t, "../internal/alerts/alerts.go")))
+		captures(`\bName = "(\w+)"`, readShipped(t, "../internal/store/alertbook/alerts.go")))
 	wantSameNames(t, "the table of Prometheus alerts",
 		captures("(?m)^\\| `(Dsfarm\\w+)`", readShipped(t, "../docs/install.md")),
 		captures(`- alert: (\w+)`, readShipped(t, "../deploy/prometheus/rules.yml")))
 }
 
-func TestDocsMapEveryPackage(t *testing.T) {
+func TestDocsMapEveryLayer(t *testing.T) {
 	t.Parallel()
-	var packages []string
-	err := fs.WalkDir(os.DirFS(".."), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && slices.Contains([]string{".git", "build", "testdata"}, entry.Name()) {
-			return fs.SkipDir
-		}
-		if dir := filepath.Dir(path); filepath.Ext(path) == ".go" && !slices.Contains(packages, dir) {
-			packages = append(packages, dir)
-		}
-		return err
-	})
-	if err != nil {
-		t.Fatal(err)
+	var folders []string
+	for _, path := range slices.Concat(globShipped(t, "../pkg/*"), globShipped(t, "../internal/*")) {
+		folders = append(folders, strings.TrimPrefix(path, "../"))
 	}
-	_, tables, _ := strings.Cut(readShipped(t, "../docs/architecture.md"), "\n## Packages\n")
+	_, tables, _ := strings.Cut(readShipped(t, "../docs/architecture.md"), "\n## Layers\n")
 	firstColumn := strings.Join(captures(`(?m)^\|([^|]*)\|`, tables), "")
-	wantSameNames(t, "the map of packages", captures("`([^`]+)`", firstColumn), packages)
+	wantSameNames(t, "the map of layers", captures("`([^`]+)`", firstColumn), folders)
 }
 
 func TestDocsNameEveryMakeTarget(t *testing.T) {
@@ -225,7 +215,7 @@ func wantFarmConfig(t *testing.T, path string) {
 	for _, name := range captures(`_file: (\S+)`, readShipped(t, path)) {
 		writeManualFile(t, filepath.Join(filepath.Dir(path), name), secrets[filepath.Ext(name)])
 	}
-	if _, err := config.Load(path); err != nil {
+	if _, err := farmconfig.Load(path); err != nil {
 		t.Error(err)
 	}
 }

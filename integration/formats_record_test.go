@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 var recordFormat = flag.String("record-format", "", "write a new fixture, under this name, to testdata/formats")

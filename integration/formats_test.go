@@ -14,13 +14,15 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/events"
-	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/proc"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -49,8 +51,8 @@ func (f *fleet) wantFleetCarriesOn(root string) {
 	app, monitor := ds("app"), ds("monitor")
 	// The hard case: the new store's indexes have passed the one that the rollout
 	// remembers, while the charged pod's is still below it.
-	var memory plan.Memory
-	stored, _ := f.Get(keys.Memory(app))
+	var memory setstate.State
+	stored, _ := f.Get(keys.State(app))
 	f.must(json.Unmarshal([]byte(stored), &memory))
 	after := uint64(memory.Rollout.After)
 	if f.Index("intent/web1/app") >= after {
@@ -131,13 +133,13 @@ func (f *fleet) wantEveryFieldKept() {
 		prefix, suffix string
 		record         reflect.Type
 	}{
-		{"dsfarm/cluster", "", reflect.TypeFor[report.Cluster]()},
-		{"dsfarm/farms/", "", reflect.TypeFor[report.Farm]()},
-		{"dsfarm/nodes/", "", reflect.TypeFor[report.Node]()},
-		{"dsfarm/health/", "", reflect.TypeFor[report.Health]()},
+		{"dsfarm/cluster", "", reflect.TypeFor[cluster.Identity]()},
+		{"dsfarm/farms/", "", reflect.TypeFor[cluster.Farm]()},
+		{"dsfarm/nodes/", "", reflect.TypeFor[nodeinfo.Node]()},
+		{"dsfarm/health/", "", reflect.TypeFor[nodeinfo.Health]()},
 		{"dsfarm/status/", "", reflect.TypeFor[status.Status]()},
-		{"dsfarm/revisions/", "/state", reflect.TypeFor[plan.Memory]()},
-		{"dsfarm/alerts/", "", reflect.TypeFor[alerts.Record]()},
+		{"dsfarm/revisions/", "/state", reflect.TypeFor[setstate.State]()},
+		{"dsfarm/alerts/", "", reflect.TypeFor[alertbook.Record]()},
 		{"dsfarm/claims/", "", reflect.TypeFor[map[types.PodID]types.Claims]()},
 		{"dsfarm/events/", "", reflect.TypeFor[events.Event]()},
 	} {

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/events"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )

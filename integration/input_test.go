@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 func TestBadSpecFreezesOnlyItsOwnSet(t *testing.T) {

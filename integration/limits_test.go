@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 

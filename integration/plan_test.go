@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/dryrun"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/operate"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -73,7 +73,7 @@ func happened(before, after map[string]placement) (effects []string) {
 	return effects
 }
 
-func foretold(sets []dryrun.Set, when func(dryrun.Set) dryrun.Effects) (effects []string) {
+func foretold(sets []forecast.Set, when func(forecast.Set) forecast.Effects) (effects []string) {
 	for _, set := range sets {
 		e := when(set)
 		for name, nodes := range map[string][]types.NodeName{
@@ -100,7 +100,7 @@ func (f *fleet) launchAll(pods map[string]placement) {
 
 // planThenApply fails unless the farm does just what plan said: first while no
 // node launches anything, and then while all do.
-func (f *fleet) planThenApply(specs ...string) (o operate.Outcome) {
+func (f *fleet) planThenApply(specs ...string) (o admin.Outcome) {
 	f.t.Helper()
 	var files []string
 	for _, spec := range specs {
@@ -119,7 +119,7 @@ func (f *fleet) planThenApply(specs ...string) (o operate.Outcome) {
 	}
 
 	for _, launching := range []bool{false, true} {
-		want := foretold(o.Sets, func(set dryrun.Set) dryrun.Effects {
+		want := foretold(o.Sets, func(set forecast.Set) forecast.Effects {
 			if launching {
 				return set.Eventually
 			}
@@ -146,7 +146,7 @@ func (f *fleet) planThenApply(specs ...string) (o operate.Outcome) {
 	return o
 }
 
-func endsAs(set dryrun.Set, st status.Status) bool {
+func endsAs(set forecast.Set, st status.Status) bool {
 	for _, w := range set.Waiting {
 		if st.Reasons[w.Reason] != len(w.Nodes) {
 			return false
@@ -185,7 +185,7 @@ func TestPlanForetellsWhatTheFarmDoes(t *testing.T) {
 	want("a canary", []int{len(logs.Now.Update), len(logs.Eventually.Update)}, []int{2, 14})
 
 	o := f.planThenApply(set("logs", "role=web", v2, ""), set("dblogs", "role=db", "id: logship, config: {v: 3}", ""))
-	want("a handover", o.Handovers, []dryrun.Handover{{PodID: "logship", From: "ds/logs", To: "ds/dblogs", Nodes: []types.NodeName{"db01", "db02", "db03"}}})
+	want("a handover", o.Handovers, []forecast.Handover{{PodID: "logship", From: "ds/logs", To: "ds/dblogs", Nodes: []types.NodeName{"db01", "db02", "db03"}}})
 
 	o = f.planThenApply(set("dblogs", "role=cache", "id: logship, ports: [80]", ""))
 	want("a move", []int{len(o.Sets[0].Now.Lose), len(o.Sets[0].Eventually.Gain)}, []int{3, 1})

@@ -187,7 +187,7 @@ func TestSchemaHasTheParsersFields(t *testing.T) {
 	if err := json.Unmarshal([]byte(readShipped(t, schemaPath)), &schema); err != nil {
 		t.Fatal(err)
 	}
-	tables := slices.Concat(parserTables(t, "internal/record"), parserTables(t, "internal/manifest"))
+	tables := slices.Concat(parserTables(t, "internal/spec"), parserTables(t, "internal/spec/manifest"))
 	top := slices.IndexFunc(tables, func(fields []string) bool { return slices.Contains(fields, "manifest") })
 	tables[top] = append(tables[top], parserTables(t, "pkg/rc")[0]...)
 	list := func(tables [][]string) string {

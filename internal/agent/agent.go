@@ -13,11 +13,12 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/host"
-	"github.com/dsfarm/dsfarm/internal/pods"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -31,7 +32,7 @@ type Config struct {
 	// Labels are added to the node's, where it lacks their keys.
 	Labels labels.Set
 	// Capacity overrides what is detected, in the parts that are not zero.
-	Capacity   report.Capacity
+	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
 	// Pods says how pods run. The agent sets its Root, Node, Log and Changed.
 	Pods pods.Config
@@ -52,7 +53,7 @@ type agent struct {
 	// background holds every goroutine but the one that does the duties.
 	background sync.WaitGroup
 
-	bell                                      wake.Bell
+	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
 	noting                                    *duty
 	watches                                   []*watch
@@ -62,7 +63,7 @@ type agent struct {
 	// stopRenewing is nil until the agent has a session.
 	stopRenewing context.CancelFunc
 	// accepted is the cluster that AcceptCluster applies to, once it is known.
-	accepted report.ClusterID
+	accepted cluster.ID
 	// podWarnings and labelWarnings go into the node's record.
 	podWarnings, labelWarnings []string
 }
@@ -78,7 +79,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Root, err = filepath.Abs(cfg.Root); err != nil {
 		return fmt.Errorf("find the root: %w", err)
 	}
-	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: wake.New()}
+	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell()}
 	a.faults = &faults{log: a.log, last: map[string]faultKind{}}
 	a.locking = a.newDuty("hold the node's lock", a.holdLock)
 	a.labelling = a.newDuty("add the node's labels", a.addLabels)

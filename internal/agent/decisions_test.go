@@ -10,10 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/events"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/pods"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
@@ -25,7 +26,7 @@ func TestStopRule(t *testing.T) {
 	const key = "labels/pod/web1/logs"
 	for name, c := range map[string]struct {
 		labels            kv.Entry
-		cluster, accepted report.ClusterID
+		cluster, accepted cluster.ID
 		stop              bool
 		warning           string
 	}{
@@ -72,8 +73,8 @@ func TestMergeLabels(t *testing.T) {
 func TestCorrections(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	running := []pods.Status{
-		{ID: "logs", Installed: "id: logs\r\n", Health: report.Passing},
-		{ID: "slow", Health: report.Unknown},
+		{ID: "logs", Installed: "id: logs\r\n", Health: nodeinfo.Passing},
+		{ID: "slow", Health: nodeinfo.Unknown},
 	}
 	reports := podReports{node: "web1", realities: []kv.Entry{
 		stored("reality/web1/", ""),
@@ -112,15 +113,15 @@ func eventTypes(all []events.Event) string {
 }
 
 func TestRecordEvents(t *testing.T) {
-	record := func(boot string, ready, full bool) report.Node {
-		return report.Node{BootID: boot, Conditions: []report.Condition{{Type: report.Ready, Status: ready}, {Type: report.OutOfDisk, Status: full}}}
+	record := func(boot string, ready, full bool) nodeinfo.Node {
+		return nodeinfo.Node{BootID: boot, Conditions: []nodeinfo.Condition{{Type: nodeinfo.Ready, Status: ready}, {Type: nodeinfo.OutOfDisk, Status: full}}}
 	}
 	for _, c := range []struct {
-		was, is report.Node
+		was, is nodeinfo.Node
 		want    string
 	}{
-		{report.Node{}, record("1", true, false), ""},
-		{report.Node{}, record("1", true, true), "out_of_disk"},
+		{nodeinfo.Node{}, record("1", true, false), ""},
+		{nodeinfo.Node{}, record("1", true, true), "out_of_disk"},
 		{record("1", true, true), record("2", true, false), "rebooted disk_recovered"},
 		{record("1", true, false), record("", false, false), "not_ready"},
 		{record("1", false, false), record("1", true, false), "ready"},
@@ -162,7 +163,7 @@ func TestStateFile(t *testing.T) {
 		_, err := loadState(root, "web1")
 		return err
 	}
-	if err := load(`{"format":2,"node":{}}`); !errors.Is(err, report.ErrNewerFormat) {
+	if err := load(`{"format":2,"node":{}}`); !errors.Is(err, cluster.ErrNewerFormat) {
 		t.Errorf("a newer format gives %v", err)
 	}
 	if err := load(""); err == nil || !strings.Contains(err.Error(), "damaged") {

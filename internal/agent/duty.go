@@ -9,9 +9,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/wake"
 )
 
 // duty is one job that is done whenever it is due, and retried at its own pace.
@@ -19,15 +18,15 @@ type duty struct {
 	name string
 	do   func(context.Context) error
 	due  atomic.Bool
-	bell wake.Bell
+	bell pace.Bell
 
-	retry backoff.Backoff
+	retry pace.Backoff
 	// notBefore is zero unless the last attempt failed.
 	notBefore time.Time
 }
 
 func (a *agent) newDuty(name string, do func(context.Context) error) *duty {
-	d := &duty{name: name, do: do, bell: a.bell, retry: backoff.Backoff{Min: 250 * time.Millisecond, Max: 5 * time.Second}}
+	d := &duty{name: name, do: do, bell: a.bell, retry: pace.Backoff{Min: 250 * time.Millisecond, Max: 5 * time.Second}}
 	d.request()
 	return d
 }

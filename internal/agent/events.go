@@ -7,33 +7,33 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/events"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
 // conditionEvents names the event for a condition that turns true, and false.
-var conditionEvents = map[report.ConditionType]map[bool]string{
-	report.Ready:         {true: "ready", false: events.NotReady},
-	report.OutOfDisk:     {true: "out_of_disk", false: "disk_recovered"},
-	report.InodePressure: {true: "inode_pressure", false: "inodes_recovered"},
+var conditionEvents = map[nodeinfo.ConditionType]map[bool]string{
+	nodeinfo.Ready:         {true: "ready", false: events.NotReady},
+	nodeinfo.OutOfDisk:     {true: "out_of_disk", false: "disk_recovered"},
+	nodeinfo.InodePressure: {true: "inode_pressure", false: "inodes_recovered"},
 }
 
-func conditionEvent(c report.Condition) events.Event {
+func conditionEvent(c nodeinfo.Condition) events.Event {
 	return events.Event{Type: conditionEvents[c.Type][c.Status], Message: c.Message}
 }
 
 // recordEvents tells how a node's record differs from the stored one. They
 // commit with the record, so that a retry or a restart repeats none.
-func recordEvents(stored, record report.Node) []events.Event {
+func recordEvents(stored, record nodeinfo.Node) []events.Event {
 	var all []events.Event
 	if stored.BootID != record.BootID && stored.BootID != "" && record.BootID != "" {
 		all = append(all, events.Event{Type: "rebooted", Message: "the machine has rebooted; its boot id is now " + record.BootID})
 	}
 	for _, c := range record.Conditions {
 		// A new node's readiness is told when it takes the lock.
-		first := c.Type == report.Ready && len(stored.Conditions) == 0
+		first := c.Type == nodeinfo.Ready && len(stored.Conditions) == 0
 		if c.Status != stored.Condition(c.Type).Status && !first {
 			all = append(all, conditionEvent(c))
 		}
@@ -42,8 +42,8 @@ func recordEvents(stored, record report.Node) []events.Event {
 }
 
 // joinEvent tells of a node that takes its lock, and so was new or down.
-func joinEvent(conditions []report.Condition) events.Event {
-	event := conditionEvent((&report.Node{Conditions: conditions}).Condition(report.Ready))
+func joinEvent(conditions []nodeinfo.Condition) events.Event {
+	event := conditionEvent((&nodeinfo.Node{Conditions: conditions}).Condition(nodeinfo.Ready))
 	event.Message = "joined: " + event.Message
 	return event
 }

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/host"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/manifest"
-	"github.com/dsfarm/dsfarm/internal/pods"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -111,17 +111,17 @@ type clusterError struct{ error }
 
 // readCluster returns the store's id. Until a farm gives it one, the time of
 // the node's registration stands in: that too is lost when the store is emptied.
-func (a *agent) readCluster(ctx context.Context) (report.ClusterID, error) {
+func (a *agent) readCluster(ctx context.Context) (cluster.ID, error) {
 	entry, err := a.client.Get(ctx, keys.Cluster)
 	if err != nil {
 		return "", err
 	}
 	if entry.Exists() {
-		cluster, err := report.ParseCluster(entry.Value)
+		identity, err := cluster.Parse(entry.Value)
 		if err != nil {
 			return "", clusterError{err}
 		}
-		return cluster.ID, nil
+		return identity.ID, nil
 	}
 	if entry, err = a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node)); err != nil {
 		return "", err
@@ -131,7 +131,7 @@ func (a *agent) readCluster(ctx context.Context) (report.ClusterID, error) {
 		a.publishing.request()
 		return "", errors.New("the node is not registered")
 	}
-	return report.ClusterID(fmt.Sprint("unnamed-", registered.UnixNano())), nil
+	return cluster.ID(fmt.Sprint("unnamed-", registered.UnixNano())), nil
 }
 
 var uuidForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
-	"github.com/dsfarm/dsfarm/internal/host"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
 const (
@@ -27,7 +27,7 @@ type machine struct {
 	obstacle   host.Obstacle
 }
 
-func newMachine(ctx context.Context, cfg Config, last []report.Condition) *machine {
+func newMachine(ctx context.Context, cfg Config, last []nodeinfo.Condition) *machine {
 	m := &machine{cfg: cfg, conditions: host.Conditions{List: last}}
 	m.readFacts(ctx)
 	m.readDisk(ctx)
@@ -36,7 +36,7 @@ func newMachine(ctx context.Context, cfg Config, last []report.Condition) *machi
 
 func (m *machine) run(ctx context.Context, changed func()) {
 	factsAt := time.Now()
-	for backoff.Sleep(ctx, diskEvery) == nil {
+	for pace.Sleep(ctx, diskEvery) == nil {
 		if m.readDisk(ctx) {
 			changed()
 		}
@@ -77,7 +77,7 @@ func (m *machine) obstruct(obstacle host.Obstacle) {
 	m.obstacle = obstacle
 }
 
-func (m *machine) current() (host.Facts, []report.Condition) {
+func (m *machine) current() (host.Facts, []nodeinfo.Condition) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.facts, m.conditions.List

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 // Every farm keeps every node's record, so its free text is bounded.
@@ -59,22 +59,22 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 }
 
 // decodeRecord reads a record that is absent, or is not one, as empty.
-func decodeRecord(entry kv.Entry) report.Node {
-	var record report.Node
+func decodeRecord(entry kv.Entry) nodeinfo.Node {
+	var record nodeinfo.Node
 	if json.Unmarshal(entry.Value, &record) != nil {
-		return report.Node{}
+		return nodeinfo.Node{}
 	}
 	return record
 }
 
-func (a *agent) record() report.Node {
+func (a *agent) record() nodeinfo.Node {
 	facts, conditions := a.machine.current()
 	enforced, why := a.runner.LimitsEnforced()
 	var limits []string
 	if !enforced {
 		limits = []string{"cgroup limits are not enforced: " + why}
 	}
-	return report.Node{
+	return nodeinfo.Node{
 		Conditions:     conditions,
 		Capacity:       facts.Capacity,
 		LimitsEnforced: enforced,

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/pods"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -58,14 +58,14 @@ func (r podReports) corrections(running []pods.Status, now time.Time) [][]kv.Op 
 // health returns a pod's report: the stored one, if only its time would change.
 func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte {
 	at := func(when time.Time) []byte {
-		value, _ := json.Marshal(report.Health{ // fails only on a stored time that is out of range
+		value, _ := json.Marshal(nodeinfo.Health{ // fails only on a stored time that is out of range
 			ID: pod.ID, Node: r.node, Service: pod.ID, Status: pod.Health,
 			Time: when, Expires: when.AddDate(healthYears, 0, 0),
 			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
 		})
 		return value
 	}
-	var old report.Health
+	var old nodeinfo.Health
 	if json.Unmarshal(stored, &old) == nil && bytes.Equal(at(old.Time), stored) {
 		return stored
 	}

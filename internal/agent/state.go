@@ -10,10 +10,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/dsfarm/dsfarm/internal/atomicfile"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -30,7 +31,7 @@ type stateFile struct {
 	RootID  string     `json:"root_id"`
 	Session kv.Session `json:"session,omitempty"`
 	// Conditions keep their transition times, and their pressure, over a restart.
-	Conditions []report.Condition `json:"conditions,omitempty"`
+	Conditions []nodeinfo.Condition `json:"conditions,omitempty"`
 	// Taints are those that the node's events already tell of.
 	Taints []string `json:"taints,omitempty"`
 
@@ -51,7 +52,7 @@ func loadState(root string, node types.NodeName) (*stateFile, error) {
 	err = json.Unmarshal(s.saved, s)
 	switch {
 	case s.Format > stateFormat:
-		return nil, fmt.Errorf("%s has format %d and this version reads format %d: %w", s.path, s.Format, stateFormat, report.ErrNewerFormat)
+		return nil, fmt.Errorf("%s has format %d and this version reads format %d: %w", s.path, s.Format, stateFormat, cluster.ErrNewerFormat)
 	case err != nil || s.Format < 1 || s.Node == "" || s.RootID == "":
 		return nil, fmt.Errorf("%s is damaged; if this root is node %s's, delete the file, which stops no pod", s.path, node)
 	case s.Node != node:

@@ -3,9 +3,9 @@ package agent
 import (
 	"fmt"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -17,7 +17,7 @@ type orphan struct {
 	labels kv.Entry
 	// cameFrom is the cluster in which its intent was last seen, cluster the
 	// one that answers now, and accepted the one that --accept-cluster named.
-	cameFrom, cluster, accepted report.ClusterID
+	cameFrom, cluster, accepted cluster.ID
 }
 
 // judge says whether the pod stops and, if it runs on for a cause that needs a

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 const (
@@ -33,7 +32,7 @@ type watch struct {
 	// otherwise bring a request from every node.
 	maxRest time.Duration
 	// resume cuts short the pause after a failure.
-	resume wake.Bell
+	resume pace.Bell
 }
 
 func (a *agent) newWatches() []*watch {
@@ -46,21 +45,21 @@ func (a *agent) newWatches() []*watch {
 		{key: keys.Alives.Node(node), duty: a.locking, maxRest: 2 * time.Second},
 	}
 	for _, w := range watches {
-		w.client, w.resume = a.client, wake.New()
+		w.client, w.resume = a.client, pace.NewBell()
 	}
 	return watches
 }
 
 func (w *watch) run(ctx context.Context) {
-	retry := backoff.Backoff{Min: time.Second, Max: watchWait}
-	rest := backoff.Backoff{Min: 20 * time.Millisecond, Max: w.maxRest}
+	retry := pace.Backoff{Min: time.Second, Max: watchWait}
+	rest := pace.Backoff{Min: 20 * time.Millisecond, Max: w.maxRest}
 	var (
 		seen  string
 		index kv.Index
 		asked time.Time
 	)
 	for ctx.Err() == nil {
-		wait, began := consul.Wait{Index: index, For: backoff.Jitter(watchWait)}, time.Now()
+		wait, began := consul.Wait{Index: index, For: pace.Jitter(watchWait)}, time.Now()
 		digest, next, err := w.read(ctx, wait)
 		took := time.Since(began)
 		news := digest != seen
@@ -107,7 +106,7 @@ func (w *watch) read(ctx context.Context, wait consul.Wait) (string, kv.Index, e
 
 // audit has the agent put back what someone else deleted or changed.
 func (a *agent) audit(ctx context.Context) {
-	for backoff.Sleep(ctx, backoff.Jitter(auditEvery)) == nil {
+	for pace.Sleep(ctx, pace.Jitter(auditEvery)) == nil {
 		a.locking.request()
 		a.publishing.request()
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/agent"
-	"github.com/dsfarm/dsfarm/internal/host"
-	"github.com/dsfarm/dsfarm/internal/pods"
+	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )

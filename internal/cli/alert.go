@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/config"
-	"github.com/dsfarm/dsfarm/internal/doctor"
-	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/admin/doctor"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
@@ -46,7 +46,7 @@ phone, keep it open with --resolve-after. Ctrl-C resolves it early.`,
 			case drill.OpenFor < 0:
 				return usagef("--resolve-after cannot be negative")
 			}
-			file, err := config.Load(configPath)
+			file, err := farmconfig.Load(configPath)
 			if err != nil {
 				return err
 			} else if len(file.Senders) == 0 {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 )
 
 func newApplyCommand() *cobra.Command {
@@ -25,7 +25,7 @@ A file replaces the whole spec, and so undoes an earlier scale, disable or pause
 	}
 	flags.register(cmd)
 	addForceContentionFlag(cmd)
-	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error) {
+	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
 		sets, err := flags.sets(cmd, args)
 		if err != nil {
 			return nil, err

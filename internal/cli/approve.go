@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -19,7 +19,7 @@ func newApproveCommand() *cobra.Command {
   dsfarm approve ds/logs
   dsfarm approve ds/logs 5`,
 		Args: wantArgs(1, 2, "a set and, if you like, a number"),
-	}, func(ctx context.Context, o operate.Operator, ref types.SetRef, args []string) (*operate.Outcome, error) {
+	}, func(ctx context.Context, o admin.Operator, ref types.SetRef, args []string) (*admin.Outcome, error) {
 		if len(args) == 0 {
 			return o.Approve(ctx, ref, 0)
 		}

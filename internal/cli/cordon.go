@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 )
 
 func newCordonCommand() *cobra.Command {
@@ -18,7 +18,7 @@ updates them last, and does not wait for them.`,
   dsfarm cordon -l rack=07`,
 	}
 	why := addReasonFlag(cmd)
-	return writesNodes(cmd, anyNumber, func(ctx context.Context, o operate.Operator, nodes operate.Nodes, _ []string) (*operate.Outcome, error) {
+	return writesNodes(cmd, anyNumber, func(ctx context.Context, o admin.Operator, nodes admin.Nodes, _ []string) (*admin.Outcome, error) {
 		return o.Cordon(ctx, nodes, *why)
 	})
 }
@@ -30,7 +30,7 @@ func newUncordonCommand() *cobra.Command {
 		Long:  "Remove the taints cordoned and draining. Replicas that have moved do not move back.",
 		Example: `  dsfarm uncordon web7
   dsfarm uncordon -l rack=07`,
-	}, anyNumber, func(ctx context.Context, o operate.Operator, nodes operate.Nodes, _ []string) (*operate.Outcome, error) {
+	}, anyNumber, func(ctx context.Context, o admin.Operator, nodes admin.Nodes, _ []string) (*admin.Outcome, error) {
 		return o.Uncordon(ctx, nodes)
 	})
 }
@@ -47,7 +47,7 @@ The command does not wait for that; 'dsfarm wait rc/NAME' does.`,
   dsfarm drain web7 --reason "kernel upgrade"`,
 	}
 	why := addReasonFlag(cmd)
-	return writesNodes(cmd, anyNumber, func(ctx context.Context, o operate.Operator, nodes operate.Nodes, _ []string) (*operate.Outcome, error) {
+	return writesNodes(cmd, anyNumber, func(ctx context.Context, o admin.Operator, nodes admin.Nodes, _ []string) (*admin.Outcome, error) {
 		return o.Drain(ctx, nodes, *why)
 	})
 }

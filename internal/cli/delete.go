@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -24,7 +24,7 @@ command again to finish, or enable the set to go back.`,
   dsfarm delete ds/logs --keep-pods`,
 	}
 	keepPods := cmd.Flags().Bool("keep-pods", false, "leave the pods running, with no owner")
-	return writesSets(cmd, func(o operate.Operator, ctx context.Context, refs []types.SetRef) (*operate.Outcome, error) {
+	return writesSets(cmd, func(o admin.Operator, ctx context.Context, refs []types.SetRef) (*admin.Outcome, error) {
 		if *keepPods {
 			return o.DeleteKeepingPods(ctx, refs)
 		}

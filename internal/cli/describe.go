@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/view"
 )
 
 func newDescribeCommand() *cobra.Command {
@@ -39,13 +39,13 @@ A manifest's config and env are never shown.`,
 	return cmd
 }
 
-func latestEvents(ctx context.Context, client *consul.Client, o object) ([]snapshot.Event, error) {
+func latestEvents(ctx context.Context, client *consul.Client, o object) ([]view.Event, error) {
 	const shown = 10
-	events, err := snapshot.Events(ctx, client, eventsOf(o))
+	events, err := view.Events(ctx, client, eventsOf(o))
 	return events[max(0, len(events)-shown):], err
 }
 
-func printLatestEvents(out *output.Printer, events []snapshot.Event) error {
+func printLatestEvents(out *output.Printer, events []view.Event) error {
 	table := out.Table()
 	for _, e := range events {
 		table.Row(ageOf(e.Time)+" ago", e.Type, eventText(e))

@@ -9,28 +9,28 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/admin/explain"
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/explain"
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // nodeDescription is the JSON of `describe node/NAME`.
 type nodeDescription struct {
-	inspect.Node
-	PodList []inspect.Pod `json:"pod_list"`
+	api.Node
+	PodList []api.Pod `json:"pod_list"`
 	// Missing names the daemon sets that select the node and have no pod on it.
-	Missing []string         `json:"missing"`
-	Events  []snapshot.Event `json:"events"`
+	Missing []string     `json:"missing"`
+	Events  []view.Event `json:"events"`
 }
 
 func describeNode(ctx context.Context, client *consul.Client, out *output.Printer, name types.NodeName) error {
-	state, err := snapshot.Read(ctx, client, snapshot.Node(name).And(snapshot.Specs()))
+	state, err := view.Read(ctx, client, view.Node(name).And(view.Specs()))
 	if err == nil {
-		err = snapshot.PodsOn(ctx, client, state, name)
+		err = view.PodsOn(ctx, client, state, name)
 	}
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func describeNode(ctx context.Context, client *consul.Client, out *output.Printe
 	if !node.Exists() && node.Record == nil && len(node.Pods) == 0 {
 		return noSuchNode(ctx, client, name)
 	}
-	d := nodeDescription{Node: inspect.DescribeNode(node), PodList: inspect.Pods(node, time.Now()), Missing: []string{}}
+	d := nodeDescription{Node: api.DescribeNode(node), PodList: api.Pods(node, time.Now()), Missing: []string{}}
 	for _, set := range state.Sets() {
 		if set.Spec != nil && set.Controller == nil && node.SelectedBy(set.Spec) && !node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref) {
 			d.Missing = append(d.Missing, set.Ref.String())
@@ -77,7 +77,7 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		}
 		for _, c := range agent.Conditions {
 			value := output.Good(strconv.FormatBool(c.Status))
-			if c.Status != (c.Type == report.Ready) {
+			if c.Status != (c.Type == nodeinfo.Ready) {
 				value = output.Bad(value.Text)
 			}
 			conditions.Row(c.Type, value, "for "+ageOf(c.LastTransition), c.Message)
@@ -85,7 +85,7 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		reported = len(agent.Conditions)
 	}
 	title := "Conditions"
-	if d.State == inspect.Down {
+	if d.State == api.Down {
 		title += ", as last reported"
 	}
 	for _, set := range d.Missing {

@@ -8,19 +8,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 func describeSet(ctx context.Context, client *consul.Client, out *output.Printer, ref types.SetRef) error {
-	state, err := snapshot.Read(ctx, client, snapshot.Set(ref).And(snapshot.Trees(keys.Alerts)))
+	state, err := view.Read(ctx, client, view.Set(ref).And(view.Trees(keys.Alerts)))
 	if err != nil {
 		return err
 	}
@@ -31,12 +32,12 @@ func describeSet(ctx context.Context, client *consul.Client, out *output.Printer
 	if err != nil {
 		return err
 	}
-	set, open := inspect.DescribeSet(state, ref), alertsOf(inspect.Alerts(state), ref)
+	set, open := api.DescribeSet(state, ref), alertsOf(api.Alerts(state), ref)
 	if out.Structured() {
 		return out.Data(struct {
-			inspect.Set
-			Alerts []alerts.Record  `json:"alerts"`
-			Events []snapshot.Event `json:"events"`
+			api.Set
+			Alerts []alertbook.Record `json:"alerts"`
+			Events []view.Event       `json:"events"`
 		}{set, open, events})
 	}
 	facts := out.Table()
@@ -60,7 +61,7 @@ func describeSet(ctx context.Context, client *consul.Client, out *output.Printer
 	return errors.Join(err, printSection(out, "Alerts", len(open), alertTable(out, open)), printLatestEvents(out, events))
 }
 
-func explainedState(set inspect.Set) output.Styled {
+func explainedState(set api.Set) output.Styled {
 	state := tinted(shownState(set))
 	switch state.Text {
 	case "unserved":
@@ -122,10 +123,10 @@ func addSpecFacts(facts *output.Table, spec *types.Spec) {
 func shownRoom(claims types.Claims) string {
 	var parts []string
 	if claims.MilliCPUs > 0 {
-		parts = append(parts, plan.Cores(claims.MilliCPUs)+" CPUs")
+		parts = append(parts, words.Cores(claims.MilliCPUs)+" CPUs")
 	}
 	if claims.MemoryBytes > 0 {
-		parts = append(parts, plan.Bytes(claims.MemoryBytes)+" of memory")
+		parts = append(parts, words.Bytes(claims.MemoryBytes)+" of memory")
 	}
 	for _, port := range claims.Ports {
 		parts = append(parts, fmt.Sprint("port ", port))

@@ -3,12 +3,12 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/dev"
+	"github.com/dsfarm/dsfarm/internal/cli/demo"
 )
 
 func newDevCommand() *cobra.Command {
 	var logFlags logFlags
-	cfg := dev.Config{Version: version}
+	cfg := demo.Config{Version: version}
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run Consul, a farm and an example fleet on this machine",
@@ -25,7 +25,7 @@ try. Nothing is kept: Ctrl-C stops it all and deletes its files.`,
 				return err
 			}
 			cfg.Out = cmd.OutOrStdout()
-			return dev.Run(cmd.Context(), cfg)
+			return demo.Run(cmd.Context(), cfg)
 		},
 	}
 	cmd.Flags().StringVar(&cfg.ConsulBinary, "consul-binary", "", "the consul program (default: the one on PATH)")

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/doctor"
+	"github.com/dsfarm/dsfarm/internal/admin/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

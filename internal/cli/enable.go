@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 )
 
 func newEnableCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func newEnableCommand() *cobra.Command {
   dsfarm enable ds/logs`,
 	}
 	addForceContentionFlag(cmd)
-	return writesSets(cmd, operate.Operator.Enable)
+	return writesSets(cmd, admin.Operator.Enable)
 }
 
 func newDisableCommand() *cobra.Command {
@@ -25,5 +25,5 @@ func newDisableCommand() *cobra.Command {
 		Long:  "Set disabled: true. The set's pods keep running, and none is added, updated or removed.",
 		Example: `  dsfarm disable ds/logs
   dsfarm disable ds/logs rc/app`,
-	}, operate.Operator.Disable)
+	}, admin.Operator.Disable)
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/explain"
-	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/admin/explain"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 )
 
 func newExplainCommand() *cobra.Command {

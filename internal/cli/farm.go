@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/config"
+	"github.com/dsfarm/dsfarm/internal/base/heap"
 	"github.com/dsfarm/dsfarm/internal/farm"
-	"github.com/dsfarm/dsfarm/internal/heap"
-	"github.com/dsfarm/dsfarm/internal/web"
+	"github.com/dsfarm/dsfarm/internal/farm/web"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 )
 
 func newFarmCommand() *cobra.Command {
@@ -43,7 +43,7 @@ Run two or more. They share the sets and take over from one another.`,
 			}
 			go heap.Tune(cmd.Context())
 			if configPath != "" {
-				file, err := config.Load(configPath)
+				file, err := farmconfig.Load(configPath)
 				if err != nil {
 					return err
 				}

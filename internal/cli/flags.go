@@ -4,8 +4,8 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/logging"
-	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/base/logging"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 )
 
 // addOutputFlag gives a command -o, which printer obeys.

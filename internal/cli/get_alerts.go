@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -34,45 +34,45 @@ first. 'dsfarm describe SET' says what to do about them.`,
 }
 
 func getAlerts(q listQuery) (err error) {
-	ctx, request := q.cmd.Context(), snapshot.Trees(keys.Alerts, keys.Farms)
+	ctx, request := q.cmd.Context(), view.Trees(keys.Alerts, keys.Farms)
 	var ref types.SetRef
 	if q.name != "" {
 		if ref, err = parseSet(q.name); err != nil {
 			return err
 		}
-		request = request.And(snapshot.Set(ref))
+		request = request.And(view.Set(ref))
 	}
-	state, err := snapshot.Read(ctx, q.client, request)
+	state, err := view.Read(ctx, q.client, request)
 	if err != nil {
 		return err
 	}
-	records := inspect.Alerts(state)
+	records := api.Alerts(state)
 	if q.name != "" {
 		if records = alertsOf(records, ref); len(records) == 0 && !state.Mentions(ref) {
 			return noSuchSet(ctx, q.client, ref)
 		}
 	}
-	if len(inspect.Members(state)) == 0 {
+	if len(api.Members(state)) == 0 {
 		notes(q.cmd).Printf("%s no farm is running, so no alert opens or resolves.\n", output.Warn("Warning:"))
 	}
-	records = matching(q, records, func(r alerts.Record) labels.Set {
+	records = matching(q, records, func(r alertbook.Record) labels.Set {
 		return labels.Set{"name": r.Name, "severity": string(r.Severity), "state": alertState(r)}
 	})
 	return printList(q, "alerts", records, alertTable)
 }
 
-func alertsOf(records []alerts.Record, ref types.SetRef) []alerts.Record {
-	return slices.DeleteFunc(records, func(r alerts.Record) bool { return !r.Concerns(ref) })
+func alertsOf(records []alertbook.Record, ref types.SetRef) []alertbook.Record {
+	return slices.DeleteFunc(records, func(r alertbook.Record) bool { return !r.Concerns(ref) })
 }
 
-func alertState(record alerts.Record) string {
+func alertState(record alertbook.Record) string {
 	if record.Resolved {
 		return "resolved"
 	}
 	return "open"
 }
 
-func alertTable(out *output.Printer, records []alerts.Record) *output.Table {
+func alertTable(out *output.Printer, records []alertbook.Record) *output.Table {
 	table := out.Table("NAME", "SEVERITY", "STATE", "AGE", "SENT-TO", "SUMMARY")
 	for _, r := range records {
 		table.Row(r.Name, tinted(r.Severity), alertState(r), ageOf(r.StartsAt), strings.Join(slices.Sorted(maps.Keys(r.Receipts)), ","), r.Summary)

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
@@ -38,7 +38,7 @@ func getEvents(q listQuery, withNodes bool, tail int) (err error) {
 	if err := checkTail(tail); err != nil {
 		return err
 	}
-	ctx, request := q.cmd.Context(), snapshot.Trees(keys.Events+keys.DaemonSets, keys.Events+keys.Controllers)
+	ctx, request := q.cmd.Context(), view.Trees(keys.Events+keys.DaemonSets, keys.Events+keys.Controllers)
 	var o object
 	if q.name != "" {
 		if o, err = parseObject(q.name); err != nil {
@@ -46,16 +46,16 @@ func getEvents(q listQuery, withNodes bool, tail int) (err error) {
 		}
 		request = eventsOf(o)
 	} else if withNodes {
-		request = snapshot.Trees(keys.Events)
+		request = view.Trees(keys.Events)
 	}
-	events, err := snapshot.Events(ctx, q.client, request)
+	events, err := view.Events(ctx, q.client, request)
 	if err == nil && len(events) == 0 && q.name != "" {
 		err = mustExist(ctx, q.client, o)
 	}
 	if err != nil {
 		return err
 	}
-	events = matching(q, events, func(e snapshot.Event) labels.Set { return labels.Set{"type": e.Type} })
+	events = matching(q, events, func(e view.Event) labels.Set { return labels.Set{"type": e.Type} })
 	if tail >= 0 {
 		events = events[max(0, len(events)-tail):]
 	}
@@ -69,11 +69,11 @@ func checkTail(tail int) error {
 	return nil
 }
 
-func eventsOf(o object) snapshot.Request {
+func eventsOf(o object) view.Request {
 	if o.Node != "" {
-		return snapshot.Request{Keys: []string{keys.NodeEvents(o.Node)}}
+		return view.Request{Keys: []string{keys.NodeEvents(o.Node)}}
 	}
-	return snapshot.Request{Keys: []string{keys.SetEvents(o.Set)}}
+	return view.Request{Keys: []string{keys.SetEvents(o.Set)}}
 }
 
 // mustExist fails unless a node has labels, or a set a spec.
@@ -92,7 +92,7 @@ func mustExist(ctx context.Context, client *consul.Client, o object) error {
 	}
 }
 
-func eventText(e snapshot.Event) string {
+func eventText(e view.Event) string {
 	if len(e.Nodes) == 0 {
 		return e.Message
 	}
@@ -106,7 +106,7 @@ func eventText(e snapshot.Event) string {
 // eventNodes is the most nodes that an event names.
 const eventNodes = 10
 
-func eventTable(out *output.Printer, events []snapshot.Event) *output.Table {
+func eventTable(out *output.Printer, events []view.Event) *output.Table {
 	table := out.Table("AGE", "OBJECT", "TYPE", "MESSAGE")
 	for _, e := range events {
 		table.Row(ageOf(e.Time), e.Object, e.Type, eventText(e))

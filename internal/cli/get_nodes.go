@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -32,39 +32,39 @@ func newGetNodesCommand() *cobra.Command {
 }
 
 func getNodes(q listQuery) error {
-	ctx, request := q.cmd.Context(), snapshot.Nodes()
+	ctx, request := q.cmd.Context(), view.Nodes()
 	var name types.NodeName
 	if q.name != "" {
 		var err error
 		if name, err = parseNode(q.name); err != nil {
 			return err
 		}
-		request = snapshot.Node(name)
+		request = view.Node(name)
 	}
-	state, err := snapshot.Read(ctx, q.client, request)
+	state, err := view.Read(ctx, q.client, request)
 	if err != nil {
 		return err
 	}
 	if name != "" && !state.Node(name).Exists() {
 		return noSuchNode(ctx, q.client, name)
 	}
-	found := inspect.NodesMatching(state, q.selector)
+	found := api.NodesMatching(state, q.selector)
 	// The table has no count of pods, which takes the fleet's largest tree.
 	if q.out.Structured() {
-		if err := snapshot.Into(ctx, q.client, state, intentsOn(found)); err != nil {
+		if err := view.Into(ctx, q.client, state, intentsOn(found)); err != nil {
 			return err
 		}
 	}
-	nodes := make([]inspect.Node, len(found))
+	nodes := make([]api.Node, len(found))
 	for i, node := range found {
-		nodes[i] = inspect.DescribeNode(node)
+		nodes[i] = api.DescribeNode(node)
 	}
 	return printList(q, "nodes", nodes, nodeTable)
 }
 
-func intentsOn(nodes []*fleet.Node) (request snapshot.Request) {
-	if len(nodes) > snapshot.FewNodes {
-		return snapshot.Trees(keys.Intents)
+func intentsOn(nodes []*fleet.Node) (request view.Request) {
+	if len(nodes) > view.FewNodes {
+		return view.Trees(keys.Intents)
 	}
 	for _, node := range nodes {
 		request.Prefixes = append(request.Prefixes, keys.Intents.Folder(node.Name))
@@ -72,14 +72,14 @@ func intentsOn(nodes []*fleet.Node) (request snapshot.Request) {
 	return request
 }
 
-func nodeTable(out *output.Printer, nodes []inspect.Node) *output.Table {
+func nodeTable(out *output.Printer, nodes []api.Node) *output.Table {
 	table := out.Table("NAME", "STATE", "PRESSURE", "TAINTS", "LABELS")
 	for _, node := range nodes {
 		var pressure []string
-		if node.Agent != nil && node.Agent.Condition(report.OutOfDisk).Status {
+		if node.Agent != nil && node.Agent.Condition(nodeinfo.OutOfDisk).Status {
 			pressure = append(pressure, "disk")
 		}
-		if node.Agent != nil && node.Agent.Condition(report.InodePressure).Status {
+		if node.Agent != nil && node.Agent.Condition(nodeinfo.InodePressure).Status {
 			pressure = append(pressure, "inodes")
 		}
 		taints := strings.Join(slices.Sorted(maps.Keys(node.Taints)), ",")
@@ -88,7 +88,7 @@ func nodeTable(out *output.Printer, nodes []inspect.Node) *output.Table {
 	return table
 }
 
-func shownLabels(node inspect.Node) output.Styled {
+func shownLabels(node api.Node) output.Styled {
 	if node.LabelsError != "" {
 		return output.Bad("unreadable: " + node.LabelsError)
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -29,7 +29,7 @@ INTENT is the revision that should run, and REALITY the one that does.`,
 }
 
 func getPods(q listQuery) error {
-	ctx, filter := q.cmd.Context(), snapshot.PodFilter{Selector: q.selector}
+	ctx, filter := q.cmd.Context(), admin.PodFilter{Selector: q.selector}
 	if strings.Contains(q.name, "/") {
 		o, err := parseObject(q.name)
 		if err != nil {
@@ -42,7 +42,7 @@ func getPods(q listQuery) error {
 		}
 		filter.ID = types.PodID(q.name)
 	}
-	pods, known, err := snapshot.FindPods(ctx, q.client, filter)
+	pods, known, err := admin.FindPods(ctx, q.client, filter)
 	switch {
 	case err != nil:
 		return err
@@ -57,7 +57,7 @@ func getPods(q listQuery) error {
 	}
 }
 
-func podTable(out *output.Printer, pods []inspect.Pod) *output.Table {
+func podTable(out *output.Printer, pods []api.Pod) *output.Table {
 	table := out.Table("NODE", "POD", "OWNER", "INTENT", "REALITY", "HEALTH", "RESTARTS", "MESSAGE")
 	for _, pod := range pods {
 		reality := output.Plain(pod.Reality)

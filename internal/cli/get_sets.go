@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/snapshot"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -42,7 +42,7 @@ farm holds its lock, or "pending" until the farm has seen its current spec.`,
 }
 
 func getSets(q listQuery, kind types.Kind) error {
-	ctx, request := q.cmd.Context(), snapshot.Sets(kind)
+	ctx, request := q.cmd.Context(), view.Sets(kind)
 	words, plural := kindWords(kind)
 	var ref types.SetRef
 	if q.name != "" {
@@ -55,16 +55,16 @@ func getSets(q listQuery, kind types.Kind) error {
 		} else if ref.Kind != kind {
 			return usagef("%s is not among the %s; run: dsfarm get %[1]s", ref, plural)
 		}
-		request = snapshot.Set(ref)
+		request = view.Set(ref)
 	}
-	state, err := snapshot.Read(ctx, q.client, request)
+	state, err := view.Read(ctx, q.client, request)
 	if err != nil {
 		return err
 	}
 	if q.name != "" && !state.Mentions(ref) {
 		return noSuchSet(ctx, q.client, ref)
 	}
-	sets := matching(q, inspect.Sets(state, kind), func(set inspect.Set) labels.Set {
+	sets := matching(q, api.Sets(state, kind), func(set api.Set) labels.Set {
 		fields := labels.Set{"state": shownState(set), "pod_id": string(set.PodID)}
 		if stored := state.Set(set.SetRef); stored != nil && stored.Spec != nil && stored.Spec.ClusterName != "" {
 			fields["cluster_name"] = stored.Spec.ClusterName
@@ -74,7 +74,7 @@ func getSets(q listQuery, kind types.Kind) error {
 	return printList(q, plural, sets, setTable)
 }
 
-func setTable(out *output.Printer, sets []inspect.Set) *output.Table {
+func setTable(out *output.Printer, sets []api.Set) *output.Table {
 	table := out.Table("NAME", "STATE", "DESIRED", "SCHEDULED", "UPDATED", "AVAILABLE", "POD", "SELECTS")
 	for _, set := range sets {
 		if set.SpecIndex == 0 {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
@@ -25,7 +25,7 @@ Labels that are JSON stay JSON that P2 can read. Any other form keeps its commen
   dsfarm label web9 role=web --create`,
 	}
 	create := cmd.Flags().Bool("create", false, "make the node if it does not exist")
-	writesNodes(cmd, 1, func(ctx context.Context, o operate.Operator, nodes operate.Nodes, args []string) (*operate.Outcome, error) {
+	writesNodes(cmd, 1, func(ctx context.Context, o admin.Operator, nodes admin.Nodes, args []string) (*admin.Outcome, error) {
 		if len(args) == 0 && !*create {
 			return nil, usagef("label needs KEY=VALUE or KEY-")
 		}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/consul/mirror"
 	"github.com/dsfarm/dsfarm/internal/farm"
-	"github.com/dsfarm/dsfarm/internal/host"
-	"github.com/dsfarm/dsfarm/internal/mirror"
 )
 
 // limitFlags cap a farm's load on a Consul that has other tenants.

@@ -6,16 +6,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/dryrun"
-	"github.com/dsfarm/dsfarm/internal/operate"
-	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // printOutcome prints what a command wrote, and what will follow. A manifest may
 // hold secrets, so text has its diff only on request.
-func printOutcome(p *output.Printer, o *operate.Outcome, diffs bool) error {
+func printOutcome(p *output.Printer, o *admin.Outcome, diffs bool) error {
 	if p.Structured() {
 		return p.Data(o)
 	}
@@ -52,9 +52,9 @@ func printRemarks(p *output.Printer, lines []string) {
 const maxChangesShown = 20
 
 // printChanges prints each set's change, and each kind of change to nodes once.
-func printChanges(p *output.Printer, o *operate.Outcome, diffs bool) {
+func printChanges(p *output.Printer, o *admin.Outcome, diffs bool) {
 	type group struct {
-		operate.Change
+		admin.Change
 		nodes []string
 	}
 	var groups []*group
@@ -75,15 +75,15 @@ func printChanges(p *output.Printer, o *operate.Outcome, diffs bool) {
 	}
 	for i, g := range groups {
 		if i == maxChangesShown && len(g.nodes) > 0 {
-			p.Printf("and other changes, to %s in all; -o json lists each\n", operate.Count(len(o.Changes), "node"))
+			p.Printf("and other changes, to %s in all; -o json lists each\n", admin.Count(len(o.Changes), "node"))
 			return
 		}
 		result := string(g.Result)
-		if o.DryRun && g.Result != operate.Unchanged {
+		if o.DryRun && g.Result != admin.Unchanged {
 			result = "would be " + result
 		}
 		if len(g.nodes) > 1 {
-			p.Printf("%s %s: %s\n", output.Bold(operate.Count(len(g.nodes), "node")), result, someOf(g.nodes))
+			p.Printf("%s %s: %s\n", output.Bold(admin.Count(len(g.nodes), "node")), result, someOf(g.nodes))
 		} else {
 			p.Printf("%s %s\n", output.Bold(g.Object), result)
 		}
@@ -96,7 +96,7 @@ func printChanges(p *output.Printer, o *operate.Outcome, diffs bool) {
 	}
 }
 
-func fieldLines(fields []operate.Field) (lines []string) {
+func fieldLines(fields []admin.Field) (lines []string) {
 	show := func(value string) string {
 		if value == "" {
 			return `""`
@@ -129,9 +129,9 @@ func printDiff(p *output.Printer, diff string) {
 	}
 }
 
-func printEffects(p *output.Printer, forecast dryrun.Forecast) error {
+func printEffects(p *output.Printer, foreseen forecast.Forecast) error {
 	table, rows := p.Table("SET", "PODS", "NOW", "EVENTUALLY", "NODES"), 0
-	for _, set := range forecast.Sets {
+	for _, set := range foreseen.Sets {
 		now, all := set.Now, set.Eventually
 		for _, row := range []struct {
 			what     output.Styled
@@ -156,22 +156,22 @@ func printEffects(p *output.Printer, forecast dryrun.Forecast) error {
 		p.Printf("\n")
 		return table.Print()
 	}
-	if len(forecast.Sets) > 0 && !slices.ContainsFunc(forecast.Sets, func(s dryrun.Set) bool { return s.Guard.Holds }) {
+	if len(foreseen.Sets) > 0 && !slices.ContainsFunc(foreseen.Sets, func(s forecast.Set) bool { return s.Guard.Holds }) {
 		p.Printf("\nNo pod comes, goes or changes.\n")
 	}
 	return nil
 }
 
-func setRemarks(p *output.Printer, set dryrun.Set) (lines []string) {
+func setRemarks(p *output.Printer, set forecast.Set) (lines []string) {
 	if len(set.Eventually.Update) > len(set.Now.Update) {
-		lines = append(lines, p.Sprintf("%s updates up to %s at a time, as they become available.", set.Name, operate.Count(set.MaxUnavailable, "pod")))
+		lines = append(lines, p.Sprintf("%s updates up to %s at a time, as they become available.", set.Name, admin.Count(set.MaxUnavailable, "pod")))
 	}
 	if g := set.Guard; g.Holds {
 		lines = append(lines, p.Sprintf("%s: %s keeps %s and pages, because %s.\n  Nodes: %s\n  To let them go: dsfarm approve %[2]s",
-			output.Bad("Removals held"), set.Name, operate.Count(len(g.Nodes), "pod"), g.Why, someOf(g.Nodes)))
+			output.Bad("Removals held"), set.Name, admin.Count(len(g.Nodes), "pod"), g.Why, someOf(g.Nodes)))
 	}
 	for _, w := range set.Waiting {
-		lines = append(lines, p.Sprintf("%s is left %s on %s: %s\n  %s: %s", set.Name, output.Warn(w.Reason), operate.Count(len(w.Nodes), "node"),
+		lines = append(lines, p.Sprintf("%s is left %s on %s: %s\n  %s: %s", set.Name, output.Warn(w.Reason), admin.Count(len(w.Nodes), "node"),
 			someOf(w.Nodes), w.Nodes[0], w.Detail))
 	}
 	for _, problem := range set.Problems {
@@ -180,13 +180,13 @@ func setRemarks(p *output.Printer, set dryrun.Set) (lines []string) {
 	return lines
 }
 
-func conflictRemark(p *output.Printer, c dryrun.Conflict) string {
+func conflictRemark(p *output.Printer, c forecast.Conflict) string {
 	title, where := output.Warn("Overlap"), "a node with no labels"
 	if len(c.ExampleLabels) > 0 {
 		where = "a node labelled " + c.ExampleLabels.String()
 	}
 	verb := "would both want"
-	if c.Alert == alerts.Contention {
+	if c.Alert == alertbook.Contention {
 		title, verb, where = output.Bad("Contention"), "both want", someOf(c.Nodes)+", which pages"
 	}
 	if !c.New {

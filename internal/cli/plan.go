@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -29,9 +29,9 @@ becomes available and nobody steps in.
 			if err != nil {
 				return err
 			}
-			return runOperation(cmd, operate.Operator{DryRun: true}, func(ctx context.Context, o operate.Operator, _ []string) (*operate.Outcome, error) {
+			return runOperation(cmd, admin.Operator{DryRun: true}, func(ctx context.Context, o admin.Operator, _ []string) (*admin.Outcome, error) {
 				outcome, err := o.Apply(ctx, sets)
-				if _, refused := errors.AsType[operate.Refusal](err); refused && outcome != nil {
+				if _, refused := errors.AsType[admin.Refusal](err); refused && outcome != nil {
 					outcome.Notes = append(outcome.Notes, "apply refuses new contention without --force")
 					return outcome, nil
 				}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/history"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -39,21 +39,21 @@ func newRolloutHistoryCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			past, err := history.Load(cmd.Context(), client, ref)
-			if err == nil && len(past.Memory.History) == 0 {
+			past, err := view.LoadHistory(cmd.Context(), client, ref)
+			if err == nil && len(past.State.History) == 0 {
 				err = mustExist(cmd.Context(), client, object{Set: ref})
 			}
 			if err != nil {
 				return err
 			}
-			return printList(listQuery{cmd: cmd, out: printer(cmd)}, "revisions yet", pastRevisions(past.Memory), revisionTable)
+			return printList(listQuery{cmd: cmd, out: printer(cmd)}, "revisions yet", pastRevisions(past.State), revisionTable)
 		},
 	}
 	addOutputFlag(cmd)
 	return cmd
 }
 
-func pastRevisions(memory plan.Memory) (revisions []pastRevision) {
+func pastRevisions(memory setstate.State) (revisions []pastRevision) {
 	for _, past := range memory.History {
 		revisions = append(revisions, pastRevision{
 			Revision: past.Revision, Since: past.Since, Current: past.Revision == memory.Current(), Good: past.Good,

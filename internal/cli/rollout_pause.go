@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 )
 
 func newPauseCommand() *cobra.Command {
@@ -13,7 +13,7 @@ func newPauseCommand() *cobra.Command {
 		Long: `Set rollout.paused: true. Pods keep the revision that they have, and new ones get the
 last good revision. Pods still come and go with their nodes.`,
 		Example: "  dsfarm rollout pause ds/logs",
-	}, operate.Operator.Pause)
+	}, admin.Operator.Pause)
 }
 
 func newResumeCommand() *cobra.Command {
@@ -23,5 +23,5 @@ func newResumeCommand() *cobra.Command {
 		Long:  "Set rollout.paused: false. A canary that awaits promotion needs 'dsfarm rollout promote'.",
 		Example: `  dsfarm rollout resume ds/logs --dry-run
   dsfarm rollout resume ds/logs`,
-	}, operate.Operator.Resume)
+	}, admin.Operator.Resume)
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -19,7 +19,7 @@ func newPromoteCommand() *cobra.Command {
 		Args: wantArgs(1, 1, "a set"),
 	}
 	cmd.Flags().Bool("force", false, "promote a canary that is not available yet")
-	return writesSet(cmd, func(ctx context.Context, o operate.Operator, ref types.SetRef, _ []string) (*operate.Outcome, error) {
+	return writesSet(cmd, func(ctx context.Context, o admin.Operator, ref types.SetRef, _ []string) (*admin.Outcome, error) {
 		return o.Promote(ctx, ref)
 	})
 }

@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/await"
-	"github.com/dsfarm/dsfarm/internal/explain"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/admin/explain"
+	"github.com/dsfarm/dsfarm/internal/admin/wait"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 func newRolloutStatusCommand() *cobra.Command {
-	options := await.Options{UntilStuck: true}
+	options := wait.Options{UntilStuck: true}
 	cmd := &cobra.Command{
 		Use:   "status SET",
 		Short: "Follow a rollout to its end",
@@ -41,7 +41,7 @@ It follows a paused rollout until that goes on. Ctrl-C stops only the watching.`
 			if progress.Structured() {
 				progress = notes(cmd)
 			}
-			return waitingForSet(client, ref).run(cmd, client, options, func(now await.Standing) {
+			return waitingForSet(client, ref).run(cmd, client, options, func(now wait.Standing) {
 				progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, now.Summary)
 				if hint := pauseHint(client.Prefix(), now); hint != "" {
 					progress.Printf("  %s\n", hint)
@@ -54,7 +54,7 @@ It follows a paused rollout until that goes on. Ctrl-C stops only the watching.`
 	return cmd
 }
 
-func pauseHint(prefix keys.Prefix, now await.Standing) string {
+func pauseHint(prefix keys.Prefix, now wait.Standing) string {
 	if now.Status == nil || now.Status.State != status.Paused {
 		return ""
 	}
@@ -67,7 +67,7 @@ func pauseHint(prefix keys.Prefix, now await.Standing) string {
 }
 
 // progressLines draws a standing for a terminal.
-func progressLines(prefix keys.Prefix, now await.Standing) []output.Styled {
+func progressLines(prefix keys.Prefix, now wait.Standing) []output.Styled {
 	lines := []output.Styled{output.Bold(now.Name + ": " + now.Summary)}
 	if st := now.Status; st != nil && st.Desired > 0 {
 		lines = append(lines, progressBar("updated", st.Updated, st.Desired), progressBar("available", st.Available, st.Desired))

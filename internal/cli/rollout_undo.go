@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -24,7 +24,7 @@ Change your own copy of the spec too, or the next apply brings the manifest back
 		Args: wantArgs(1, 1, "a set"),
 	}
 	to := cmd.Flags().String("to", "", "a `revision` from 'dsfarm rollout history', or its first digits")
-	return writesSet(cmd, func(ctx context.Context, o operate.Operator, ref types.SetRef, _ []string) (*operate.Outcome, error) {
+	return writesSet(cmd, func(ctx context.Context, o admin.Operator, ref types.SetRef, _ []string) (*admin.Outcome, error) {
 		if *to == "" && cmd.Flags().Changed("to") {
 			return nil, usagef("--to is empty; name a revision, or leave the flag out")
 		}

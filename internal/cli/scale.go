@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -18,7 +18,7 @@ func newScaleCommand() *cobra.Command {
 		Example: `  dsfarm scale rc/app 5
   dsfarm scale rc/app 2 --dry-run`,
 		Args: wantArgs(2, 2, "a replication controller and a number"),
-	}, func(ctx context.Context, o operate.Operator, ref types.SetRef, args []string) (*operate.Outcome, error) {
+	}, func(ctx context.Context, o admin.Operator, ref types.SetRef, args []string) (*admin.Outcome, error) {
 		if ref.Kind != types.ReplicationController {
 			return nil, usagef("%s runs on every node that it selects, so it has no number to set; change its selector or the nodes' labels", ref)
 		}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/inspect"
-	"github.com/dsfarm/dsfarm/internal/output"
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -26,7 +26,7 @@ func tinted[S ~string](word S) output.Styled {
 }
 
 // shownState is a set's state, unless the stored one cannot be believed.
-func shownState(set inspect.Set) string {
+func shownState(set api.Set) string {
 	switch {
 	case set.Error != "":
 		return "invalid"

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -20,7 +20,7 @@ its pods, and gets a new one only from a set that lists the taint in tolerations
 		Example: `  dsfarm taint web1 flaky_disk="SMART errors"
   dsfarm taint -l rack=07 maintenance
   dsfarm taint web1 flaky_disk-`,
-	}, 1, func(ctx context.Context, o operate.Operator, nodes operate.Nodes, args []string) (*operate.Outcome, error) {
+	}, 1, func(ctx context.Context, o admin.Operator, nodes admin.Nodes, args []string) (*admin.Outcome, error) {
 		if len(args) == 0 {
 			return nil, usagef("taint needs NAME, NAME=REASON or NAME-")
 		}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
 // nodeOperation is an operation on nodes. It gets the arguments that follow them.
-type nodeOperation func(ctx context.Context, o operate.Operator, nodes operate.Nodes, rest []string) (*operate.Outcome, error)
+type nodeOperation func(ctx context.Context, o admin.Operator, nodes admin.Nodes, rest []string) (*admin.Outcome, error)
 
 // writesNodes is writes for a command that takes -l, or else up to most nodes
 // as its first arguments.
@@ -20,8 +20,8 @@ func writesNodes(cmd *cobra.Command, most int, run nodeOperation) *cobra.Command
 	if cmd.ValidArgsFunction = completeArgs(completeNodes); most == anyNumber {
 		cmd.ValidArgsFunction = completeEvery(completeNodes)
 	}
-	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (outcome *operate.Outcome, err error) {
-		var nodes operate.Nodes
+	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (outcome *admin.Outcome, err error) {
+		var nodes admin.Nodes
 		switch {
 		case !cmd.Flags().Changed("selector"):
 			if len(args) == 0 || strings.Contains(args[0], "=") {
@@ -51,8 +51,8 @@ func writesNodes(cmd *cobra.Command, most int, run nodeOperation) *cobra.Command
 }
 
 // parseMarks reads NAME- as a removal, and has put read the other arguments.
-func parseMarks(args []string, put func(arg string) (map[string]string, error)) (operate.Marks, error) {
-	marks, seen := operate.Marks{Put: map[string]string{}}, map[string]bool{}
+func parseMarks(args []string, put func(arg string) (map[string]string, error)) (admin.Marks, error) {
+	marks, seen := admin.Marks{Put: map[string]string{}}, map[string]bool{}
 	for _, arg := range args {
 		var names []string
 		if name, removal := strings.CutSuffix(arg, "-"); removal && name != "" && !strings.Contains(arg, "=") {

@@ -3,18 +3,18 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/dryrun"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/admin/specfile"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/output"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/specfile"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // validation is the JSON of validate.
 type validation struct {
-	Files     []validatedFile   `json:"files"`
-	Conflicts []dryrun.Conflict `json:"conflicts"`
+	Files     []validatedFile     `json:"files"`
+	Conflicts []forecast.Conflict `json:"conflicts"`
 }
 
 type validatedFile struct {
@@ -68,7 +68,7 @@ func validate(files []specfile.File) (v validation) {
 		}
 		v.Files = append(v.Files, result)
 	}
-	v.Conflicts = dryrun.Overlaps(sets)
+	v.Conflicts = forecast.Overlaps(sets)
 	return v
 }
 

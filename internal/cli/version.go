@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
 )
 
 // version is set by the linker.
@@ -28,7 +28,7 @@ func newVersionCommand() *cobra.Command {
 				Format   int    `json:"format"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{version, report.Format, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
+			}{version, cluster.Format, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH})
 		},
 	}
 	addOutputFlag(cmd)

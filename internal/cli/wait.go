@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/await"
+	"github.com/dsfarm/dsfarm/internal/admin/wait"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/output"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -19,7 +19,7 @@ import (
 const theFarm = "farm"
 
 func newWaitCommand() *cobra.Command {
-	var options await.Options
+	var options wait.Options
 	cmd := &cobra.Command{
 		Use:   "wait SET | node/NAME | farm",
 		Short: "Wait until a set has converged, a node is ready or a farm runs",
@@ -40,14 +40,14 @@ nodes are named. At the timeout, wait says where things stood and exits with 4.`
 			if err != nil {
 				return err
 			}
-			w := waiting{name: theFarm, look: await.Farm(client)}
+			w := waiting{name: theFarm, look: wait.Farm(client)}
 			if args[0] != theFarm {
 				o, err := parseObject(args[0])
 				if err != nil {
 					return err
 				}
 				if w = waitingForSet(client, o.Set); o.Node != "" {
-					w = waiting{name: o.String(), look: await.Node(client, o.Node)}
+					w = waiting{name: o.String(), look: wait.Node(client, o.Node)}
 				}
 			}
 			return w.run(cmd, client, options, nil)
@@ -62,21 +62,21 @@ nodes are named. At the timeout, wait says where things stood and exits with 4.`
 type waiting struct {
 	name string
 	set  types.SetRef
-	look await.Look
+	look wait.Look
 }
 
 func waitingForSet(client *consul.Client, ref types.SetRef) waiting {
-	return waiting{name: ref.String(), set: ref, look: await.Set(client, ref)}
+	return waiting{name: ref.String(), set: ref, look: wait.Set(client, ref)}
 }
 
 // run shows progress on a terminal, and otherwise tells onChange, if set.
-func (w waiting) run(cmd *cobra.Command, client *consul.Client, options await.Options, onChange func(await.Standing)) error {
+func (w waiting) run(cmd *cobra.Command, client *consul.Client, options wait.Options, onChange func(wait.Standing)) error {
 	if options.Timeout < 0 {
 		return usagef("--timeout cannot be negative")
 	}
 	out, screen := printer(cmd), notes(cmd)
 	live, told := screen.Live(), ""
-	options.Report = func(now await.Standing) {
+	options.Report = func(now wait.Standing) {
 		if onChange == nil || out.Terminal() && screen.Terminal() {
 			live.Show(progressLines(client.Prefix(), now)...)
 		} else if !now.Ready && now.Summary != told {
@@ -84,16 +84,16 @@ func (w waiting) run(cmd *cobra.Command, client *consul.Client, options await.Op
 		}
 		told = now.Summary
 	}
-	last, err := await.Until(cmd.Context(), w.name, w.look, options)
+	last, err := wait.Until(cmd.Context(), w.name, w.look, options)
 	switch {
 	case cmd.Context().Err() != nil:
 		return err // the progress stays on the screen
-	case errors.Is(err, await.ErrNoSet):
+	case errors.Is(err, wait.ErrNoSet):
 		live.Show()
 		return noSuchSet(cmd.Context(), client, w.set)
-	case errors.Is(err, await.ErrTimedOut):
+	case errors.Is(err, wait.ErrTimedOut):
 		err = timedOutf("timed out after %s. %s: %s%s", options.Timeout, last.Name, last.Summary, problemText(last))
-	case errors.Is(err, await.ErrStuck):
+	case errors.Is(err, wait.ErrStuck):
 		err = fmt.Errorf("%w. %s: %s%s", err, last.Name, last.Summary, problemText(last))
 	}
 	live.Show()
@@ -113,14 +113,14 @@ func (w waiting) run(cmd *cobra.Command, client *consul.Client, options await.Op
 	return printSection(out, "Left out", len(last.LeftOut), table)
 }
 
-func problemText(standing await.Standing) (text string) {
+func problemText(standing wait.Standing) (text string) {
 	for _, problem := range problemsOf(standing) {
 		text += "\n  " + output.Safe(fmt.Sprintf("%s: %s", problem.Reason, problem.Message))
 	}
 	return text
 }
 
-func problemsOf(standing await.Standing) []status.Problem {
+func problemsOf(standing wait.Standing) []status.Problem {
 	if standing.Status == nil {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/operate"
+	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -26,7 +26,7 @@ func rolloutWritingCommands() []*cobra.Command {
 }
 
 // operation reads a command's arguments and makes its change.
-type operation func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error)
+type operation func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error)
 
 // writes gives a command --dry-run and -o, and has it run an operation.
 func writes(cmd *cobra.Command, run operation) *cobra.Command {
@@ -34,12 +34,12 @@ func writes(cmd *cobra.Command, run operation) *cobra.Command {
 	addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		force, _ := cmd.Flags().GetBool("force") // false for a command without the flag
-		return runOperation(cmd, operate.Operator{DryRun: *dryRun, Force: force}, run, args)
+		return runOperation(cmd, admin.Operator{DryRun: *dryRun, Force: force}, run, args)
 	}
 	return cmd
 }
 
-func runOperation(cmd *cobra.Command, o operate.Operator, run operation, args []string) (err error) {
+func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []string) (err error) {
 	if o.Client, err = connect(cmd); err != nil {
 		return err
 	}
@@ -49,21 +49,21 @@ func runOperation(cmd *cobra.Command, o operate.Operator, run operation, args []
 			return err
 		}
 	}
-	if _, ok := errors.AsType[operate.Unfinished](err); ok && cmd.Context().Err() != nil {
+	if _, ok := errors.AsType[admin.Unfinished](err); ok && cmd.Context().Err() != nil {
 		// An interrupt is otherwise silent, and this one leaves work to do.
 		notes(cmd).Printf("dsfarm: %v\n", err)
 		return cmd.Context().Err()
 	}
-	if missing, ok := errors.AsType[operate.NoSuchSet](err); ok {
+	if missing, ok := errors.AsType[admin.NoSuchSet](err); ok {
 		return noSuchSet(cmd.Context(), o.Client, missing.Ref)
 	}
-	if missing, ok := errors.AsType[operate.NoSuchNode](err); ok {
+	if missing, ok := errors.AsType[admin.NoSuchNode](err); ok {
 		return noSuchNode(cmd.Context(), o.Client, missing.Name)
 	}
-	if _, ok := errors.AsType[operate.NotFound](err); ok {
+	if _, ok := errors.AsType[admin.NotFound](err); ok {
 		return notFoundf("%w", err)
 	}
-	if _, ok := errors.AsType[operate.Refusal](err); ok {
+	if _, ok := errors.AsType[admin.Refusal](err); ok {
 		return refusedf("%w", err)
 	}
 	return err
@@ -74,9 +74,9 @@ func addForceContentionFlag(cmd *cobra.Command) {
 }
 
 // writesSets is writes for a command whose arguments are sets.
-func writesSets(cmd *cobra.Command, run func(operate.Operator, context.Context, []types.SetRef) (*operate.Outcome, error)) *cobra.Command {
+func writesSets(cmd *cobra.Command, run func(admin.Operator, context.Context, []types.SetRef) (*admin.Outcome, error)) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = wantArgs(1, anyNumber, "a set, as in ds/logs"), completeEvery(completeSets)
-	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error) {
+	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
 		refs, err := parseDistinct(args, parseSet)
 		if err != nil {
 			return nil, err
@@ -86,9 +86,9 @@ func writesSets(cmd *cobra.Command, run func(operate.Operator, context.Context, 
 }
 
 // writesSet is writes for a command whose first argument is a set. run gets the others.
-func writesSet(cmd *cobra.Command, run func(context.Context, operate.Operator, types.SetRef, []string) (*operate.Outcome, error)) *cobra.Command {
+func writesSet(cmd *cobra.Command, run func(context.Context, admin.Operator, types.SetRef, []string) (*admin.Outcome, error)) *cobra.Command {
 	cmd.ValidArgsFunction = completeArgs(completeSets)
-	return writes(cmd, func(ctx context.Context, o operate.Operator, args []string) (*operate.Outcome, error) {
+	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
 		ref, err := parseSet(args[0])
 		if err != nil {
 			return nil, err

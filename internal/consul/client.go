@@ -20,7 +20,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
 // requestTimeout bounds a request that does not block. Consul itself answers

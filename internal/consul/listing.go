@@ -8,7 +8,7 @@ import (
 
 	"github.com/mailru/easyjson/jlexer"
 
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // Listing is the reply to a list, in key order. Values stay encoded until they

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // listTimeout bounds a list beyond its wait: a large tree takes seconds.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // SessionTTL is the shortest that Consul allows. A session that is not renewed
@@ -55,7 +55,7 @@ func (c *Client) RenewSession(ctx context.Context, session kv.Session) error {
 // outage of the servers. report is told how each attempt went.
 func (c *Client) KeepSession(ctx context.Context, session kv.Session, report func(error)) error {
 	for {
-		if err := backoff.Sleep(ctx, backoff.Jitter(SessionTTL/3)); err != nil {
+		if err := pace.Sleep(ctx, pace.Jitter(SessionTTL/3)); err != nil {
 			return err
 		}
 		err := c.RenewSession(ctx, session)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mailru/easyjson/jlexer"
 
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // wireOp leaves out empty fields, which Consul would spend time decoding.

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -23,8 +23,8 @@ func (t *term) assign(ctx context.Context, group *sync.WaitGroup) error {
 		now := time.Now()
 		var displaced bool
 		t.view.Read(func(state *fleet.State) {
-			cluster, err := report.ParseCluster(state.Record(keys.Cluster).Value)
-			if displaced = err != nil || cluster.ID != t.clusterID || state.Record(t.memberKey()).Session != t.session; displaced {
+			identity, err := cluster.Parse(state.Record(keys.Cluster).Value)
+			if displaced = err != nil || identity.ID != t.clusterID || state.Record(t.memberKey()).Session != t.session; displaced {
 				return
 			}
 			t.mu.Lock()

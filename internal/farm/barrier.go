@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
-	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
 // causes are the trees whose changes make pods go.
@@ -42,7 +42,7 @@ func (c *child) raiseBarrier(ctx context.Context) {
 		began := time.Now()
 		err := c.view.Sync(ctx, causes...)
 		if err != nil {
-			_ = backoff.Sleep(ctx, backoff.Jitter(time.Second)) // the view reports its own faults
+			_ = pace.Sleep(ctx, pace.Jitter(time.Second)) // the view reports its own faults
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()

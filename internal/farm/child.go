@@ -11,14 +11,14 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/history"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -45,7 +45,7 @@ type child struct {
 	ref types.SetRef
 	log logrus.FieldLogger
 
-	bell       wake.Bell
+	bell       pace.Bell
 	wakingSoon atomic.Bool
 	handOff    atomic.Bool
 	dirtyMu    sync.Mutex
@@ -56,7 +56,7 @@ type child struct {
 	locked  bool
 	planner *plan.Planner
 	// history is nil when it must be read again, and the view brought up to date.
-	history  *history.History
+	history  *setstate.Folder
 	setbacks setbacks
 	reporter reporter
 }
@@ -64,7 +64,7 @@ type child struct {
 func newChild(t *term, ref types.SetRef) *child {
 	return &child{
 		term: t, ref: ref, log: t.log.WithField("set", ref.String()),
-		bell: wake.New(), dirty: types.NodeSet{}, planner: plan.New(ref, t.client.Prefix()),
+		bell: pace.NewBell(), dirty: types.NodeSet{}, planner: plan.New(ref, t.client.Prefix()),
 	}
 }
 
@@ -88,7 +88,7 @@ func (c *child) touch(node types.NodeName) {
 // wakeSoon asks for a pass in a while.
 func (c *child) wakeSoon() {
 	if c != nil && !c.wakingSoon.Swap(true) {
-		time.AfterFunc(backoff.Jitter(soon), func() {
+		time.AfterFunc(pace.Jitter(soon), func() {
 			c.wakingSoon.Store(false)
 			c.bell.Ring()
 		})
@@ -100,7 +100,7 @@ func (c *child) run(ctx context.Context) {
 	defer c.barrier.work.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
+	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	for {
 		pause, err := c.safePass(ctx)
 		switch {
@@ -152,7 +152,7 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	}
 	current, since := c.view.Current()
 	if !current {
-		return backoff.Jitter(time.Second), nil // the farm reports the fault
+		return pace.Jitter(time.Second), nil // the farm reports the fault
 	}
 	c.planner.Resume(since)
 	if err := c.recall(ctx); err != nil {
@@ -177,7 +177,7 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if !acted && cost > time.Millisecond {
-		_ = backoff.Sleep(ctx, planRest*cost)
+		_ = pace.Sleep(ctx, planRest*cost)
 	}
 	for _, next := range []time.Time{p.Next, c.setbacks.next()} {
 		if !next.IsZero() {
@@ -195,7 +195,7 @@ func (c *child) holdLock(ctx context.Context) error {
 		_, err := c.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: key, Session: c.session})
 		if consul.IsConflict(err) {
 			// P2's sessions leave a lock delay, in which the lock looks free.
-			_ = backoff.Sleep(ctx, backoff.Jitter(courtesy/4))
+			_ = pace.Sleep(ctx, pace.Jitter(courtesy/4))
 			return errDone
 		}
 		if err != nil {
@@ -226,7 +226,7 @@ func (c *child) recall(ctx context.Context) error {
 	if c.history != nil {
 		return nil
 	}
-	h, err := history.Load(ctx, c.client, c.ref)
+	h, err := view.LoadHistory(ctx, c.client, c.ref)
 	if err != nil {
 		return err
 	}
@@ -253,7 +253,7 @@ func (c *child) plan() (p *plan.Plan, current *types.Manifest, cost time.Duratio
 		}
 		now := time.Now()
 		p = c.planner.Plan(plan.Input{
-			State: state, Memory: c.history.Memory, Manifests: c.history.Manifests, Now: now, SyncedAt: syncedAt,
+			State: state, Memory: c.history.State, Manifests: c.history.Manifests, Now: now, SyncedAt: syncedAt,
 			MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
 		})
 		if set := state.Set(c.ref); state.Active(set) {

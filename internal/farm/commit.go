@@ -11,9 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -160,7 +161,7 @@ func (j *job) inTurn(ctx context.Context, steps []plan.Step) error {
 	for len(steps) > 0 {
 		var memory []kv.Op
 		if steps[0].Spends() {
-			memory = j.history.Save(j.history.Memory.Spend(steps[:1], time.Now()), nil)
+			memory = j.history.Save(plan.Spend(j.history.State, steps[:1], time.Now()), nil)
 		}
 		batch := steps[:fitting(memory, steps)]
 		steps = steps[len(batch):]
@@ -204,7 +205,7 @@ func (j *job) take(ctx context.Context, steps []plan.Step) error {
 			return err
 		}
 		for _, failure := range rollback.Failures {
-			if failure.Key == j.spec.Key || failure.Key == keys.Lock(j.ref) || failure.Key == keys.Memory(j.ref) {
+			if failure.Key == j.spec.Key || failure.Key == keys.Lock(j.ref) || failure.Key == keys.State(j.ref) {
 				return err
 			}
 		}
@@ -232,9 +233,9 @@ func (j *job) try(ctx context.Context, steps []plan.Step) error {
 		}
 	}
 	ops := batch.Ops()
-	var memory plan.Memory
+	var memory setstate.State
 	if steps[0].Spends() {
-		memory = j.history.Memory.Spend(steps, time.Now())
+		memory = plan.Spend(j.history.State, steps, time.Now())
 		ops = append(ops, j.history.Save(memory, nil)...)
 	}
 	writes, err := j.fenced(ctx, ops)

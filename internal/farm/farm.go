@@ -12,12 +12,12 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/delivery"
+	"github.com/dsfarm/dsfarm/internal/farm/metrics"
+	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/metrics"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
@@ -67,12 +67,12 @@ type Farm struct {
 	client  *consul.Client
 	view    *view.View
 	meters  *meters
-	courier *delivery.Courier
+	courier *pager.Courier
 	bulk    *writers
 
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
-	cluster  atomic.Pointer[report.ClusterID]
+	cluster  atomic.Pointer[cluster.ID]
 	troubles troubles
 }
 
@@ -92,7 +92,7 @@ func New(cfg Config) (*Farm, error) {
 			t.route(state, changes)
 		}
 	}})
-	f.courier = delivery.New(delivery.Config{
+	f.courier = pager.New(pager.Config{
 		Senders: cfg.Senders, View: f.view, BaseURL: cfg.ExternalURL, Log: f.log, Metrics: cfg.Metrics,
 	})
 	return f, nil
@@ -134,14 +134,14 @@ func (f *Farm) Run(ctx context.Context) error {
 	group.Go(func() { f.watchOutages(ctx) })
 	group.Go(func() { f.courier.Mend(ctx) })
 
-	retry := backoff.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	for first := true; ; first = false {
 		began := time.Now()
 		err := f.serveTerm(ctx, first)
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, report.ErrNewerFormat):
+		case errors.Is(err, cluster.ErrNewerFormat):
 			return fmt.Errorf("refusing to serve: %w", err)
 		}
 		if f.troubles.note(sessionTrouble, err) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/farm"
-	"github.com/dsfarm/dsfarm/internal/metrics"
+	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )

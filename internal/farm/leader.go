@@ -7,13 +7,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // contend tries for the leader's lock, and leads whenever it has it.
 func (t *term) contend(ctx context.Context) {
 	defer t.troubles.note(keys.Leader, nil)
-	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 5 * time.Second}
+	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 5 * time.Second}
 	for ctx.Err() == nil {
 		var err error
 		switch t.view.Record(keys.Leader).Session {
@@ -43,7 +43,7 @@ func (t *term) contend(ctx context.Context) {
 }
 
 // pace notes how one of the leader's writes went, and waits if it failed.
-func (t *term) pace(ctx context.Context, retry *backoff.Backoff, err error) {
+func (t *term) pace(ctx context.Context, retry *pace.Backoff, err error) {
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
@@ -73,7 +73,7 @@ func (t *term) lead(ctx context.Context) {
 	group.Go(func() { t.courier.Run(ctx, fence) })
 	group.Go(func() { t.tellSilences(ctx, fence) })
 
-	retry := backoff.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
+	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	var prunedAt time.Time
 	for ctx.Err() == nil && t.view.Record(keys.Leader).Session == t.session {
 		err := t.alertOnLabels(ctx, fence)
@@ -82,14 +82,14 @@ func (t *term) lead(ctx context.Context) {
 			err = t.pruneEvents(ctx, fence)
 		}
 		if t.pace(ctx, &retry, err); err == nil {
-			_ = backoff.Sleep(ctx, reportEvery)
+			_ = pace.Sleep(ctx, reportEvery)
 			t.leaderBell.Wait(ctx, leaderTick)
 		}
 	}
 }
 
 func (t *term) alertOnLabels(ctx context.Context, fence kv.Op) error {
-	var wish alerts.Wish
+	var wish alertbook.Wish
 	t.view.Read(func(state *fleet.State) { wish.Conditions = plan.FleetConditions(state, t.client.Prefix()) })
 	for _, edit := range t.alertEdits(wish) {
 		if _, err := t.view.Commit(ctx, fence, edit.Op()); err != nil {

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/mirror"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/consul/mirror"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
@@ -75,7 +75,7 @@ func (f *Farm) watchOutages(ctx context.Context) {
 
 	pager := outagePager{after: after}
 	var alert alerting.Alert
-	for backoff.Sleep(ctx, min(time.Second, after/10)) == nil {
+	for pace.Sleep(ctx, min(time.Second, after/10)) == nil {
 		fault := f.oldestFault()
 		f.meters.health(f.Ready() == nil, errors.Is(fault.Err, consul.ErrDenied))
 		shards, watched := f.view.Shards()
@@ -95,9 +95,9 @@ func (f *Farm) watchOutages(ctx context.Context) {
 }
 
 func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
-	cluster := report.ClusterID(f.client.Address())
+	id := cluster.ID(f.client.Address())
 	if known := f.cluster.Load(); known != nil {
-		cluster = *known
+		id = *known
 	}
 	summary, advice := "cannot use Consul", "Check Consul, and the network between it and the farm."
 	if errors.Is(fault.Err, consul.ErrDenied) {
@@ -106,9 +106,9 @@ func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
 	if errors.Is(fault.Err, errPanic) {
 		summary, advice = "has a bug that stops it serving a set", "Only that set is affected. The farm's log has the stack."
 	}
-	return alerts.Condition{
-		Name:        alerts.ConsulUnreachable,
+	return alertbook.Condition{
+		Name:        alertbook.ConsulUnreachable,
 		Summary:     fmt.Sprintf("dsfarm %s at %s", summary, f.client.Address()),
 		Description: fmt.Sprintf("Farm %s: %s. Pods keep running, but nothing is scheduled or removed. %s", f.cfg.Name, fault.Err, advice),
-	}.Alert(cluster, f.cfg.Name, fault.Since)
+	}.Alert(id, f.cfg.Name, fault.Since)
 }

@@ -3,7 +3,7 @@ package farm
 import (
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/mirror"
+	"github.com/dsfarm/dsfarm/internal/consul/mirror"
 )
 
 // outagePager decides when one farm triggers and resolves consul_unreachable.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/mirror"
+	"github.com/dsfarm/dsfarm/internal/consul/mirror"
 )
 
 func TestBlipsAfterAnOutageNeitherRepeatNorProlongItsAlert(t *testing.T) {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/backoff"
-	"github.com/dsfarm/dsfarm/internal/events"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -119,7 +119,7 @@ func (c *child) report(ctx context.Context, p *plan.Plan, acted bool) (time.Dura
 	if key, value := keys.Status(c.ref), status.Encode(st); !bytes.Equal(c.view.Record(key).Value, value) {
 		ops = append(ops, kv.Op{Verb: kv.Set, Key: key, Value: value})
 	}
-	return backoff.Jitter(childTick), c.writeWithEvents(ctx, ops...)
+	return pace.Jitter(childTick), c.writeWithEvents(ctx, ops...)
 }
 
 // writeWithEvents commits some operations, if any, with the unsaved events.
@@ -159,8 +159,8 @@ func (c *child) flushEvents(ctx context.Context) {
 	}
 }
 
-func (c *child) storeAlerts(ctx context.Context, conditions []alerts.Condition, unsure []types.SetRef) error {
-	for _, edit := range c.alertEdits(alerts.Wish{Owner: c.ref, Conditions: conditions, Unsure: unsure}) {
+func (c *child) storeAlerts(ctx context.Context, conditions []alertbook.Condition, unsure []types.SetRef) error {
+	for _, edit := range c.alertEdits(alertbook.Wish{Owner: c.ref, Conditions: conditions, Unsure: unsure}) {
 		if _, err := c.write(ctx, edit.Op()); err != nil {
 			return c.refresh(ctx, err)
 		}
@@ -173,13 +173,13 @@ func (c *child) storeAlerts(ctx context.Context, conditions []alerts.Condition, 
 }
 
 // alertEdits completes a wish, and compares it with the stored alerts.
-func (t *term) alertEdits(wish alerts.Wish) (edits []alerts.Edit) {
+func (t *term) alertEdits(wish alertbook.Wish) (edits []alertbook.Edit) {
 	wish.Cluster, wish.Source, wish.Now = t.clusterID, t.cfg.Name, time.Now()
 	t.view.Read(func(state *fleet.State) { edits = state.Alerts.Reconcile(wish) })
 	return edits
 }
 
-func alertEvent(edit alerts.Edit) events.Event {
+func alertEvent(edit alertbook.Edit) events.Event {
 	event := events.Event{Time: time.Now(), Type: "alert_opened", Message: edit.Name + ": " + edit.Summary}
 	if edit.Resolved {
 		event.Type = "alert_resolved"

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -22,7 +22,7 @@ type setbacks map[types.NodeName]*setback
 type setback struct {
 	failure consul.Failure
 	count   int
-	retry   backoff.Backoff
+	retry   pace.Backoff
 	until   time.Time
 }
 
@@ -36,7 +36,7 @@ func (s *setbacks) update(planned, done []plan.Step, failed map[types.NodeName]c
 		b := (*s)[step.Node]
 		if failure, ok := failed[step.Node]; ok {
 			if b == nil {
-				b = &setback{retry: backoff.Backoff{Min: 100 * time.Millisecond, Max: 30 * time.Second}}
+				b = &setback{retry: pace.Backoff{Min: 100 * time.Millisecond, Max: 30 * time.Second}}
 			}
 			b.failure, b.count, b.until = failure, b.count+1, now
 			if b.count > racesForgiven || failure.Denied() {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 

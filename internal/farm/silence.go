@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/events"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -51,7 +51,7 @@ func lacksSilence(history []byte) bool {
 // tellSilences adds the one event to a node's history that its agent cannot.
 func (t *term) tellSilences(ctx context.Context, fence kv.Op) {
 	var known silences
-	retry := backoff.Backoff{Min: 2 * time.Second, Max: time.Minute}
+	retry := pace.Backoff{Min: 2 * time.Second, Max: time.Minute}
 	for ctx.Err() == nil {
 		var err error
 		next := known.see(t.silentNodes(), time.Now())
@@ -67,7 +67,7 @@ func (t *term) tellSilences(ctx context.Context, fence kv.Op) {
 			continue
 		}
 		retry.Reset()
-		_ = backoff.Sleep(ctx, time.Second)
+		_ = pace.Sleep(ctx, time.Second)
 		if len(next) == 0 {
 			t.silenceBell.Wait(ctx, time.Hour)
 		}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/events"
+	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
-	"github.com/dsfarm/dsfarm/internal/wake"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -26,9 +26,9 @@ const leaveTimeout = 2 * time.Second
 type term struct {
 	*Farm
 	session   kv.Session
-	clusterID report.ClusterID
+	clusterID cluster.ID
 
-	assignBell, leaderBell, silenceBell wake.Bell
+	assignBell, leaderBell, silenceBell pace.Bell
 
 	mu       sync.Mutex
 	children children
@@ -39,11 +39,11 @@ type term struct {
 // serveTerm joins the farms and serves until the session, the cluster's
 // identity or ctx ends.
 func (f *Farm) serveTerm(ctx context.Context, first bool) error {
-	cluster, err := f.ensureCluster(ctx)
+	id, err := f.ensureCluster(ctx)
 	if err != nil {
 		return err
 	}
-	f.cluster.Store(&cluster)
+	f.cluster.Store(&id)
 	if first {
 		err = f.view.Loaded(ctx)
 	} else {
@@ -60,18 +60,18 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 		return err
 	}
 	t := &term{
-		Farm: f, session: session, clusterID: cluster,
-		assignBell: wake.New(), leaderBell: wake.New(), silenceBell: wake.New(),
+		Farm: f, session: session, clusterID: id,
+		assignBell: pace.NewBell(), leaderBell: pace.NewBell(), silenceBell: pace.NewBell(),
 		children: children{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)
-	member := status.Encode(report.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})
+	member := status.Encode(cluster.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})
 	if _, err := f.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: t.memberKey(), Value: member, Session: session}); err != nil {
 		return fmt.Errorf("join the farms: %w", err)
 	}
 	f.troubles.note(sessionTrouble, nil)
 	f.meters.sessions.Inc(1)
-	f.log.WithField("cluster", cluster).WithField("consul", f.client.Address()).Info("joined")
+	f.log.WithField("cluster", id).WithField("consul", f.client.Address()).Info("joined")
 	return t.serve(ctx)
 }
 
@@ -104,13 +104,13 @@ func (t *term) memberKey() string { return string(keys.Farms) + string(t.session
 var errDisplaced = errors.New("this farm's session has ended, or " + keys.Cluster + " has changed")
 
 // ensureCluster returns the cluster's id, and makes one up for a new cluster.
-func (f *Farm) ensureCluster(ctx context.Context) (report.ClusterID, error) {
+func (f *Farm) ensureCluster(ctx context.Context) (cluster.ID, error) {
 	entry, err := f.client.Get(ctx, keys.Cluster)
 	if err != nil {
 		return "", err
 	}
 	if !entry.Exists() {
-		fresh := report.Cluster{Format: report.Format, ID: report.ClusterID(strings.ToLower(rand.Text()[:16]))}
+		fresh := cluster.Identity{Format: cluster.Format, ID: cluster.ID(strings.ToLower(rand.Text()[:16]))}
 		value, _ := json.Marshal(fresh) // a number and a string always encode
 		if _, err := f.client.Txn(ctx, kv.Put(keys.Cluster, 0, value)); err != nil && !consul.IsConflict(err) {
 			return "", fmt.Errorf("create %s: %w", keys.Cluster, err)
@@ -119,6 +119,6 @@ func (f *Farm) ensureCluster(ctx context.Context) (report.ClusterID, error) {
 			return "", err
 		}
 	}
-	cluster, err := report.ParseCluster(entry.Value)
-	return cluster.ID, err
+	identity, err := cluster.Parse(entry.Value)
+	return identity.ID, err
 }

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/mirror"
+	"github.com/dsfarm/dsfarm/internal/consul/mirror"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // Limits cap a farm's load on Consul. Zero fields take their defaults.
@@ -57,7 +57,7 @@ func (w *writers) acquire(ctx context.Context, pods int) error {
 	}
 	err := w.rate.WaitN(ctx, pods)
 	if strain := w.client.Strain(); err == nil && strain > 1 {
-		err = backoff.Sleep(ctx, time.Duration((strain-1)*float64(strainPause)))
+		err = pace.Sleep(ctx, time.Duration((strain-1)*float64(strainPause)))
 	}
 	if err != nil {
 		w.release()

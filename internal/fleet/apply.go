@@ -7,9 +7,9 @@ import (
 	"time"
 	"unique"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -37,7 +37,7 @@ type Changes struct {
 	// Owners are the sets that came to own, or ceased to own, some pod id.
 	Owners []types.SetRef
 	// Alerts holds the changed alerts, as they were before and as they are.
-	Alerts []alerts.Stored
+	Alerts []alertbook.Stored
 	// Records are the changed keys of the undecoded trees.
 	Records []string
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
 // fill repeats a numbered piece up to a size.

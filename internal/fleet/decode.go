@@ -9,11 +9,11 @@ import (
 	"time"
 	"weak"
 
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/manifest"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -106,14 +106,14 @@ func decodeManifest(value []byte) *types.Manifest {
 }
 
 // decodeRecord reads a record that makes no sense as a node that is not ready.
-func decodeRecord(entry kv.Entry) *report.Node {
+func decodeRecord(entry kv.Entry) *nodeinfo.Node {
 	if !entry.Exists() {
 		return nil
 	}
-	var record report.Node
+	var record nodeinfo.Node
 	if err := json.Unmarshal(entry.Value, &record); err != nil {
-		return &report.Node{Conditions: []report.Condition{{
-			Type: report.Ready, Reason: "Unreadable", Message: entry.Key + " is not a node record; restart the node's agent",
+		return &nodeinfo.Node{Conditions: []nodeinfo.Condition{{
+			Type: nodeinfo.Ready, Reason: "Unreadable", Message: entry.Key + " is not a node record; restart the node's agent",
 		}}}
 	}
 	return &record
@@ -157,11 +157,11 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 	if !entry.Exists() {
 		return nil
 	}
-	var h report.Health
+	var h nodeinfo.Health
 	if err := json.Unmarshal(entry.Value, &h); err != nil {
-		return &Health{Status: report.Unknown, Message: entry.Key + " is not a health report"}
+		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}
 	}
-	health := &Health{Status: cmp.Or(h.Status, report.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
+	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
 	if h.Expires.IsZero() && !h.Time.IsZero() {
 		h.Expires = h.Time.Add(p2HealthLifetime)
 	}

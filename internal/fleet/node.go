@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -20,7 +20,7 @@ type Node struct {
 	LabelsIndex kv.Index
 
 	// Record is nil unless a dsfarm agent runs, or ran, the node.
-	Record *report.Node
+	Record *nodeinfo.Node
 	Alive  bool
 	// Taints is in name order.
 	Taints []Taint
@@ -110,7 +110,7 @@ type PodLabels struct {
 
 // Health is the part of a health report that planning uses.
 type Health struct {
-	Status   report.HealthStatus
+	Status   nodeinfo.HealthStatus
 	Revision types.Revision
 	Restarts int
 	Message  string

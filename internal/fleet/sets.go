@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -37,7 +37,7 @@ type State struct {
 	newest kv.Index
 
 	// Alerts is the dsfarm/alerts/ tree.
-	Alerts *alerts.Book
+	Alerts *alertbook.Book
 	// records holds the small trees undecoded.
 	records map[keys.Tree]map[string]kv.Entry
 
@@ -59,7 +59,7 @@ func New() *State {
 		vanished:   map[types.SetRef]Vanishing{},
 		ownersOf:   map[types.PodID]map[types.SetRef]struct{}{},
 		owned:      map[types.SetRef]map[types.PodID]int{},
-		Alerts:     alerts.NewBook(),
+		Alerts:     alertbook.NewBook(),
 		records:    map[keys.Tree]map[string]kv.Entry{},
 	}
 }

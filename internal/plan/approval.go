@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 // approvalLifetime is how long an approval waits for something to approve. One

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 // reportRollout says what a person must know of the rollout, and alerts.
@@ -16,13 +17,13 @@ func (r *round) reportRollout() {
 		r.reportStall()
 	}
 	if ro.Failed != "" {
-		r.raise(alerts.RolledBack, nil, fmt.Sprintf("%s was rolled back from revision %s", r.ref, ro.Failed),
+		r.raise(alertbook.RolledBack, nil, fmt.Sprintf("%s was rolled back from revision %s", r.ref, ro.Failed),
 			fmt.Sprintf("Revision %s was given up because %s. The set stays at %s until the manifest in %s changes.",
 				ro.Failed, ro.FailedBecause, r.target.Revision, r.prefix.Arg(keys.Spec(r.ref))))
 	}
 	if r.awaitsPromotion {
 		r.problem(status.AwaitsPromotion, nil, fmt.Sprintf("The canary is available on %s. To go on, run: consul kv put %s %s",
-			count(r.census.proven, "node"), r.prefix.Arg(keys.Approval(r.ref)), Promote))
+			words.Count(r.census.proven, "node"), r.prefix.Arg(keys.Approval(r.ref)), Promote))
 	}
 	r.reportUnavailable()
 }
@@ -44,14 +45,14 @@ func (r *round) reportStall() {
 	case r.minHealthBinds:
 		stuck = r.census.behind
 		advice = fmt.Sprintf("%s available, and min_health is %d, so none may be replaced. Lower min_health, or add nodes.",
-			count(r.census.available, "pod"), r.spec.MinHealth)
+			words.Count(r.census.available, "pod"), r.spec.MinHealth)
 	default:
 		stuck = r.where(func(s *spot) bool { return s.reason == status.Waiting || s.reason.IsGate() && s.owned })
 		if len(stuck) > 0 {
 			advice = fmt.Sprintf("%s: %s.", stuck[0].node.Name, stuck[0].detail)
 		}
 	}
-	r.raise(alerts.RolloutStalled, stuck, fmt.Sprintf("%s: the rollout of revision %s has stalled on %s", r.ref, r.target.Revision, listNodes(stuck)),
+	r.raise(alertbook.RolloutStalled, stuck, fmt.Sprintf("%s: the rollout of revision %s has stalled on %s", r.ref, r.target.Revision, listNodes(stuck)),
 		fmt.Sprintf("No node has progressed for %s. %s", r.spec.Rollout.ProgressDeadline, advice))
 }
 
@@ -67,7 +68,7 @@ func (r *round) reportUnavailable() {
 	lasting := slices.DeleteFunc(slices.Clone(sick), func(s *spot) bool { return s.serving || !r.lasted(s.unavailableSince, deadline) })
 	ro.Unavailable = ro.Unavailable || len(lasting) > r.census.budget && ro.ProgressAt.IsZero() && r.watchedFor(deadline)
 	if ro.Unavailable {
-		r.raise(alerts.PodsUnavailable, sick, fmt.Sprintf("%s: %s unavailable on live nodes: %s", r.ref, count(len(sick), "pod"), listNodes(sick)),
+		r.raise(alertbook.PodsUnavailable, sick, fmt.Sprintf("%s: %s unavailable on live nodes: %s", r.ref, words.Count(len(sick), "pod"), listNodes(sick)),
 			fmt.Sprintf("More than max_unavailable (%d) have been so for %s. %s: %s. To see its output, run on that node: dsfarm logs %s",
 				r.census.budget, deadline, sick[0].node.Name, sick[0].detail, r.pod))
 	}

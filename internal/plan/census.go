@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
 // census counts a set's pods as a rollout sees them.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -62,11 +62,11 @@ func (l ledger) fit(node *fleet.Node, want types.Claims) gate {
 	if record := node.Record; record != nil {
 		if have := record.Capacity.MilliCPUs; have > 0 && want.MilliCPUs > max(0, have-cpus) {
 			return gate{status.InsufficientCPU, fmt.Sprintf("the pod needs %s CPUs, and %s of the node's %s are free. %s",
-				Cores(want.MilliCPUs), Cores(max(0, have-cpus)), Cores(have), fix)}
+				words.Cores(want.MilliCPUs), words.Cores(max(0, have-cpus)), words.Cores(have), fix)}
 		}
 		if have := record.Capacity.MemoryBytes; have > 0 && want.MemoryBytes > max(0, have-memory) {
 			return gate{status.InsufficientMemory, fmt.Sprintf("the pod needs %s of memory, and %s of the node's %s is free. %s",
-				Bytes(want.MemoryBytes), Bytes(max(0, have-memory)), Bytes(have), fix)}
+				words.Bytes(want.MemoryBytes), words.Bytes(max(0, have-memory)), words.Bytes(have), fix)}
 		}
 	}
 	for _, port := range want.Ports {
@@ -131,19 +131,4 @@ func (r *round) claimOps(s *spot, claims types.Claims) []kv.Op {
 	}
 	value, _ := json.Marshal(next) // numbers always encode
 	return append(ops, kv.Replace(entry, value))
-}
-
-// Cores writes thousandths of a core as a manifest does.
-func Cores(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', -1, 64) }
-
-// Bytes writes an amount of memory in a manifest's units, to one decimal.
-func Bytes(n int64) string {
-	size, unit := float64(n), "B"
-	for _, next := range []string{"K", "M", "G", "T"} {
-		if size < 1024 {
-			break
-		}
-		size, unit = size/1024, next
-	}
-	return strconv.FormatFloat(float64(int64(size*10))/10, 'f', -1, 64) + unit
 }

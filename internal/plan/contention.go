@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -43,7 +44,7 @@ func (r *round) reportRivals() (contended bool) {
 		}
 	}
 	raised := 0
-	pair := func(rival *fleet.Set, spots []*spot, c alerts.Condition) {
+	pair := func(rival *fleet.Set, spots []*spot, c alertbook.Condition) {
 		r.problem(status.Reason(c.Name), spots, c.Summary+". "+c.Description)
 		if rival.OlderThan(r.set) && raised < maxPairAlerts {
 			raised++
@@ -79,38 +80,38 @@ func (r *round) reportRivals() (contended bool) {
 	return len(shared) > 0 || len(blocked) > 0
 }
 
-func (r *round) pairWith(name alerts.Name, rival *fleet.Set) alerts.Condition {
+func (r *round) pairWith(name alertbook.Name, rival *fleet.Set) alertbook.Condition {
 	sets := []types.SetRef{r.ref, rival.Ref}
 	slices.SortFunc(sets, fleet.CompareRefs)
-	return alerts.Condition{Name: name, Sets: sets, Details: map[string]string{
+	return alertbook.Condition{Name: name, Sets: sets, Details: map[string]string{
 		"pod":              string(r.pod),
 		r.ref.String():     Selection(r.spec),
 		rival.Ref.String(): Selection(rival.Spec),
 	}}
 }
 
-func selections(c alerts.Condition) string {
+func selections(c alertbook.Condition) string {
 	a, b := c.Sets[0].String(), c.Sets[1].String()
 	return fmt.Sprintf("%s selects %s; %s selects %s.", a, c.Details[a], b, c.Details[b])
 }
 
-func (r *round) contention(rival *fleet.Set, spots []*spot) alerts.Condition {
-	c := r.pairWith(alerts.Contention, rival)
+func (r *round) contention(rival *fleet.Set, spots []*spot) alertbook.Condition {
+	c := r.pairWith(alertbook.Contention, rival)
 	c.Summary = fmt.Sprintf("%s and %s both want pod %s on %s", c.Sets[0], c.Sets[1], r.pod, listNodes(spots))
 	c.Description = selections(c) + " Each node keeps the pod that it has. Change a selector or the nodes' labels so that only one set matches."
 	c.Details["nodes"] = listNodes(spots)
 	return c
 }
 
-func (r *round) overlapping(rival *fleet.Set, example labels.Set) alerts.Condition {
-	c := r.pairWith(alerts.Overlap, rival)
+func (r *round) overlapping(rival *fleet.Set, example labels.Set) alertbook.Condition {
+	c := r.pairWith(alertbook.Overlap, rival)
 	node := "a node with no labels"
 	if len(example) > 0 {
-		node = "a node labelled " + clip(example.String())
+		node = "a node labelled " + words.Clip(example.String())
 	}
 	c.Summary = fmt.Sprintf("%s and %s would both want pod %s on %s", c.Sets[0], c.Sets[1], r.pod, node)
 	c.Description = selections(c) + " No node matches both yet. Narrow a selector so that none can."
-	c.Details["example_labels"] = clip(example.String())
+	c.Details["example_labels"] = words.Clip(example.String())
 	return c
 }
 
@@ -121,7 +122,7 @@ func Selection(spec *types.Spec) string {
 		parts = append(parts, "node "+string(spec.NodeName))
 	}
 	if selector := spec.Selector.String(); selector != "" {
-		parts = append(parts, clip(selector))
+		parts = append(parts, words.Clip(selector))
 	}
 	if len(parts) == 0 {
 		return "every node"

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -38,7 +39,7 @@ func (r *round) judgeDeletion() {
 	if g.Deleted {
 		return
 	}
-	*g = Guard{Removed: g.Removed, Deleted: true}
+	*g = setstate.Guard{Removed: g.Removed, Deleted: true}
 	vanishing, seen := r.state.Vanished(r.ref)
 	if !seen {
 		g.Hold = "no farm saw its spec being deleted"
@@ -61,7 +62,7 @@ func (r *round) judgeDeletion() {
 	}
 	// A full list has nothing to learn from this set for now, and leaving it be
 	// spares a thousand deleted sets a race for one key.
-	at := stamp(vanishing.At)
+	at := setstate.Stamp(vanishing.At)
 	sameMoment := slices.DeleteFunc(slices.Clone(others), func(d deletion) bool { return at.Sub(d.At).Abs() > time.Second })
 	if len(sameMoment) <= deletionsAllowed {
 		others = append(others[max(0, len(others)-deletionsAllowed):], deletion{Set: r.ref, At: at})

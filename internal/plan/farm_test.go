@@ -11,13 +11,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/history"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -56,7 +56,7 @@ type child struct {
 	// thorough is told that every node has changed, before every plan.
 	thorough *plan.Planner
 	// stored is nil when it must be read again.
-	stored         *history.History
+	stored         *setstate.Folder
 	last           *plan.Plan
 	woken          bool
 	next, syncedAt time.Time
@@ -146,13 +146,13 @@ func (w *world) wantNoSetOverslept() {
 }
 
 // load reads what is stored of a set.
-func (w *world) load(ref types.SetRef) *history.History {
-	h := &history.History{Ref: ref, Manifests: map[types.Revision]*types.Manifest{}, Entry: w.store[keys.Memory(ref)]}
-	h.Entry.Key = keys.Memory(ref)
-	if json.Unmarshal(h.Entry.Value, &h.Memory) != nil {
-		h.Memory = plan.Memory{}
+func (w *world) load(ref types.SetRef) *setstate.Folder {
+	h := &setstate.Folder{Ref: ref, Manifests: map[types.Revision]*types.Manifest{}, Entry: w.store[keys.State(ref)]}
+	h.Entry.Key = keys.State(ref)
+	if json.Unmarshal(h.Entry.Value, &h.State) != nil {
+		h.State = setstate.State{}
 	}
-	for _, past := range h.Memory.History {
+	for _, past := range h.State.History {
 		h.Manifests[past.Revision] = parsed(w.store[keys.Manifest(ref, past.Revision)].Value)
 	}
 	return h
@@ -170,7 +170,7 @@ func (w *world) plan(ref types.SetRef) *plan.Plan {
 		c.stored = w.load(ref)
 		w.catchUp(string(keys.Intents), string(keys.PodLabels))
 	}
-	in := plan.Input{State: w.state, Memory: c.stored.Memory, Manifests: c.stored.Manifests, Now: w.now, SyncedAt: c.syncedAt, MaxWrites: w.maxWrites}
+	in := plan.Input{State: w.state, Memory: c.stored.State, Manifests: c.stored.Manifests, Now: w.now, SyncedAt: c.syncedAt, MaxWrites: w.maxWrites}
 	c.last, c.woken = c.planner.Plan(in), false
 	for name := range w.hosts {
 		c.thorough.Touch(name)
@@ -249,9 +249,9 @@ func (w *world) carryOut(ref types.SetRef, c *child, p *plan.Plan) bool {
 			w.catchUp(stale...)
 			continue // the other steps go without it
 		}
-		ops, memory := step.Ops, c.stored.Memory
+		ops, memory := step.Ops, c.stored.State
 		if step.Spends() {
-			memory = memory.Spend([]plan.Step{step}, w.now)
+			memory = plan.Spend(memory, []plan.Step{step}, w.now)
 			ops = slices.Concat(ops, c.stored.Save(memory, nil))
 		}
 		writes, ok := w.transact(ref, p, step.Absent, ops...)
@@ -271,7 +271,7 @@ func (w *world) carryOut(ref types.SetRef, c *child, p *plan.Plan) bool {
 func (w *world) transact(ref types.SetRef, p *plan.Plan, absent string, ops ...kv.Op) ([]kv.Write, bool) {
 	w.t.Helper()
 	if stale := w.refused(append(slices.Clip(ops), kv.Unchanged(p.Spec.Key, p.Spec.ModifyIndex), kv.Unchanged(absent, 0))); len(stale) > 0 {
-		if !w.stale && !slices.Contains(stale, keys.Memory(ref)) {
+		if !w.stale && !slices.Contains(stale, keys.State(ref)) {
 			w.t.Fatalf("%s: a plan made from a current view has the wrong index for %s", ref, stale)
 		}
 		w.catchUp(stale...)
@@ -310,7 +310,7 @@ func pageName(name string, sets []types.SetRef) string {
 }
 
 func (w *world) alert(ref types.SetRef, p *plan.Plan) {
-	for _, edit := range w.state.Alerts.Reconcile(alerts.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: w.now}) {
+	for _, edit := range w.state.Alerts.Reconcile(alertbook.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: w.now}) {
 		w.write(edit.Op())
 		if edit.Turned && !edit.Resolved {
 			w.pages[pageName(edit.Name, edit.Sets)]++

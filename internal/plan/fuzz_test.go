@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -36,9 +37,9 @@ func FuzzAnyStoreCanBePlanned(f *testing.F) {
 	f.Add("labels/node/a\nlabels/node/b {\nlabels/pod/b/x replication_controller_id=api\ndsfarm/status/daemon_sets/old {}\n"+
 		`dsfarm/alerts/overlap/x {"key":"k","sets":["ds/logs"],"owner":"ds/logs"}`, `{"reported":true}`)
 	f.Fuzz(func(t *testing.T, writes, stored string) {
-		var memory plan.Memory
+		var memory setstate.State
 		if json.Unmarshal([]byte(stored), &memory) != nil {
-			memory = plan.Memory{}
+			memory = setstate.State{}
 		}
 		state, now := fleet.New(), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 		planners := map[types.SetRef]*plan.Planner{}
@@ -70,7 +71,7 @@ func FuzzAnyStoreCanBePlanned(f *testing.F) {
 				in := plan.Input{State: state, Memory: memory, Now: now, SyncedAt: now, MaxWrites: 100}
 				p := planner.Plan(in)
 				wantOnlyFarmKeysWritten(t, p)
-				state.Alerts.Reconcile(alerts.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: now})
+				state.Alerts.Reconcile(alertbook.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: now})
 				plan.NewPreview(ref, "", in).Verdict(state.Node("a"))
 			}
 		}

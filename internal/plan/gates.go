@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -38,16 +39,16 @@ func (r *round) nodeGate(s *spot, spec *types.Spec) gate {
 	}
 	if record := s.node.Record; record != nil {
 		for _, check := range []struct {
-			condition report.ConditionType
+			condition nodeinfo.ConditionType
 			bad       bool
 			reason    status.Reason
 		}{
-			{report.Ready, false, status.NotReady},
-			{report.OutOfDisk, true, status.OutOfDisk},
-			{report.InodePressure, true, status.InodePressure},
+			{nodeinfo.Ready, false, status.NotReady},
+			{nodeinfo.OutOfDisk, true, status.OutOfDisk},
+			{nodeinfo.InodePressure, true, status.InodePressure},
 		} {
 			if c := record.Condition(check.condition); c.Status == check.bad && minds(check.reason) {
-				return gate{check.reason, fmt.Sprintf("%s is %t: %s. Mend the node, or add %s to tolerations", c.Type, c.Status, clip(c.Message), check.reason)}
+				return gate{check.reason, fmt.Sprintf("%s is %t: %s. Mend the node, or add %s to tolerations", c.Type, c.Status, words.Clip(c.Message), check.reason)}
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -36,7 +37,7 @@ func GroupSteps(steps []Step) []Group {
 
 // String returns, say, "3 pods scheduled at revision 1f0c: the node is selected".
 func (g Group) String() string {
-	text := count(len(g.Nodes), "pod") + " " + strings.ReplaceAll(string(g.Action), "_", " ")
+	text := words.Count(len(g.Nodes), "pod") + " " + strings.ReplaceAll(string(g.Action), "_", " ")
 	if g.Revision != "" {
 		text += " at revision " + string(g.Revision)
 	}

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	manifests "github.com/dsfarm/dsfarm/internal/manifest"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	manifests "github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -29,7 +29,7 @@ type host struct {
 	w      *world
 	name   types.NodeName
 	runner runner
-	record report.Node
+	record nodeinfo.Node
 	dead   bool
 	// sick fails every pod; frozen keeps the last report and installs nothing.
 	sick, frozen bool
@@ -54,9 +54,9 @@ func (w *world) addHosts(n int, r runner) []types.NodeName {
 	var names []types.NodeName
 	for range n {
 		h := &host{w: w, name: types.NodeName(fmt.Sprintf("n%02d", len(w.hosts)+1)), runner: r}
-		h.record = report.Node{
-			Conditions: []report.Condition{{Type: report.Ready, Status: true}},
-			Capacity:   report.Capacity{MilliCPUs: 4000, MemoryBytes: 1000 << 20},
+		h.record = nodeinfo.Node{
+			Conditions: []nodeinfo.Condition{{Type: nodeinfo.Ready, Status: true}},
+			Capacity:   nodeinfo.Capacity{MilliCPUs: 4000, MemoryBytes: 1000 << 20},
 		}
 		w.hosts[h.name] = h
 		h.boot()
@@ -131,12 +131,12 @@ func (h *host) start(m *types.Manifest) {
 		h.die()
 		return
 	}
-	fatal, health := strings.HasPrefix(version, "fatal") && !h.immune, report.Passing
+	fatal, health := strings.HasPrefix(version, "fatal") && !h.immune, nodeinfo.Passing
 	if h.sick || fatal || strings.HasPrefix(version, "bad") {
-		health = report.Critical
+		health = nodeinfo.Critical
 	}
 	if m.ID == "app" {
-		h.runs, h.healthy = version, health == report.Passing
+		h.runs, h.healthy = version, health == nodeinfo.Passing
 	}
 	h.w.put(keys.Realities.Pod(h.name, m.ID), m.Text)
 	if fatal {
@@ -153,9 +153,9 @@ func (h *host) stop(pod types.PodID) {
 	h.w.del(keys.Realities.Pod(h.name, pod), keys.Healths.Pod(h.name, pod), keys.P2Health(h.name, pod))
 }
 
-func (h *host) tell(pod types.PodID, revision types.Revision, health report.HealthStatus) {
+func (h *host) tell(pod types.PodID, revision types.Revision, health nodeinfo.HealthStatus) {
 	clock := h.w.now.Add(h.skew)
-	value := report.Health{ID: pod, Node: h.name, Service: pod, Status: health, Time: clock, Expires: clock.AddDate(100, 0, 0)}
+	value := nodeinfo.Health{ID: pod, Node: h.name, Service: pod, Status: health, Time: clock, Expires: clock.AddDate(100, 0, 0)}
 	key := keys.P2Health(h.name, pod)
 	if h.runner == agent {
 		key, value.Revision = keys.Healths.Pod(h.name, pod), revision

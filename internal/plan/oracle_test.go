@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -124,7 +124,7 @@ func (o *oracle) promoted(ref types.SetRef) {
 
 func (o *oracle) changed(key string, byFarm bool) {
 	for _, ref := range simulatedSets {
-		if byFarm && key == keys.Memory(ref) && !o.w.store[key].Exists() {
+		if byFarm && key == keys.State(ref) && !o.w.store[key].Exists() {
 			o.sets[ref].removals = nil // a set that is gone has no past
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -49,14 +49,14 @@ func TestPodsAreScheduledInNameOrder(t *testing.T) {
 func TestEachGateHasItsReasonAndClearsByItself(t *testing.T) {
 	w := newWorld(t)
 	nodes := w.addHosts(9, agent)
-	condition := func(node types.NodeName, kind report.ConditionType) {
+	condition := func(node types.NodeName, kind nodeinfo.ConditionType) {
 		h := w.hosts[node]
-		h.record.Conditions = append(h.record.Conditions, report.Condition{Type: kind, Status: true})
+		h.record.Conditions = append(h.record.Conditions, nodeinfo.Condition{Type: kind, Status: true})
 		h.boot()
 	}
 	w.hosts["n01"].die()
-	condition("n02", report.OutOfDisk)
-	condition("n03", report.InodePressure)
+	condition("n02", nodeinfo.OutOfDisk)
+	condition("n03", nodeinfo.InodePressure)
 	w.put(keys.Taint("n04", "cordoned"), "")
 	w.put(keys.Taint("n05", "gpu"), "for training only")
 	w.put(keys.Intents.Pod("n06", "hog"), "{id: hog, resource_limits: {cgroup: {cpus: 3.5}}}")
@@ -211,7 +211,7 @@ func TestPreviewExplainsAnyNode(t *testing.T) {
 	w.label("role=db", "n02")
 	w.label("role=db", "n03")
 	s := w.sets[logs]
-	preview := plan.NewPreview(logs, "", plan.Input{State: w.state, Memory: s.stored.Memory, Manifests: s.stored.Manifests, Now: w.now})
+	preview := plan.NewPreview(logs, "", plan.Input{State: w.state, Memory: s.stored.State, Manifests: s.stored.Manifests, Now: w.now})
 	for node, want := range map[types.NodeName]string{
 		"n01": "running: the pod is available",
 		"n02": "removing: the node is no longer selected",

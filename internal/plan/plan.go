@@ -6,18 +6,19 @@ package plan
 import (
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/events"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // Input is what a plan is made from.
 type Input struct {
 	State  *fleet.State
-	Memory Memory
+	Memory setstate.State
 	// Manifests holds the manifests of the revisions in Memory.History.
 	Manifests map[types.Revision]*types.Manifest
 	Now       time.Time
@@ -35,7 +36,7 @@ type Input struct {
 type Plan struct {
 	// Memory must be stored before any step is taken, in one transaction with
 	// Records. Events are what that transaction makes true.
-	Memory  Memory
+	Memory  setstate.State
 	Records []kv.Op
 	Events  []events.Event
 
@@ -47,7 +48,7 @@ type Plan struct {
 	NeedsSync, Undecided bool
 
 	Status     status.Status
-	Conditions []alerts.Condition
+	Conditions []alertbook.Condition
 	// Unsure are the sets whose alerts must be left as they are.
 	Unsure []types.SetRef
 
@@ -97,7 +98,7 @@ type Step struct {
 }
 
 // Spends reports whether the step draws on a budget. Such steps are committed
-// one transaction at a time, each with the result of Memory.Spend.
+// one transaction at a time, each with the result of Spend.
 func (s Step) Spends() bool { return s.cost != free }
 
 // Verdict is where one node stands with a set, and why.

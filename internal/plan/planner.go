@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/events"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/kv"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -93,7 +94,7 @@ type round struct {
 	now     time.Time
 	instant instant
 	plan    *Plan
-	memory  *Memory
+	memory  *setstate.State
 
 	set  *fleet.Set
 	mode mode
@@ -124,7 +125,7 @@ func (p *Planner) run(in Input) *round {
 	if p.rounds++; p.began.IsZero() {
 		p.began, p.resumed = in.Now, in.Now
 	}
-	plan := &Plan{Memory: in.Memory.clone(), Spec: kv.Entry{Key: keys.Spec(p.ref)}}
+	plan := &Plan{Memory: in.Memory.Clone(), Spec: kv.Entry{Key: keys.Spec(p.ref)}}
 	r := &round{Planner: p, in: in, state: in.State, now: in.Now, instant: p.instantOf(in.Now), plan: plan, memory: &plan.Memory}
 	r.readSpec()
 	r.survey()
@@ -135,11 +136,11 @@ func (p *Planner) run(in Input) *round {
 	case deleted:
 		r.clear()
 	case disabled:
-		r.memory.Rollout.rest()
+		r.memory.Rollout.Rest()
 		r.memory.Rollout.Unavailable = false
 	case invalid:
 		if ro := &r.memory.Rollout; !ro.Stalled {
-			ro.rest()
+			ro.Rest()
 		}
 	}
 	r.expireApproval()
@@ -202,7 +203,7 @@ func (r *round) readSpec() {
 	}
 	r.time(&r.missingSince, r.mode == deleted)
 	if r.mode != deleted && r.memory.Guard.Deleted {
-		r.memory.Guard = Guard{Removed: r.memory.Guard.Removed}
+		r.memory.Guard = setstate.Guard{Removed: r.memory.Guard.Removed}
 	}
 }
 

@@ -3,9 +3,10 @@ package plan
 import (
 	"fmt"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -57,7 +58,7 @@ func (p *Preview) Verdict(node *fleet.Node) Verdict {
 	case r.spec.NodeName != "" && r.spec.NodeName != node.Name:
 		v.Detail = "the set's node_name is " + string(r.spec.NodeName)
 	default:
-		v.Detail = "the selector " + clip(r.spec.Selector.Explain(node.Labels))
+		v.Detail = "the selector " + words.Clip(r.spec.Selector.Explain(node.Labels))
 	}
 	return v
 }

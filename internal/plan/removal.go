@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -128,7 +129,7 @@ func (r *round) guard(pending int, due bool) (allowed int) {
 	if approval, ok := r.readApproval(); ok && approval.removals > 0 && pending > g.Approved {
 		granted := min(approval.removals, pending-g.Approved)
 		g.Approved += granted
-		r.useApproval("approved", fmt.Sprintf("an operator approved %s", count(granted, "held removal")))
+		r.useApproval("approved", fmt.Sprintf("an operator approved %s", words.Count(granted, "held removal")))
 		if g.Approved == pending {
 			g.Hold, g.HeldAt = "", ""
 		}
@@ -147,7 +148,7 @@ func (r *round) excess(pending int) string {
 	if r.state.NodeCount() == 0 {
 		return r.prefix.Full(string(keys.NodeLabels)) + " is empty"
 	}
-	recent := r.memory.Guard.recent(r.now)
+	recent := recentRemovals(&r.memory.Guard, r.now)
 	limit := r.spec.MaxRemovals.Of(r.state.OwnedCount(r.ref) + recent)
 	if r.spec.MaxRemovals.Percent && r.spec.MaxRemovals.Value > 0 {
 		limit = max(limit, percentFloor)
@@ -165,5 +166,5 @@ func (r *round) heldAdvice(held int) string {
 		undo = fmt.Sprintf("put the spec back; if a farm saw it, its last valid text is in %s", r.prefix.Arg(keys.LastSpec(r.ref)))
 	}
 	return fmt.Sprintf("%s would be removed, but %s. If that is a mistake, %s. If it is meant, run: consul kv put %s %d",
-		count(held, "pod"), cmp.Or(r.memory.Guard.Hold, "the guard holds"), undo, r.prefix.Arg(keys.Approval(r.ref)), held)
+		words.Count(held, "pod"), cmp.Or(r.memory.Guard.Hold, "the guard holds"), undo, r.prefix.Arg(keys.Approval(r.ref)), held)
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -152,12 +153,12 @@ func (r *round) reportReplicas() {
 	r.time(&r.shortSince, short > 0)
 	switch {
 	case short > 0 && !r.previewing && !r.lasted(r.shortSince, shortageSettle):
-		r.keep(alerts.NotEnoughNodes)
+		r.keep(alertbook.NotEnoughNodes)
 	case short > 0:
-		r.raise(alerts.NotEnoughNodes, nil,
-			fmt.Sprintf("%s has nodes for only %d of %s", r.ref, r.controller.Replicas-short, count(r.controller.Replicas, "replica")),
+		r.raise(alertbook.NotEnoughNodes, nil,
+			fmt.Sprintf("%s has nodes for only %d of %s", r.ref, r.controller.Replicas-short, words.Count(r.controller.Replicas, "replica")),
 			fmt.Sprintf("The set selects %s, and is short of %s. Label more nodes, clear what holds back the selected ones, or lower replicas_desired. "+
-				"To see why each node is left out, run: consul kv get %s", Selection(r.spec), count(short, "node"), r.prefix.Arg(keys.Status(r.ref))))
+				"To see why each node is left out, run: consul kv get %s", Selection(r.spec), words.Count(short, "node"), r.prefix.Arg(keys.Status(r.ref))))
 	case r.unplaced > 0 && !r.controller.Static && len(stuck) > 0:
 		r.strand(stuck, "No other node can take a replica. Label one, or clear what holds it back.")
 	}
@@ -167,11 +168,11 @@ func (r *round) reportReplicas() {
 	// A new farm waits out removal_grace again, and meanwhile cannot tell.
 	inGrace := slices.ContainsFunc(r.spots, func(s *spot) bool { return s.kept() && !s.selected && s.misplaced == "" })
 	if inGrace && len(stuck) == 0 {
-		r.keep(alerts.ReplicaStranded)
+		r.keep(alertbook.ReplicaStranded)
 	}
 }
 
 func (r *round) strand(stuck []*spot, advice string) {
-	r.raise(alerts.ReplicaStranded, stuck, fmt.Sprintf("%s cannot move its replica off %s", r.ref, listNodes(stuck)),
+	r.raise(alertbook.ReplicaStranded, stuck, fmt.Sprintf("%s cannot move its replica off %s", r.ref, listNodes(stuck)),
 		fmt.Sprintf("%s: %s. %s", stuck[0].node.Name, stuck[0].misplaced, advice))
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -23,9 +25,9 @@ func (r *round) noteRevision() {
 	if m.Current() == revision {
 		return
 	}
-	wasGood := m.remember(Past{Revision: revision, Since: stamp(r.now), Index: r.plan.Spec.ModifyIndex}, r.highWater())
+	wasGood := m.Remember(setstate.Past{Revision: revision, Since: setstate.Stamp(r.now), Index: r.plan.Spec.ModifyIndex}, r.highWater())
 	r.event("new_revision", "the manifest is now revision "+string(revision))
-	m.Rollout = Rollout{Good: m.Rollout.Good, After: m.Rollout.After, Unavailable: m.Rollout.Unavailable}
+	m.Rollout = setstate.Rollout{Good: m.Rollout.Good, After: m.Rollout.After, Unavailable: m.Rollout.Unavailable}
 	if wasGood {
 		r.revert()
 	}
@@ -72,7 +74,7 @@ func (r *round) judgeRollout(vacant int) {
 	}
 	r.takeCensus()
 	if r.unreported {
-		ro.rest()
+		ro.Rest()
 		return
 	}
 	c := &r.census
@@ -87,7 +89,7 @@ func (r *round) judgeRollout(vacant int) {
 	}
 	unproven := r.target.Revision != ro.Good && (c.used > 0 || vacant > 0)
 	if !unfinished && !unproven || r.spec.Rollout.Paused || r.awaitsPromotion {
-		ro.rest()
+		ro.Rest()
 		return
 	}
 	stalled := r.judgeProgress()
@@ -132,7 +134,7 @@ func (r *round) judgeCanary(unfinished bool) {
 		return
 	}
 	ro.Promoted = true
-	r.event("promoted", fmt.Sprintf("the canary is available on %s, so the rollout goes on", count(c.proven, "node")))
+	r.event("promoted", fmt.Sprintf("the canary is available on %s, so the rollout goes on", words.Count(c.proven, "node")))
 }
 
 // judgeProgress runs the progress deadline, and reports whether it has passed.
@@ -141,7 +143,7 @@ func (r *round) judgeProgress() bool {
 	// Only a new high counts, or a pod that flaps would look like progress.
 	if ro.ProgressAt.IsZero() || c.proven > ro.Best || ro.Stalled && len(c.charged) < ro.Stuck {
 		ro.Best = max(ro.Best, c.proven)
-		ro.progress(r.now)
+		ro.Progress(r.now)
 	}
 	deadline := r.spec.Rollout.ProgressDeadline
 	if !ro.Stalled && r.elapsed(ro.ProgressAt, deadline) && r.watchedFor(deadline) && !c.warming {
@@ -164,7 +166,7 @@ func (r *round) rollBack(good *types.Manifest) {
 		cause = "it failed on " + listNodes(r.census.charged)
 	}
 	r.event("rolled_back", fmt.Sprintf("going back from revision %s to %s: %s", failed, good.Revision, cause))
-	ro.rest()
+	ro.Rest()
 	ro.Failed, ro.FailedBecause = failed, cause
 	r.target, r.basis.target = good, good.Revision
 	r.lookAtRows()

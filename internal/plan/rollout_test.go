@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/keys"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -115,7 +115,7 @@ func TestHistoryKeepsTenRevisionsAndTheLastGoodOne(t *testing.T) {
 		w.deploy(logs, fmt.Sprint("bad", i))
 		w.run(tick)
 	}
-	if m := w.sets[logs].stored.Memory; len(m.History) != 10 || !m.Knows(good) {
+	if m := w.sets[logs].stored.State; len(m.History) != 10 || !m.Knows(good) {
 		t.Errorf("the history is %v; want ten, with %s", m.History, good)
 	}
 }
@@ -352,7 +352,7 @@ func TestNodeClocksChangeNothing(t *testing.T) {
 			for _, node := range nodes {
 				clock := w.now.Add(skew)
 				w.put(keys.Realities.Pod(node, "app"), string(w.store[keys.Intents.Pod(node, "app")].Value))
-				w.put(keys.P2Health(node, "app"), string(status.Encode(report.Health{Status: report.Passing, Time: clock, Expires: clock.Add(time.Minute)})))
+				w.put(keys.P2Health(node, "app"), string(status.Encode(nodeinfo.Health{Status: nodeinfo.Passing, Time: clock, Expires: clock.Add(time.Minute)})))
 			}
 			w.run(tick)
 		}

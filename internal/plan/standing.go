@@ -3,10 +3,11 @@ package plan
 import (
 	"fmt"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 // standing returns the reason of a node about which the round decided nothing.
@@ -17,7 +18,7 @@ func (r *round) standing(s *spot) (status.Reason, string) {
 	case s.frozen:
 		key := r.prefix.Arg(keys.PodLabels.Pod(s.node.Name, r.pod))
 		return status.InvalidLabels, fmt.Sprintf("%s: %s. The pod's owner is unknown, so it is left alone. Mend the key, or run: consul kv delete %s",
-			key, clip(s.pod.Labels.Err.Error()), key)
+			key, words.Clip(s.pod.Labels.Err.Error()), key)
 	case !s.owned && r.controller != nil:
 		return status.NotSelected, "the node is eligible, but the set is disabled"
 	case !s.owned:
@@ -48,7 +49,7 @@ func (r *round) standing(s *spot) (status.Reason, string) {
 // failing reports whether the node says that the pod's intent is not healthy.
 func (s *spot) failing() bool {
 	h := s.health
-	if h == nil || h.Status == report.Passing || h.Status == report.Unknown {
+	if h == nil || h.Status == nodeinfo.Passing || h.Status == nodeinfo.Unknown {
 		return false
 	}
 	return s.installed() || h.Revision != "" && h.Revision == s.revision()
@@ -70,5 +71,5 @@ func (s *spot) says() string {
 func UnreadableLabels(prefix keys.Prefix, node *fleet.Node) string {
 	key := prefix.Arg(keys.NodeLabels.Node(node.Name))
 	return fmt.Sprintf("%s: %s. The node keeps its pods and gets no new ones. Mend it with: consul kv put %s LABELS",
-		key, clip(node.LabelsErr.Error()), key)
+		key, words.Clip(node.LabelsErr.Error()), key)
 }

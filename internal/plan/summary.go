@@ -6,10 +6,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/alerts"
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/keys"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -24,10 +25,10 @@ func (r *round) summarize() {
 	}
 	held := byReason[status.RemovalHeld]
 	if len(held) > 0 {
-		r.raise(alerts.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", r.ref, count(len(held), "pod")), r.heldAdvice(len(held)))
+		r.raise(alertbook.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", r.ref, words.Count(len(held), "pod")), r.heldAdvice(len(held)))
 	}
 	if len(held) == 0 && r.mode == active && r.memory.Guard.Hold != "" {
-		r.keep(alerts.RemovalsHeld)
+		r.keep(alertbook.RemovalsHeld)
 	}
 	contended := r.mode == active && r.reportRivals()
 	if r.mode == active {
@@ -136,8 +137,8 @@ func unsettled(s *spot) bool {
 func (r *round) reportInvalid() {
 	err := r.state.Invalid(r.set)
 	key := r.prefix.Arg(r.set.Entry.Key)
-	advice := fmt.Sprintf("%s: %s. The set's pods stay as they are. Mend the spec, then run: consul kv put %s @FILE", key, clip(err.Error()), key)
-	r.raise(alerts.InvalidSpec, nil, fmt.Sprintf("%s has an invalid spec and is frozen", r.ref), advice)
+	advice := fmt.Sprintf("%s: %s. The set's pods stay as they are. Mend the spec, then run: consul kv put %s @FILE", key, words.Clip(err.Error()), key)
+	r.raise(alertbook.InvalidSpec, nil, fmt.Sprintf("%s has an invalid spec and is frozen", r.ref), advice)
 	if errors.Is(err, document.ErrEmpty) {
 		r.plan.Status.Problems[len(r.plan.Status.Problems)-1].Reason = status.Empty
 	}
@@ -164,9 +165,9 @@ func (r *round) problem(reason status.Reason, spots []*spot, message string) {
 }
 
 // raise reports a condition of this set alone, in the status and as an alert.
-func (r *round) raise(name alerts.Name, spots []*spot, summary, advice string) {
+func (r *round) raise(name alertbook.Name, spots []*spot, summary, advice string) {
 	r.problem(status.Reason(name), spots, advice)
-	c := alerts.Condition{Name: name, Sets: []types.SetRef{r.ref}, Summary: summary, Description: advice}
+	c := alertbook.Condition{Name: name, Sets: []types.SetRef{r.ref}, Summary: summary, Description: advice}
 	if len(spots) > 0 {
 		c.Details = map[string]string{"nodes": listNodes(spots)}
 	}
@@ -174,10 +175,10 @@ func (r *round) raise(name alerts.Name, spots []*spot, summary, advice string) {
 }
 
 // keep leaves one of this set's alerts as it is, open or not.
-func (r *round) keep(name alerts.Name) {
-	if stored, ok := r.state.Alerts.Get(alerts.Condition{Name: name, Sets: []types.SetRef{r.ref}}.Key()); ok && !stored.Resolved {
+func (r *round) keep(name alertbook.Name) {
+	if stored, ok := r.state.Alerts.Get(alertbook.Condition{Name: name, Sets: []types.SetRef{r.ref}}.Key()); ok && !stored.Resolved {
 		r.problem(status.Reason(name), nil, stored.Description)
-		r.plan.Conditions = append(r.plan.Conditions, alerts.Condition{
+		r.plan.Conditions = append(r.plan.Conditions, alertbook.Condition{
 			Name: name, Sets: stored.Sets, Summary: stored.Summary, Description: stored.Description, Details: stored.Details,
 		})
 	}

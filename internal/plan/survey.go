@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/kv"
-	"github.com/dsfarm/dsfarm/internal/report"
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -242,7 +242,7 @@ func (r *round) takePulse(s *spot) {
 		if !h.Expires.IsZero() {
 			r.wakeAt(h.Expires)
 		}
-		s.serving = !s.down && s.installed() && h.Status == report.Passing
+		s.serving = !s.down && s.installed() && h.Status == nodeinfo.Passing
 	}
 	r.time(&s.servingSince, s.serving)
 	if s.serving && r.trustsPast() {

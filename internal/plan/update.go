@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/status"
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
 // turn orders the pods that lack the target revision.
@@ -112,7 +113,7 @@ func (r *round) obstacle(s *spot) string {
 // budgetSpent is the same for every waiting node, of which there may be thousands.
 func (r *round) budgetSpent() string {
 	if r.budgetText == "" {
-		r.budgetText = fmt.Sprintf("waiting its turn: max_unavailable allows %s at a time", count(r.census.budget, "pod"))
+		r.budgetText = fmt.Sprintf("waiting its turn: max_unavailable allows %s at a time", words.Count(r.census.budget, "pod"))
 		if len(r.census.charged) > 0 {
 			r.budgetText += ", and the rollout is waiting for " + listNodes(r.census.charged)
 		}

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/consulbin"
+	"github.com/dsfarm/dsfarm/internal/localconsul"
 )
 
 // startDir is read before any test can change directory.
@@ -66,7 +66,7 @@ var findConsul = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return consulbin.Find(context.Background(), consulbin.Options{
+	return localconsul.Find(context.Background(), localconsul.FindOptions{
 		Dir:         filepath.Join(root, "build", "tools"),
 		ReleasesURL: os.Getenv("DSFARM_CONSUL_MIRROR"),
 		Progress:    os.Stderr,

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/consul/api"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dsfarm/dsfarm/internal/consulproc"
+	"github.com/dsfarm/dsfarm/internal/localconsul"
 )
 
 // ClusterSize is the number of servers in a Cluster.
@@ -24,7 +24,7 @@ type Cluster struct {
 	// Client reaches a server that runs.
 	Client *api.Client
 
-	servers   []*consulproc.Server
+	servers   []*localconsul.Server
 	down      [ClusterSize]atomic.Bool
 	transport *http.Transport
 }
@@ -32,7 +32,7 @@ type Cluster struct {
 // StartCluster starts an empty cluster, with its data and logs under dir.
 func StartCluster(t testing.TB, dir string) *Cluster {
 	t.Helper()
-	servers, err := consulproc.StartCluster(t.Context(), ConsulBinary(t), dir, ClusterSize)
+	servers, err := localconsul.StartCluster(t.Context(), ConsulBinary(t), dir, ClusterSize)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func (c *Cluster) Leader() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	i := slices.IndexFunc(c.servers, func(s *consulproc.Server) bool { return s.RaftAddr() == addr })
+	i := slices.IndexFunc(c.servers, func(s *localconsul.Server) bool { return s.RaftAddr() == addr })
 	if i < 0 {
 		return 0, fmt.Errorf("the leader is %q", addr)
 	}

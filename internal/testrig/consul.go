@@ -10,7 +10,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/dsfarm/dsfarm/internal/consulproc"
+	"github.com/dsfarm/dsfarm/internal/localconsul"
 )
 
 // Consul is a real Consul server that belongs to one test.
@@ -21,30 +21,30 @@ type Consul struct {
 	Client *api.Client
 
 	t      testing.TB
-	server *consulproc.Server
+	server *localconsul.Server
 	token  string
 }
 
 // ConsulOption changes how StartConsul configures the server.
-type ConsulOption func(*consulproc.Config)
+type ConsulOption func(*localconsul.Config)
 
 // OnDisk makes the data survive Restart, at the cost of a second or two a start.
-func OnDisk() ConsulOption { return func(c *consulproc.Config) { c.OnDisk = true } }
+func OnDisk() ConsulOption { return func(c *localconsul.Config) { c.OnDisk = true } }
 
 // WithConfig adds a JSON object of Consul settings, such as {"session_ttl_min": "1s"}.
-func WithConfig(json string) ConsulOption { return func(c *consulproc.Config) { c.Extra = json } }
+func WithConfig(json string) ConsulOption { return func(c *localconsul.Config) { c.Extra = json } }
 
 // WithToken names the management token of a server whose WithConfig turns ACLs on.
-func WithToken(token string) ConsulOption { return func(c *consulproc.Config) { c.Token = token } }
+func WithToken(token string) ConsulOption { return func(c *localconsul.Config) { c.Token = token } }
 
 // StartConsul starts an empty server, in memory unless an option says otherwise.
 func StartConsul(t testing.TB, options ...ConsulOption) *Consul {
 	t.Helper()
-	cfg := consulproc.Config{Binary: ConsulBinary(t), Dir: t.TempDir()}
+	cfg := localconsul.Config{Binary: ConsulBinary(t), Dir: t.TempDir()}
 	for _, option := range options {
 		option(&cfg)
 	}
-	server, err := consulproc.Start(t.Context(), cfg)
+	server, err := localconsul.Start(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func (c *Consul) Restart() {
 func (c *Consul) Env() []string { return envFor(c.Addr, c.token) }
 
 func envFor(addr, token string) []string {
-	env := append(consulproc.CleanEnv(), "CONSUL_HTTP_ADDR="+addr)
+	env := append(localconsul.CleanEnv(), "CONSUL_HTTP_ADDR="+addr)
 	if token != "" {
 		env = append(env, "CONSUL_HTTP_TOKEN="+token)
 	}

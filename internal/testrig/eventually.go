@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 )
 
 // Deadline bounds every wait. It is long because only a failing test reaches it.
@@ -32,7 +32,7 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 func EventuallyNil(t testing.TB, what string, check func() error) {
 	t.Helper()
 	end := time.Now().Add(Deadline)
-	pause := backoff.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
+	pause := pace.Backoff{Min: 5 * time.Millisecond, Max: 100 * time.Millisecond}
 	for {
 		err := check()
 		if err == nil {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/consulproc/child"
+	"github.com/dsfarm/dsfarm/internal/localconsul/child"
 )
 
 // Process is a command that runs until it ends or the test does.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/dsfarm/dsfarm/internal/backoff"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 )
 
 const indexHeader = "X-Consul-Index"
@@ -122,7 +122,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(fault.delay)
 		ctx = context.WithoutCancel(ctx)
 	case delay:
-		if backoff.Sleep(ctx, fault.delay) != nil {
+		if pace.Sleep(ctx, fault.delay) != nil {
 			hangUp()
 		}
 	}

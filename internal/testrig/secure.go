@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/dsfarm/dsfarm/internal/consulproc"
+	"github.com/dsfarm/dsfarm/internal/localconsul"
 )
 
 // ManagementToken may do anything on a SecureConsul.
@@ -36,7 +36,7 @@ type SecureConsul struct {
 // StartSecureConsul makes a certificate authority, and starts a server that trusts only it.
 func StartSecureConsul(t testing.TB) *SecureConsul {
 	t.Helper()
-	port, reservation, err := consulproc.ReservePort()
+	port, reservation, err := localconsul.ReservePort()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,8 +5,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/record"
+	"github.com/dsfarm/dsfarm/internal/spec"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -14,7 +14,7 @@ import (
 // id is the last segment of the spec's key. An error gives the line, the field,
 // the cause and the fix, and never quotes the manifest's config or env.
 func Parse(id types.SetID, data []byte) (*types.Spec, error) {
-	return record.Parse(id, data, document.Table{
+	return spec.Parse(id, data, document.Table{
 		"replicas_desired":    wrongKind,
 		"pod_labels":          wrongKind,
 		"allocation_strategy": wrongKind,

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/dsfarm/dsfarm/internal/document"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 )
 
 var (

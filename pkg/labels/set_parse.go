@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/dsfarm/dsfarm/internal/document"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 )
 
 // maxSetBytes is Consul's default limit on a value, so whatever P2 stored fits.

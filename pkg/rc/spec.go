@@ -9,8 +9,8 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/dsfarm/dsfarm/internal/document"
-	"github.com/dsfarm/dsfarm/internal/record"
+	"github.com/dsfarm/dsfarm/internal/spec"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -33,21 +33,21 @@ const defaultReplaceAfter = 5 * time.Minute
 // segment of the spec's key. An error gives the line, the field, the cause and
 // the fix, and never quotes the manifest's config or env.
 func Parse(id types.SetID, data []byte) (*Spec, error) {
-	spec := &Spec{Replicas: -1, ReplaceAfter: defaultReplaceAfter}
-	shared, err := record.Parse(id, data, document.Table{
-		"replicas_desired":    document.Into(&spec.Replicas, document.Count),
-		"pod_labels":          document.Into(&spec.PodLabels, podLabels),
-		"allocation_strategy": document.Into(&spec.Static, isStatic),
-		"replace_after":       document.Into(&spec.ReplaceAfter, document.Duration),
+	parsed := &Spec{Replicas: -1, ReplaceAfter: defaultReplaceAfter}
+	shared, err := spec.Parse(id, data, document.Table{
+		"replicas_desired":    document.Into(&parsed.Replicas, document.Count),
+		"pod_labels":          document.Into(&parsed.PodLabels, podLabels),
+		"allocation_strategy": document.Into(&parsed.Static, isStatic),
+		"replace_after":       document.Into(&parsed.ReplaceAfter, document.Duration),
 	})
 	if err != nil {
 		return nil, err
 	}
-	if spec.Replicas < 0 {
+	if parsed.Replicas < 0 {
 		return nil, errors.New("replicas_desired is missing, and that never means zero; add it, or move the spec to daemon_sets/ for a pod on every selected node")
 	}
-	spec.Spec = *shared
-	return spec, nil
+	parsed.Spec = *shared
+	return parsed, nil
 }
 
 func podLabels(node *yaml.Node) (labels.Set, error) {

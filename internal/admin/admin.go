@@ -1,0 +1,205 @@
+// Package admin makes an operator's changes to Consul. Each one is checked,
+// forecast, and then written by check-and-set; if it loses a race, all three are
+// done again.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/view"
+)
+
+// Operator changes one fleet.
+type Operator struct {
+	Client *consul.Client
+	// DryRun does all but the writing.
+	DryRun bool
+	// Force overrides the refusals that name it.
+	Force bool
+}
+
+// draft is a change that is ready to be written.
+type draft struct {
+	Outcome
+	// writes holds the operations of each of Changes, which commit together.
+	writes [][]kv.Op
+}
+
+func newDraft() *draft {
+	return &draft{Outcome: Outcome{Changes: []Change{}, Forecast: forecast.Empty(), Notes: []string{}}}
+}
+
+// add notes a change. With no operations, it is no change.
+func (d *draft) add(change Change, ops ...kv.Op) {
+	if len(ops) == 0 {
+		change.Result = Unchanged
+	}
+	d.Changes, d.writes = append(d.Changes, change), append(d.writes, ops)
+}
+
+func (d *draft) notef(format string, args ...any) {
+	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
+}
+
+func (d *draft) ops() []kv.Op { return slices.Concat(d.writes...) }
+
+// base reads what every forecast starts from, and some other trees.
+func (o Operator) base(ctx context.Context, more ...keys.Tree) (*fleet.State, error) {
+	state, request := fleet.New(), forecast.Base()
+	for _, tree := range more {
+		request.Prefixes = append(request.Prefixes, string(tree))
+	}
+	return state, view.Into(ctx, o.Client, state, request)
+}
+
+// foresee fills in a draft's forecast, and uses the state up.
+func (o Operator) foresee(ctx context.Context, d *draft, state *fleet.State, scope forecast.Scope) error {
+	scene, err := forecast.Load(ctx, o.Client, state, scope)
+	if err == nil {
+		d.Forecast = scene.Forecast(d.ops())
+	}
+	return err
+}
+
+// attempts is how many races a change may lose.
+const attempts = 10
+
+// run writes what decide drafts. A refusal comes with the outcome that it turns down.
+func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outcome, error) {
+	retry := pace.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
+	var partial *draft
+	for attempt := 1; ; attempt++ {
+		d, err := decide()
+		if err != nil && partial != nil {
+			return nil, unfinished(partial, err)
+		}
+		if d == nil {
+			return nil, err
+		}
+		if d.DryRun = o.DryRun || err != nil; d.DryRun {
+			return &d.Outcome, err
+		}
+		written, err := o.write(ctx, d.writes)
+		if partial != nil || err != nil && slices.Contains(written, true) {
+			partial = merge(partial, d, written, err == nil)
+			d = partial
+		}
+		switch {
+		case err == nil:
+			o.noteIdleFarms(ctx, d)
+			return &d.Outcome, nil
+		case !consul.IsConflict(err):
+			if _, rolledBack := errors.AsType[*consul.Rollback](err); !rolledBack && !errors.Is(err, consul.ErrDenied) {
+				err = Unfinished{fmt.Errorf("%w; the last write may or may not have been made", err)}
+			}
+			return nil, unfinished(partial, err)
+		case attempt == attempts:
+			return nil, unfinished(partial, fmt.Errorf("something else keeps writing the same keys (%w); try again", err))
+		}
+		if err := retry.Wait(ctx); err != nil {
+			return nil, unfinished(partial, err)
+		}
+	}
+}
+
+// merge adds to p, which may be nil, the changes that an attempt made. The first
+// attempt's forecast stands, since later ones see only what was left to do.
+func merge(p, d *draft, written []bool, last bool) *draft {
+	if p == nil {
+		p = &draft{Outcome: d.Outcome}
+		p.Changes = nil
+	}
+	made := map[string]bool{}
+	for _, change := range p.Changes {
+		made[change.Key] = true
+	}
+	for i, change := range d.Changes {
+		if !made[change.Key] && (written[i] || last) {
+			p.Changes = append(p.Changes, change)
+		}
+	}
+	return p
+}
+
+func unfinished(p *draft, err error) error {
+	if p == nil {
+		return err
+	}
+	return Unfinished{fmt.Errorf("%w. %d of the changes were written before that; run the command again to finish", err, len(p.Changes))}
+}
+
+// writers is how many transactions are in flight. The sooner a bulk change is
+// whole, the likelier the removal guard is to judge it as one.
+const writers = 4
+
+// write commits groups of operations in as few transactions as hold them, and
+// reports which groups it committed.
+func (o Operator) write(ctx context.Context, groups [][]kv.Op) (written []bool, err error) {
+	written = make([]bool, len(groups))
+	var (
+		mu     sync.Mutex
+		failed bool
+		pool   errgroup.Group
+	)
+	pool.SetLimit(writers)
+	for from, to := 0, 0; to < len(groups); from = to {
+		var batch kv.Batch
+		for to < len(groups) && batch.Add(groups[to]...) {
+			to++
+		}
+		if to == from {
+			return written, errors.Join(pool.Wait(), fmt.Errorf("%s is too large for a Consul transaction", groups[to][0].Key))
+		}
+		if len(batch.Ops()) == 0 {
+			continue
+		}
+		first, end := from, to
+		pool.Go(func() error {
+			mu.Lock()
+			skip := failed
+			mu.Unlock()
+			if skip {
+				return nil
+			}
+			_, err := o.Client.Txn(ctx, batch.Ops()...)
+			mu.Lock()
+			defer mu.Unlock()
+			failed = failed || err != nil
+			for i := first; i < end; i++ {
+				written[i] = err == nil && len(groups[i]) > 0
+			}
+			return err
+		})
+	}
+	return written, pool.Wait()
+}
+
+// noteIdleFarms warns if nothing is there to act on a change.
+func (o Operator) noteIdleFarms(ctx context.Context, d *draft) {
+	if len(d.Sets) == 0 {
+		return
+	}
+	if leader, err := o.Client.Get(ctx, keys.Leader); err != nil || leader.Session != "" {
+		return
+	}
+	for _, tree := range []keys.Tree{keys.Farms, keys.DaemonSetLocks, keys.ControllerLocks} {
+		entries, _, err := o.Client.Entries(ctx, string(tree), consul.Wait{})
+		if err != nil || slices.ContainsFunc(entries, func(e kv.Entry) bool { return e.Session != "" }) {
+			return
+		}
+	}
+	d.notef("no farm is running, so no pod changes until one starts: dsfarm farm")
+}

@@ -1,0 +1,93 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Apply stores valid specs, byte for byte. A dry run has a forecast even if
+// they are stored already.
+func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error) {
+	sets = slices.SortedFunc(slices.Values(sets), func(a, b *fleet.Set) int { return fleet.CompareRefs(a.Ref, b.Ref) })
+	return o.run(ctx, func() (*draft, error) {
+		state, err := o.base(ctx, keys.Approvals)
+		if err != nil {
+			return nil, err
+		}
+		d := newDraft()
+		var concerned []*fleet.Set
+		for _, set := range sets {
+			if err := checkKind(state, set.Ref); err != nil {
+				return nil, err
+			}
+			change, ops := o.storing(state.Set(set.Ref), set)
+			// What was left to approve the removal of an earlier set must not serve this one.
+			if stale := state.Record(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
+				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))
+			}
+			if d.add(change, ops...); len(ops) > 0 || o.DryRun {
+				concerned = append(concerned, set)
+			}
+		}
+		return o.vet(ctx, d, state, concerned)
+	})
+}
+
+// storing returns the change from one spec, which may be nil, to another.
+func (o Operator) storing(old, set *fleet.Set) (Change, []kv.Op) {
+	key := keys.Spec(set.Ref)
+	change := Change{Object: set.Ref.String(), Key: o.Client.Prefix().Full(key), Result: Created}
+	if old == nil {
+		return change, []kv.Op{kv.Put(key, 0, set.Entry.Value)}
+	}
+	if bytes.Equal(old.Entry.Value, set.Entry.Value) {
+		return change, nil
+	}
+	if change.Result = Updated; old.Err == nil {
+		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), manifestDiff(old.Spec.Manifest, set.Spec.Manifest)
+	}
+	return change, []kv.Op{kv.Put(key, old.Entry.ModifyIndex, set.Entry.Value)}
+}
+
+// checkKind catches a file that has lost or gained replicas_desired. Stored as it
+// is, the first would put a pod on every node that it selects.
+func checkKind(state *fleet.State, ref types.SetRef) error {
+	twin, cause := types.SetRef{Kind: types.ReplicationController, ID: ref.ID}, "has no replicas_desired, so it would make a daemon set"
+	if ref.Kind == types.ReplicationController {
+		twin.Kind, cause = types.DaemonSet, "has replicas_desired, so it would make a replication controller"
+	}
+	if state.Set(ref) != nil || state.Set(twin) == nil {
+		return nil
+	}
+	return refusef("%s exists, and the file for %q %s beside it. Mend the file, or give it another id. "+
+		"To change the set's kind, first run: dsfarm delete %[1]s --keep-pods", twin, ref.ID, cause)
+}
+
+// vet forecasts a draft that stores some specs, and refuses it if it does harm.
+func (o Operator) vet(ctx context.Context, d *draft, state *fleet.State, proposed []*fleet.Set) (*draft, error) {
+	scene, err := forecast.Load(ctx, o.Client, state, forecast.Scope{Proposed: proposed})
+	if err != nil {
+		return nil, err
+	}
+	for _, set := range proposed {
+		if err := state.Invalid(set); err != nil {
+			return nil, refusef("%s: %w", set.Ref, err)
+		}
+	}
+	d.Forecast = scene.Forecast(d.ops())
+	for _, c := range d.Conflicts {
+		if c.Alert == alertbook.Contention && c.New && !o.Force {
+			return d, refusef("nothing was written, because %s and %s would contend for pod %s on %s. Narrow a selector, or pass --force",
+				c.Sets[0], c.Sets[1], c.PodID, Count(len(c.Nodes), "node"))
+		}
+	}
+	return d, nil
+}

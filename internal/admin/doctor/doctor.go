@@ -1,0 +1,86 @@
+// Package doctor checks an installation, and changes nothing.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/view"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Result is how a check came out.
+type Result string
+
+// The results.
+const (
+	OK   Result = "ok"
+	Warn Result = "warn"
+	Fail Result = "fail"
+)
+
+// Check is one finding. A message that is not OK says what to do.
+type Check struct {
+	Name    string `json:"name"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+}
+
+func check(name string, result Result, format string, args ...any) Check {
+	return Check{name, result, fmt.Sprintf(format, args...)}
+}
+
+// secondLook is how long a farm has to take a new set or send a new alert.
+const secondLook = 2 * time.Second
+
+// Run makes every check that it can. configPath is a farm.yaml, or empty.
+func Run(ctx context.Context, client *consul.Client, configPath string) []Check {
+	checks, usable := checkConsul(ctx, client)
+	file, senders := checkConfig(configPath)
+	if !usable {
+		return append(checks, file...)
+	}
+	request := view.Sets(types.DaemonSet).And(view.Sets(types.ReplicationController)).
+		And(view.Trees(keys.Farms, keys.Alerts)).And(view.Request{Keys: []string{keys.Cluster, keys.Leader}})
+	state, err := view.Read(ctx, client, request)
+	if err == nil && unsettled(state) && pace.Sleep(ctx, secondLook) == nil {
+		state, err = view.Read(ctx, client, request)
+	}
+	if err != nil {
+		return append(append(checks, check("farms", Fail, "%v", err)), file...)
+	}
+	checks = append(checks, checkFormat(state), checkFarms(state), checkSets(state), checkAlerts(state), checkPager(state, senders))
+	return append(checks, file...)
+}
+
+// checkConsul also reports whether there is any use in reading more.
+func checkConsul(ctx context.Context, client *consul.Client) (checks []Check, usable bool) {
+	// A consistent read succeeds only if Consul has a leader and a quorum.
+	_, err := client.Get(ctx, keys.Cluster)
+	answers := check("consul", OK, "%s answers", client.Address())
+	switch {
+	case err != nil && strings.Contains(err.Error(), "No cluster leader"):
+		return []Check{answers, check("leader", Fail, "Consul has no leader. See: consul operator raft list-peers -stale")}, false
+	case err != nil && strings.Contains(err.Error(), "ACL not found"):
+		return []Check{answers, check("permissions", Fail, "Consul does not know this token. Check CONSUL_HTTP_TOKEN or --token")}, false
+	case err != nil && !errors.Is(err, consul.ErrDenied):
+		return []Check{check("consul", Fail, "%v. Check CONSUL_HTTP_ADDR or --http-addr", err)}, false
+	}
+	permissions := checkPermissions(ctx, client)
+	return []Check{answers, check("leader", OK, "Consul has a leader"), permissions}, permissions.Result != Fail
+}
+
+// some returns "a, b, c, d, e and 7 more".
+func some(names []string) string {
+	const listed = 5
+	if len(names) <= listed {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
+}

@@ -1,0 +1,88 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+)
+
+// logSender is the one sender of a farm that has no pager.
+const logSender = "log"
+
+func checkAlerts(state *fleet.State) Check {
+	leader, led := api.Holder(api.Members(state), state.Record(keys.Leader))
+	var undelivered []string
+	open := 0
+	for _, record := range api.Alerts(state) {
+		if !record.Resolved {
+			open++
+		}
+		if !led && (record.Resolved || len(record.Receipts) == 0) {
+			undelivered = append(undelivered, record.Name)
+		}
+		for _, sender := range leader.Senders {
+			if _, _, due := record.Due(sender); due {
+				undelivered = append(undelivered, fmt.Sprintf("%s to %s", record.Name, sender))
+			}
+		}
+	}
+	switch {
+	case len(undelivered) > 0 && !led:
+		return check("alerts", Fail, "not delivered: %s. They wait for a farm", some(undelivered))
+	case len(undelivered) > 0:
+		return check("alerts", Fail, "not delivered: %s. The log of farm %s says why", some(undelivered), leader.Name)
+	case open > 0:
+		return check("alerts", Warn, "%d open. See: dsfarm get alerts", open)
+	default:
+		return check("alerts", OK, "none is open or undelivered")
+	}
+}
+
+// checkPager compares the farms' senders with each other's, and with a file's if there are any.
+func checkPager(state *fleet.State, fromFile []string) Check {
+	members := api.Members(state)
+	if len(members) == 0 {
+		return check("pager", Warn, "unknown until a farm is running")
+	}
+	first := slices.Sorted(slices.Values(members[0].Senders))
+	var silent []string
+	differ := false
+	for _, member := range members {
+		if slices.Equal(member.Senders, []string{logSender}) {
+			silent = append(silent, member.Name)
+		}
+		differ = differ || !slices.Equal(first, slices.Sorted(slices.Values(member.Senders)))
+	}
+	switch {
+	case len(silent) > 0:
+		return check("pager", Warn, "%s can page nobody, and only logs alerts. Start every farm with --config", some(silent))
+	case differ:
+		return check("pager", Warn, "the farms have different senders, so a failover changes who is paged. Give them all one farm.yaml")
+	case len(fromFile) > 0 && !slices.Equal(first, fromFile):
+		return check("pager", Warn, "the farms send to %s, but the file names %s. Restart them to read it", some(first), some(fromFile))
+	default:
+		return check("pager", OK, "the farms send to %s", some(first))
+	}
+}
+
+// checkConfig reads a farm.yaml, if there is one, and returns its senders in order.
+func checkConfig(path string) (checks []Check, senders []string) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := farmconfig.Load(path)
+	if err != nil {
+		return []Check{check("config", Fail, "%v", err)}, nil
+	}
+	for _, sender := range file.Senders {
+		senders = append(senders, sender.Name())
+	}
+	if slices.Sort(senders); len(senders) == 0 {
+		return []Check{check("config", Warn, "%s names no pager. Add one under alerts", path)}, nil
+	}
+	return []Check{check("config", OK, "%s names %s. To try it: dsfarm alert test --config FILE", path, some(senders))}, senders
+}

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"fmt"
+
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Outcome is what a command did, and what will follow. The command line prints
+// it as JSON, so its field names are a promise.
+type Outcome struct {
+	// DryRun is set if nothing was written, by request or because of a refusal.
+	DryRun  bool     `json:"dry_run"`
+	Changes []Change `json:"changes"`
+	forecast.Forecast
+	Notes []string `json:"notes"`
+}
+
+// Change is what happens to one key.
+type Change struct {
+	// Object is ds/logs, rc/app or node/web1.
+	Object string `json:"object"`
+	// Key includes the --prefix folder.
+	Key    string `json:"key"`
+	Result Result `json:"result"`
+	// Fields are the spec fields, labels, taints or approval that differ.
+	Fields []Field `json:"fields,omitempty"`
+	// ManifestDiff is a unified diff, if the manifest's revision changes.
+	ManifestDiff string `json:"manifest_diff,omitempty"`
+}
+
+// Result is the kind of a change.
+type Result string
+
+// The kinds of change.
+const (
+	Created   Result = "created"
+	Updated   Result = "updated"
+	Deleted   Result = "deleted"
+	Unchanged Result = "unchanged"
+)
+
+// Field is one value, before and after. Nil is absent.
+type Field struct {
+	Name string  `json:"name"`
+	From *string `json:"from"`
+	To   *string `json:"to"`
+}
+
+// NoSuchSet is the error for a set that does not exist.
+type NoSuchSet struct{ Ref types.SetRef }
+
+func (e NoSuchSet) Error() string { return "there is no " + e.Ref.String() }
+
+// NoSuchNode is the error for a node that does not exist.
+type NoSuchNode struct{ Name types.NodeName }
+
+func (e NoSuchNode) Error() string { return "there is no node/" + string(e.Name) }
+
+// NotFound is the error for anything else that is named and does not exist.
+type NotFound struct{ error }
+
+// Refusal is the error of a change that a safety check turns down.
+type Refusal struct{ error }
+
+// Unfinished is the error of a change that may have been made in part.
+type Unfinished struct{ error }
+
+func (e Unfinished) Unwrap() error { return e.error }
+
+func refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
+// Count returns "1 pod" or "3 pods".
+func Count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

@@ -1,0 +1,198 @@
+// Package specfile reads specs from files, folders and standard input, and works
+// out which set each one describes.
+package specfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// File is one spec. Set is nil if Err is set.
+type File struct {
+	Path string
+	Set  *fleet.Set
+	Err  error
+}
+
+// Request names what to read.
+type Request struct {
+	Paths []string
+	Stdin io.Reader
+	// ID, unless empty, is the id of the only spec.
+	ID types.SetID
+}
+
+// ErrSeveral means that an id was given for more than one spec.
+var ErrSeveral = errors.New("--id names one set, but there are several files; give each an id field or a name of its own")
+
+// Read returns every file, valid or not. A folder stands for the .yaml, .yml and
+// .json files directly in it.
+func Read(request Request) ([]File, error) {
+	var files []File
+	for _, path := range request.Paths {
+		paths, err := expand(path)
+		if err != nil {
+			files = append(files, File{Path: path, Err: err})
+		}
+		for _, path := range paths {
+			if !slices.ContainsFunc(files, func(f File) bool { return f.Path == path }) {
+				files = append(files, File{Path: path})
+			}
+		}
+	}
+	if request.ID != "" && len(files) > 1 {
+		return nil, ErrSeveral
+	}
+	first := map[types.SetRef]string{}
+	for i := range files {
+		f := &files[i]
+		if f.Err == nil {
+			f.Set, f.Err = read(f.Path, request)
+		}
+		if f.Path == Stdin {
+			f.Path = "standard input"
+		}
+		if f.Err != nil {
+			continue
+		}
+		if other, taken := first[f.Set.Ref]; taken {
+			f.Set, f.Err = nil, fmt.Errorf("%s describes %s too; give one of them another id", other, f.Set.Ref)
+		} else {
+			first[f.Set.Ref] = f.Path
+		}
+	}
+	return files, nil
+}
+
+// Faults returns the errors of all the files, each with its path, or nil.
+func Faults(files []File) error {
+	var faults []error
+	for _, f := range files {
+		if f.Err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", f.Path, f.Err))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+var extensions = []string{".yaml", ".yml", ".json"}
+
+func isSpecName(name string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
+}
+
+func expand(path string) (paths []string, err error) {
+	if path == Stdin {
+		return []string{path}, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if !info.IsDir() {
+		return []string{filepath.Clean(path)}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && isSpecName(name) {
+			paths = append(paths, filepath.Join(path, name))
+		}
+	}
+	if len(paths) == 0 {
+		return nil, errors.New("the folder has no .yaml, .yml or .json file; folders inside it need a -f of their own")
+	}
+	return paths, nil
+}
+
+func withoutPath(err error) error {
+	if wrapped, ok := errors.AsType[*os.PathError](err); ok {
+		return wrapped.Err
+	}
+	return err
+}
+
+func read(path string, request Request) (*fleet.Set, error) {
+	in, name := request.Stdin, ""
+	if path != Stdin {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, withoutPath(err)
+		}
+		defer func() { _ = file.Close() }() // it is only read
+		// The name of a pipe, such as /dev/fd/63, is no name for a set.
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && filepath.Dir(path) != "/dev" {
+			if name = filepath.Base(path); isSpecName(name) {
+				name = strings.TrimSuffix(name, filepath.Ext(name))
+			}
+		}
+		in = file
+	}
+	data, err := io.ReadAll(io.LimitReader(in, kv.MaxValueBytes+1))
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if len(data) > kv.MaxValueBytes {
+		return nil, fmt.Errorf("the spec is over the %d KiB that fit in a Consul transaction; move large files into an artifact", kv.MaxValueBytes>>10)
+	}
+	return parse(data, request.ID, types.SetID(name))
+}
+
+// controllerFields make a spec a replication controller's. One that has lost
+// only replicas_desired is then told so.
+var controllerFields = []string{"replicas_desired", "pod_labels", "allocation_strategy", "replace_after"}
+
+func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
+	root, err := document.Parse(data)
+	if errors.Is(err, document.ErrEmpty) {
+		return nil, errors.New("there is no spec here, only space and comments")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if root.Kind != yaml.MappingNode {
+		return nil, document.Mismatch(root, "a spec: a map with node_selector and manifest")
+	}
+	ref := types.SetRef{Kind: types.DaemonSet}
+	for key, value := range document.Pairs(root) {
+		if slices.Contains(controllerFields, key.Value) {
+			ref.Kind = types.ReplicationController
+		}
+		if key.Value == "id" && !document.IsNull(value) {
+			ref.ID = types.SetID(value.Value)
+		}
+	}
+	if given != "" && ref.ID != "" && given != ref.ID {
+		return nil, fmt.Errorf("its id field is %s, but --id is %q; leave one out", document.QuoteName(string(ref.ID)), given)
+	}
+	if ref.ID = cmp.Or(ref.ID, given, fromName); ref.ID == "" {
+		return nil, errors.New("the set has no id; add an id field, or pass --id")
+	}
+	if err := types.CheckName(ref.ID); err != nil {
+		return nil, fmt.Errorf("the set's id: %w", err)
+	}
+	set := fleet.ParseSet(ref, kv.Entry{Key: keys.Spec(ref), Value: data})
+	if set.Err != nil {
+		return nil, set.Err
+	}
+	return set, nil
+}

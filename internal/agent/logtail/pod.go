@@ -1,0 +1,98 @@
+package logtail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// ErrRemoved ends the following of a pod whose output has been deleted.
+var ErrRemoved = errors.New("the pod was removed")
+
+const followEvery = 100 * time.Millisecond
+
+// Pod says which of a pod's output to read.
+type Pod struct {
+	Root string
+	ID   types.PodID
+	// Process, unless empty, names one stream.
+	Process string
+	// Lines is how many of each stream's last lines to begin with, or All.
+	Lines  int
+	Follow bool
+}
+
+// Read passes on the pod's lines, each with its stream's name if there are
+// several. caughtUp is called whenever there are no more for now. A pod or a
+// process that has no output here gives fs.ErrNotExist.
+func (p Pod) Read(ctx context.Context, emit func(stream string, line []byte), caughtUp func() error) error {
+	readers := map[string]*Reader{}
+	emitter := func(name string) func([]byte) {
+		if len(readers) == 1 {
+			name = ""
+		}
+		return func(line []byte) { emit(name, line) }
+	}
+	defer func() {
+		for _, name := range slices.Sorted(maps.Keys(readers)) {
+			readers[name].Flush(emitter(name))
+			readers[name].Close()
+		}
+	}()
+	for first := true; ; first, p.Lines = false, All {
+		err := p.openNew(readers)
+		if errors.Is(err, fs.ErrNotExist) && !first {
+			err = ErrRemoved
+		}
+		for _, name := range slices.Sorted(maps.Keys(readers)) {
+			if err = errors.Join(err, readers[name].Drain(emitter(name))); !p.Follow {
+				readers[name].Flush(emitter(name))
+			}
+		}
+		if err = errors.Join(err, caughtUp()); err != nil || !p.Follow {
+			return err
+		}
+		if err := pace.Sleep(ctx, followEvery); err != nil {
+			return err
+		}
+	}
+}
+
+func (p Pod) openNew(readers map[string]*Reader) error {
+	files, err := pods.LogFiles(p.Root, p.ID)
+	if errors.Is(err, fs.ErrNotExist) {
+		return absent(fmt.Sprintf("pod %s has no output under %s; run this on a node that has the pod, with its agent's --root", p.ID, p.Root))
+	} else if err != nil {
+		return err
+	}
+	var names []string
+	for _, file := range files {
+		if names = append(names, file.Name); readers[file.Name] != nil || p.Process != "" && p.Process != file.Name {
+			continue
+		}
+		reader, err := Open(file.Path, p.Lines)
+		if err != nil {
+			return err
+		}
+		readers[file.Name] = reader
+	}
+	if p.Process != "" && len(readers) == 0 {
+		return absent(fmt.Sprintf("pod %s has no process %q; it has: %s", p.ID, p.Process, strings.Join(names, ", ")))
+	}
+	return nil
+}
+
+// absent is fs.ErrNotExist in other words.
+type absent string
+
+func (a absent) Error() string      { return string(a) }
+func (absent) Is(target error) bool { return target == fs.ErrNotExist }

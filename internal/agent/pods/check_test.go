@@ -1,0 +1,170 @@
+package pods
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+)
+
+func portOf(server *httptest.Server) int { return server.Listener.Addr().(*net.TCPAddr).Port }
+
+func TestHTTPCheckFollowsTheServer(t *testing.T) {
+	t.Parallel()
+	var sick atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if sick.Load() || r.URL.Path != "/ready" {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(server.Close)
+	n := startNode(t, Config{})
+	m := n.ensure(shell(idle, fmt.Sprintf("status: {port: %d, http: true, path: /ready}", portOf(server))))
+	n.awaitHealth(m, nodeinfo.Passing)
+	sick.Store(true)
+	wantContains(t, n.awaitHealth(m, nodeinfo.Critical).Message, "answered 503")
+	sick.Store(false)
+	n.awaitHealth(m, nodeinfo.Passing)
+}
+
+func TestCheckHTTP(t *testing.T) {
+	t.Parallel()
+	getOnly := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			w.WriteHeader(http.StatusNotImplemented)
+		} else if r.URL.Path == "/moved" {
+			http.Redirect(w, r, "/", http.StatusFound)
+		}
+	})
+	plain, secure := httptest.NewServer(getOnly), httptest.NewTLSServer(getOnly)
+	defer plain.Close()
+	defer secure.Close()
+	for _, c := range []struct {
+		status manifest.Status
+		want   string
+	}{
+		{manifest.Status{Port: portOf(plain), HTTP: true}, "<nil>"},
+		{manifest.Status{Port: portOf(plain), HTTP: true, Path: "/moved"}, "answered 302"},
+		{manifest.Status{Port: portOf(plain)}, "set status.http to true"},
+		{manifest.Status{Port: portOf(secure), LocalhostOnly: true}, "<nil>"},
+		{manifest.Status{Port: portOf(secure)}, "certificate is not valid"},
+		{manifest.Status{Port: -1}, "do not make a URL"},
+	} {
+		wantContains(t, fmt.Sprint(checkHTTP(t.Context(), c.status, "test-node")), c.want)
+	}
+}
+
+func TestFailingCommandCheckIsSteady(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, quick)
+	m := n.ensure(shell(idle, `status: {command: [sh, -c, "echo try $$; echo >> checks; test -f ready"]}`))
+	first := n.awaitHealth(m, nodeinfo.Critical)
+	wantContains(t, first.Message, "its command exited with status 1; last output: try")
+	awaitFile(t, n.home("checks"), "\n\n\n")
+	if now := n.Pods()[0]; now.Message != first.Message {
+		t.Errorf("%q became %q", first.Message, now.Message)
+	}
+	must(t, os.WriteFile(n.home("ready"), nil, 0o644))
+	n.awaitHealth(m, nodeinfo.Passing)
+}
+
+func TestVerdict(t *testing.T) {
+	pass, fail := verdict{Status: nodeinfo.Passing}, verdict{Status: nodeinfo.Critical, Cause: "a"}
+	for _, c := range []struct {
+		name               string
+		from, result, want verdict
+		failures           int
+		young              bool
+	}{
+		{"still starting", verdict{}, fail, verdict{}, 9, true},
+		{"never came up", verdict{}, fail, fail, 1, false},
+		{"one miss", pass, fail, pass, 1, false},
+		{"two misses", pass, fail, fail, 2, true},
+		{"recovery", fail, pass, pass, 0, false},
+	} {
+		if got := c.from.next(c.result, c.failures, c.young); got != c.want {
+			t.Errorf("%s: %+v", c.name, got)
+		}
+	}
+}
+
+func TestProbationOutlastsTheLivesOfALoop(t *testing.T) {
+	for life := time.Duration(0); life < stableLife; life += 250 * time.Millisecond {
+		s := streak{}.after(life)
+		if life >= shortLife {
+			s = s.after(life) // One exit after a fair life is not yet a loop.
+		}
+		for range 10 {
+			if s.probation() <= life {
+				t.Fatalf("lives of %s pass after %s", life, s.probation())
+			}
+			s = s.after(life)
+		}
+		if got := s.after(time.Hour).probation(); got != time.Second {
+			t.Fatalf("an exit after an hour costs %s", got)
+		}
+	}
+}
+
+func TestExcerpt(t *testing.T) {
+	m := parse(t, shell(idle, "    env: {KEY: s3cret, N: '1'}", "config: {db: {passwords: [hunter2, hunter2-long]}}"))
+	for output, want := range map[string]string{
+		"a 1\n\x1b[0mb\xff\n":                                 "a 1 | [0mb\uFFFD",
+		"KEY=s3cret passwords hunter2-long":                   "KEY=*** passwords ***",
+		"get https://me:p@ss@host/a?sig=1 no":                 "get https://***@host/a?*** no",
+		"s3cret" + strings.Repeat("é", shownRunes):            "..." + strings.Repeat("é", shownRunes),
+		"cret" + strings.Repeat(" ", tailBytes) + "\nwhole\n": "whole",
+	} {
+		if got := excerpt(output, m); got != want {
+			t.Errorf("%.40q: got %q, want %q", output, got, want)
+		}
+	}
+}
+
+func TestChooseAccount(t *testing.T) {
+	root, alice := account{Name: "root"}, account{Name: "alice", UID: 1000}
+	find := func(name string) (account, error) {
+		if name == "logs" || name == "web" {
+			return account{Name: name, UID: 5}, nil
+		}
+		return account{}, errNoUser
+	}
+	for _, c := range []struct {
+		self                 account
+		text, fallback, want string
+	}{
+		{root, "{id: logs, run_as: web}", "", "web <nil>"},
+		{root, "{id: logs}", "web", "logs <nil>"},
+		{root, "{id: other}", "", "root <nil>"},
+		{root, "{id: other}", "web", "web <nil>"},
+		{root, "{id: other}", "absent", "no such user"},
+		{root, "{id: logs, run_as: absent}", "web", "no such user"},
+		{alice, "{id: logs}", "", "alice <nil>"},
+		{alice, "{id: logs, run_as: alice}", "", "alice <nil>"},
+		{alice, "{id: logs, run_as: logs}", "", "is refused"},
+	} {
+		a, err := chooseAccount(parse(t, c.text), c.self, c.fallback, find)
+		wantContains(t, fmt.Sprintf("%s %v", a.Name, err), c.want)
+	}
+}
+
+func TestStopGrace(t *testing.T) {
+	for more, want := range map[string]time.Duration{
+		"":                              time.Minute,
+		"termination_grace_period: 300": 5 * time.Minute,
+		"    restart_timeout: 5s\ntermination_grace_period: 300": 5 * time.Second,
+	} {
+		m := parse(t, shell(idle, more))
+		if got := stopGrace(m, &m.Launchables[0]); got != want {
+			t.Errorf("%q: %s", more, got)
+		}
+	}
+}

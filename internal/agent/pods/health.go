@@ -1,0 +1,101 @@
+package pods
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+)
+
+const (
+	// settleTime is how long a process runs before it is trusted.
+	settleTime = 750 * time.Millisecond
+	// A first exit after less than shortLife may be the start of a crash loop.
+	shortLife = 10 * time.Second
+	// stableLife ends a streak of exits.
+	stableLife = time.Minute
+)
+
+// streak is a run of exits, none after a stable life but the first.
+type streak struct {
+	Exits int `json:"exits"`
+	// Longest is the longest life that any of them ended.
+	Longest time.Duration `json:"longest"`
+}
+
+func (s streak) after(uptime time.Duration) streak {
+	if s.Exits == 0 || uptime >= stableLife {
+		if uptime >= shortLife {
+			uptime = 0
+		}
+		return streak{Exits: 1, Longest: uptime}
+	}
+	return streak{Exits: s.Exits + 1, Longest: max(s.Longest, uptime)}
+}
+
+// probation is how long the next process must run to be trusted. It clearly
+// outlasts the lives before it, so a crash loop never passes between crashes.
+func (s streak) probation() time.Duration {
+	if s.Exits == 0 {
+		return settleTime
+	}
+	return min(s.Longest*3/2+time.Duration(min(s.Exits, 5))*time.Second, stableLife)
+}
+
+func hasCheck(m *manifest.Manifest) bool { return m.Status.Port != 0 || len(m.Status.Command) > 0 }
+
+func (rec *record) status() Status {
+	s := Status{
+		ID: rec.Wanted.ID, Cluster: rec.Cluster, Wanted: rec.Wanted.Revision, Removing: rec.Removing,
+		Health: nodeinfo.Unknown, HealthRevision: rec.Wanted.Revision, Message: "installing",
+	}
+	if rec.Installed.Manifest != nil {
+		s.Installed = rec.Installed.Text
+	}
+	if r := rec.Current; r != nil {
+		s.HealthRevision, s.Restarts = r.Manifest.Revision, r.Restarts
+		s.Health, s.Message = r.health()
+		for _, p := range r.Processes {
+			if p.State.runs() {
+				s.PIDs = append(s.PIDs, p.ID.PID)
+			}
+		}
+	}
+	switch {
+	case rec.Failure != "":
+		s.Health, s.HealthRevision, s.Message = nodeinfo.Critical, rec.Wanted.Revision, rec.Failure
+	case rec.Removing:
+		s.Health, s.Message = nodeinfo.Unknown, "stopping"
+	}
+	return s
+}
+
+func (r *release) health() (nodeinfo.HealthStatus, string) {
+	if r.halting() {
+		return nodeinfo.Unknown, "stopping"
+	}
+	starting, note := r.Phase != running, ""
+	for _, p := range r.Processes {
+		last := p.Name + " " + p.LastExit
+		switch {
+		case p.State == failed:
+			return nodeinfo.Critical, "not restarted, as restart_policy is never: " + last
+		case p.State == exited, p.State == settling && p.Streak.Exits > 0:
+			return nodeinfo.Critical, last
+		case p.State == unstarted, p.State == settling:
+			starting = true
+		case p.State == finished:
+			note = cmp.Or(note, last)
+		case p.LastExit != "":
+			note = cmp.Or(note, "restarted after "+last)
+		}
+	}
+	switch {
+	case r.Check.Status == nodeinfo.Critical:
+		return nodeinfo.Critical, withOutput("the health check failed: "+r.Check.Cause, r.Check.Output)
+	case starting, hasCheck(r.Manifest.Manifest) && r.Check.Status != nodeinfo.Passing:
+		return nodeinfo.Unknown, "starting"
+	}
+	return nodeinfo.Passing, note
+}

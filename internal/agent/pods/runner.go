@@ -1,0 +1,254 @@
+// Package pods runs a node's pods: it installs, starts, supervises, checks and
+// stops them. Pods outlive the process that runs this package, and the next one
+// adopts them. It knows nothing of Consul.
+package pods
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/dsfarm/dsfarm/internal/agent/cgroup"
+	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/base/logging"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Defaults for Config.
+const (
+	DefaultLogBytes      = 10 << 20
+	DefaultArtifactBytes = 4 << 30
+	defaultStartupWindow = 5 * time.Second
+)
+
+// Config configures a Runner. Only Root is required.
+type Config struct {
+	// Root is the folder that holds all state. It is made if need be.
+	Root string
+	Node types.NodeName
+	Log  logrus.FieldLogger
+	// Changed is called, from any goroutine, when what Pods returns has changed.
+	// It must not block.
+	Changed func()
+
+	// LogBytes is the size at which a file of output is rotated.
+	LogBytes int64
+	// ArtifactBytes limits an artifact, both packed and unpacked.
+	ArtifactBytes int64
+	// FallbackUser runs the pods that have no run_as and no user named after
+	// them. The default is the agent's own.
+	FallbackUser string
+	// Cgroup is the path of a delegated cgroup v2 folder for pods. The default is
+	// the one that systemd delegates to the agent, if any.
+	Cgroup string
+	// StartupWindow is how long a new pod's check may fail before it is critical.
+	StartupWindow time.Duration
+}
+
+// Status describes one pod.
+type Status struct {
+	ID      types.PodID
+	Cluster cluster.ID
+	Wanted  types.Revision
+	// Installed is the text of the manifest last launched, or empty.
+	Installed string
+	Health    nodeinfo.HealthStatus
+	// HealthRevision is the revision that Health describes.
+	HealthRevision types.Revision
+	// Restarts counts those of the running revision.
+	Restarts int
+	Message  string
+	PIDs     []int
+	Removing bool
+}
+
+// Runner runs the pods of one root. It is safe for concurrent use.
+type Runner struct {
+	cfg         Config
+	root        layout
+	unlock      func()
+	logs        *podlog.Keeper
+	cgroups     *cgroup.Tree
+	whyNoLimits string
+	workers     sync.WaitGroup
+
+	// mu guards what follows and every pod's state. It is never held across I/O.
+	mu   sync.Mutex
+	pods map[types.PodID]*pod
+	// begin starts a pod's goroutine. It is nil outside Run.
+	begin func(*pod)
+}
+
+// Open locks a root and reads its pods. It starts nothing. The lock is held
+// until Run returns, or until Close.
+func Open(cfg Config) (*Runner, error) {
+	if err := proc.Supported(); err != nil {
+		return nil, err
+	}
+	if cfg.LogBytes < 0 || cfg.ArtifactBytes < 0 {
+		return nil, fmt.Errorf("the log size (%d) and the artifact size limit (%d) cannot be negative", cfg.LogBytes, cfg.ArtifactBytes)
+	}
+	cfg.LogBytes = cmp.Or(cfg.LogBytes, DefaultLogBytes)
+	cfg.ArtifactBytes = cmp.Or(cfg.ArtifactBytes, DefaultArtifactBytes)
+	cfg.StartupWindow = cmp.Or(cfg.StartupWindow, defaultStartupWindow)
+	if cfg.Log == nil {
+		cfg.Log = logging.Discard()
+	}
+	if cfg.Changed == nil {
+		cfg.Changed = func() {}
+	}
+	root, err := makeRoot(cfg.Root)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runner{cfg: cfg, root: root, pods: map[types.PodID]*pod{}}
+	if r.unlock, err = root.lock(); err != nil {
+		return nil, err
+	}
+	if err := r.load(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Runner) load() error {
+	if err := r.root.prepare(); err != nil {
+		return err
+	}
+	records, err := r.root.records()
+	if err != nil {
+		return err
+	}
+	if r.logs, err = podlog.NewKeeper(r.root.logs(), r.cfg.LogBytes); err != nil {
+		return err
+	}
+	if r.cgroups, err = openCgroups(r.cfg.Cgroup); err != nil {
+		r.whyNoLimits = err.Error()
+	}
+	for _, rec := range records {
+		rec.Current.survey()
+		p := r.newPod(rec)
+		p.status = rec.status()
+	}
+	return nil
+}
+
+func openCgroups(base string) (*cgroup.Tree, error) {
+	if base == "" {
+		membership, err := os.ReadFile("/proc/self/cgroup")
+		if err != nil {
+			return nil, err
+		}
+		if base, err = cgroup.Find("/sys/fs/cgroup", string(membership)); err != nil {
+			return nil, err
+		}
+	}
+	return cgroup.Open(base)
+}
+
+// Close releases the root of a Runner that is not running. It may be repeated.
+func (r *Runner) Close() { r.unlock() }
+
+// Run adopts the pods that run, starts those that do not, and supervises them
+// all. When ctx ends it releases the root and returns, leaving them running.
+// It is called once.
+func (r *Runner) Run(ctx context.Context) {
+	defer r.Close()
+	// The keeper goes last, as closing a stream waits for its output to be copied.
+	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
+	var keeper sync.WaitGroup
+	keeper.Go(func() { r.logs.Run(keeping, r.cfg.Log, r.cgroups.PlaceCopier) })
+
+	r.mu.Lock()
+	r.begin = func(p *pod) { r.workers.Go(func() { p.run(ctx) }) }
+	for _, p := range r.pods {
+		r.begin(p)
+	}
+	r.mu.Unlock()
+
+	<-ctx.Done()
+	r.mu.Lock()
+	r.begin = nil
+	r.mu.Unlock()
+	r.workers.Wait()
+	stopKeeping()
+	keeper.Wait()
+}
+
+// Ensure makes m the pod's wanted manifest. It does not block, and m must not
+// change afterwards.
+func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
+	r.mu.Lock()
+	p := r.pods[m.ID]
+	if p == nil {
+		p = r.newPod(&record{Wanted: stored{m}})
+		if r.begin != nil {
+			r.begin(p)
+		}
+	}
+	rec := p.rec
+	if rec.Removing || rec.Wanted.Revision != m.Revision {
+		p.redirect()
+	}
+	rec.Wanted, rec.Cluster, rec.Removing = stored{m}, cluster, false
+	if rec.Installed.Manifest != nil && rec.Installed.Revision == m.Revision {
+		rec.Installed = rec.Wanted
+	}
+	p.unlockAndPublish()
+	p.dirty.Ring()
+}
+
+// Remove stops a pod and deletes its home and logs. It does not block.
+func (r *Runner) Remove(id types.PodID) {
+	r.mu.Lock()
+	p := r.pods[id]
+	if p == nil || p.rec.Removing {
+		r.mu.Unlock()
+		return
+	}
+	p.redirect()
+	p.rec.Removing = true
+	p.unlockAndPublish()
+	p.dirty.Ring()
+}
+
+// Pods describes every pod, in order of id.
+func (r *Runner) Pods() []Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	all := make([]Status, 0, len(r.pods))
+	for _, p := range r.pods {
+		status := p.status
+		status.PIDs = slices.Clone(status.PIDs)
+		all = append(all, status)
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}
+
+// LimitsEnforced says whether cgroup limits take effect and, if not, why.
+func (r *Runner) LimitsEnforced() (enforced bool, why string) {
+	return r.cgroups != nil, r.whyNoLimits
+}
+
+func (p *pod) unlockAndPublish() {
+	status := p.rec.status()
+	changed := !reflect.DeepEqual(status, p.status)
+	p.status = status
+	p.runner.mu.Unlock()
+	if changed {
+		p.runner.cfg.Changed()
+	}
+}

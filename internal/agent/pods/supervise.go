@@ -1,0 +1,183 @@
+package pods
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+)
+
+const (
+	minRestartDelay = 200 * time.Millisecond
+	maxRestartDelay = 30 * time.Second
+)
+
+// watch supervises and checks a release. It returns once every process that
+// had never been started has been tried.
+func (p *pod) watch(ctx context.Context, r *release) {
+	ctx, cancel := context.WithCancel(ctx)
+	var workers, tried sync.WaitGroup
+	for _, pr := range r.Processes {
+		s := &supervisor{pod: p, release: r, process: pr, pace: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}}
+		tried.Add(1)
+		workers.Go(func() { s.run(ctx, tried.Done) })
+	}
+	tried.Wait()
+	if hasCheck(r.Manifest.Manifest) {
+		workers.Go(func() { p.keepChecking(ctx, r) })
+	}
+	p.unwatch = func() {
+		cancel()
+		workers.Wait()
+	}
+}
+
+func (p *pod) stopWatching() {
+	if p.unwatch != nil {
+		p.unwatch()
+		p.unwatch = nil
+	}
+}
+
+// supervisor keeps one process running.
+type supervisor struct {
+	pod     *pod
+	release *release
+	*process
+	output *podlog.Stream
+	pace   pace.Backoff
+}
+
+func (s *supervisor) run(ctx context.Context, tried func()) {
+	defer func() {
+		if s.output != nil {
+			s.output.Close()
+		}
+	}()
+	if s.State == unstarted {
+		s.start()
+	} else if err := s.openOutput(); err != nil {
+		s.pod.log.WithError(err).Warn("cannot open the output of an adopted process")
+	}
+	tried()
+	// What an exit left behind while no agent ran.
+	if !s.State.runs() && s.ID.OwnsGroup(s.pod.runner.root.traits(s.release, s.Name)) && s.ID.Stop(ctx, 0) != nil {
+		return
+	}
+	for s.State != finished && s.State != failed {
+		if s.State.runs() {
+			if s.await(ctx) != nil {
+				return
+			}
+		} else if s.pace.Wait(ctx) == nil {
+			s.start()
+		} else {
+			return
+		}
+	}
+}
+
+func (s *supervisor) openOutput() (err error) {
+	if s.output == nil {
+		s.output, err = s.pod.runner.logs.Open(s.pod.id, s.Name, s.release.User.UID)
+	}
+	return err
+}
+
+func (s *supervisor) start() {
+	p, r := s.pod, s.release
+	l := r.launchable(s.Launchable)
+	isRestart := s.State == exited
+	err := s.openOutput()
+	if err == nil {
+		s.output.Mark()
+		_, err = proc.Start(p.processCommand(r, s.process), s.output.Pipe, func(id proc.ID) error {
+			p.locked(func() {
+				s.ID, s.Started, s.State = id, time.Now(), settling
+				if isRestart {
+					r.Restarts++
+				}
+			})
+			return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())
+		})
+	}
+	if err != nil {
+		p.log.WithError(err).WithField("process", s.Name).Warn("cannot start a process")
+		p.update(func() { r.noteExit(s.process, "cannot start: "+err.Error(), false, 0) })
+	}
+}
+
+// await follows the process to its end, and clears its group.
+func (s *supervisor) await(ctx context.Context) error {
+	p, r := s.pod, s.release
+	if s.State == settling {
+		// An adopted process's start is on the wall clock, which may have been set back.
+		probation, cancel := context.WithTimeout(ctx, s.Streak.probation()-max(0, time.Since(s.Started)))
+		survived := s.ID.Wait(probation) != nil && ctx.Err() == nil
+		cancel()
+		if survived {
+			p.update(func() { s.State = steady })
+		}
+	}
+	if err := s.ID.Wait(ctx); err != nil {
+		return err
+	}
+	uptime := time.Since(s.Started)
+	if err := s.ID.Stop(ctx, 0); err != nil {
+		return err
+	}
+	exit := s.ID.Reap()
+	how := exit.String()
+	if s.output != nil {
+		how = withOutput(how, excerpt(s.output.Tail(tailBytes), r.Manifest.Manifest))
+	}
+	p.log.WithField("process", s.Name).Warnf("a process %s", exit)
+	p.update(func() { r.noteExit(s.process, how, exit.Success(), uptime) })
+	if s.Streak.Exits == 1 {
+		s.pace.Reset()
+	}
+	return nil
+}
+
+// stopGrace is the time from TERM to KILL. Of the manifest's two settings, one
+// that differs from its default wins, the launchable's first.
+func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
+	if l.RestartTimeout == time.Minute && m.TerminationGracePeriod != time.Hour {
+		return m.TerminationGracePeriod
+	}
+	return l.RestartTimeout
+}
+
+func (l layout) traits(r *release, stream string) proc.Traits {
+	id := r.Manifest.ID
+	return proc.Traits{Env: "POD_HOME=" + l.home(id), Output: l.logs().Pipe(id, stream)}
+}
+
+// stopProcesses stops all of an unsupervised release's processes at once.
+func (l layout) stopProcesses(ctx context.Context, r *release, maxGrace time.Duration) error {
+	var stops sync.WaitGroup
+	errs := make([]error, len(r.Processes))
+	for i, p := range r.Processes {
+		stops.Go(func() {
+			if p.ID.OwnsGroup(l.traits(r, p.Name)) {
+				errs[i] = p.ID.Stop(ctx, min(stopGrace(r.Manifest.Manifest, r.launchable(p.Launchable)), maxGrace))
+				p.ID.Reap()
+			}
+		})
+	}
+	stops.Wait()
+	return errors.Join(errs...)
+}
+
+// forgetProcesses follows a stop, which is not a crash.
+func (r *release) forgetProcesses() {
+	r.Check = verdict{}
+	for _, p := range r.Processes {
+		p.life = life{}
+	}
+}

@@ -1,0 +1,96 @@
+package proc
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+)
+
+// Traits are what the members of a group inherit from its leader.
+type Traits struct {
+	// Env is one NAME=value entry.
+	Env string
+	// Output is the path of the standard output.
+	Output string
+}
+
+// OwnsGroup reports whether the process group with id's number is still id's.
+// Once a leader has gone unwatched, its whole group may have ended and the
+// number passed to a stranger's, so some member must show one of the traits.
+func (id ID) OwnsGroup(traits Traits) bool {
+	if _, exists := id.stat(); exists {
+		return true
+	}
+	return slices.ContainsFunc(id.members(), func(pid int) bool {
+		// What cannot be read proves nothing.
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		output, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", pid))
+		return traits.Output != "" && output == traits.Output ||
+			traits.Env != "" && slices.Contains(strings.Split(string(env), "\x00"), traits.Env)
+	})
+}
+
+// Stop sends TERM to the process group, and KILL to what is left of it after
+// grace. It returns once the group is empty, or with ctx's error. The caller
+// has just seen the leader alive, or has asked OwnsGroup.
+func (id ID) Stop(ctx context.Context, grace time.Duration) error {
+	if grace > 0 && len(id.members()) > 0 {
+		id.signal(syscall.SIGTERM)
+		id.signal(syscall.SIGCONT) // A stopped process would never see the TERM.
+		patience, cancel := context.WithTimeout(ctx, grace)
+		defer cancel()
+		for retry := newPace(); id.Wait(patience) == nil && len(id.members()) > 0; {
+			if retry.Wait(patience) != nil {
+				break
+			}
+		}
+	}
+	for retry := newPace(); len(id.members()) > 0; _ = retry.Wait(ctx) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		id.signal(syscall.SIGKILL)
+	}
+	return nil
+}
+
+func newPace() *pace.Backoff { return &pace.Backoff{Min: 5 * time.Millisecond, Max: pollEvery} }
+
+func (id ID) signal(sig syscall.Signal) {
+	_ = syscall.Kill(-id.PID, sig) // Stop looks at what is left.
+}
+
+// members lists the live processes of the group. A live leader stands for all.
+func (id ID) members() []int {
+	if !id.ThisBoot() || syscall.Kill(-id.PID, 0) == syscall.ESRCH {
+		return nil
+	}
+	// The kernel does not reuse a pid while a group has that number.
+	if s, err := readStat(id.PID); err == nil && s.start != id.Start {
+		return nil
+	} else if err == nil && !s.dead {
+		return []int{id.PID}
+	}
+	entries, _ := os.ReadDir("/proc") // Supported has read it.
+	var pids []int
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		if group, err := syscall.Getpgid(pid); err != nil || group != id.PID {
+			continue
+		}
+		if s, err := readStat(pid); err == nil && !s.dead && s.session == id.PID {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,119 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+type setPage struct {
+	setRow
+	Alerts alertList
+	// Problems are those that no alert on the page describes.
+	Problems []status.Problem
+	Settings []setting
+	Map      fleetMap
+	Commands []command
+	Journal  journal
+}
+
+type setting struct{ Name, Value string }
+
+func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *refusal) {
+	return func(r *http.Request) (string, setPage, *refusal) {
+		ref := types.SetRef{Kind: kind, ID: types.SetID(r.PathValue("id"))}
+		set, no := s.findSet(ref)
+		if no != nil {
+			return "", setPage{}, no
+		}
+		p := setPage{setRow: newSetRow(set), Settings: settings(s.spec(ref)), Commands: s.shell.forSet(set)}
+		p.Journal = s.journal(r.Context(), keys.SetEvents(ref))
+		records := slices.DeleteFunc(s.alerts(), func(a alertbook.Record) bool { return !a.Concerns(ref) })
+		p.Alerts = s.alertList(records, r.URL.Query().Get("all") == "alerts", setLink(set.Name)+"?all=alerts")
+
+		st := stand(s.roster(), []api.Set{set}, s.findings(r.Context(), set), false)
+		st.all = slices.DeleteFunc(st.all, func(n standing) bool { return n.Set == "" })
+		base := filter{Set: set.Name}
+		p.Map = drawMap(st, base)
+		if set.Status != nil {
+			p.Map.Legend = tallies(reasonLooks, set.Status.Reasons, base.linkTo)
+			p.Problems = slices.DeleteFunc(set.Status.Problems, func(problem status.Problem) bool {
+				_, ofNodes := reasonLooks[problem.Reason]
+				return ofNodes && p.Map.TroubledCount > 0 && problem.Reason != status.Contended ||
+					slices.ContainsFunc(p.Alerts.Cards, func(c alertCard) bool {
+						return c.Name == string(problem.Reason) && strings.HasSuffix(problem.Message, c.Description)
+					})
+			})
+		}
+		return set.Name, p, nil
+	}
+}
+
+// settings lists how a spec rolls out. It takes nothing from the manifest.
+func settings(spec *types.Spec) []setting {
+	if spec == nil {
+		return nil
+	}
+	all := []setting{
+		{"max_unavailable", spec.Rollout.MaxUnavailable.String()},
+		{"min_ready", spec.Rollout.MinReady.String()},
+		{"max_removals", spec.MaxRemovals.String()},
+	}
+	if spec.Rollout.Canary > 0 {
+		all = append(all, setting{"canary", fmt.Sprint(spec.Rollout.Canary)})
+	}
+	if spec.Rollout.AutoRollback {
+		all = append(all, setting{"auto_rollback", "true"})
+	}
+	if len(spec.Tolerations) > 0 {
+		all = append(all, setting{"tolerations", strings.Join(spec.Tolerations, ", ")})
+	}
+	return all
+}
+
+type nodePage struct {
+	host
+	// Standings has the sets that select the node or have a pod on it, worst first.
+	Standings []standing
+	Others    int
+	Caveat    string
+	Commands  []command
+	Journal   journal
+}
+
+func (s *site) nodePage(r *http.Request) (string, nodePage, *refusal) {
+	h, no := s.findHost(r.PathValue("name"))
+	if no != nil {
+		return "", nodePage{}, no
+	}
+	name, sets := h.Node.Name, s.sets()
+	found := s.findings(r.Context(), sets...)
+	p := nodePage{host: h, Caveat: caveat(sets, found, time.Now()), Commands: s.shell.forNode(h.Node), Journal: s.journal(r.Context(), keys.NodeEvents(name))}
+	example := ""
+	for _, set := range sets {
+		if f := found[set.SetRef]; f == nil {
+			continue
+		} else if v, ok := f.of(name); ok {
+			p.Standings = append(p.Standings, standing{Node: name, Look: reasonLooks.of(v.Reason), Detail: v.Detail, Set: set.Name})
+		} else {
+			p.Others, example = p.Others+1, cmp.Or(example, set.Name)
+		}
+	}
+	slices.SortStableFunc(p.Standings, func(a, b standing) int { return cmp.Compare(a.Look.rank, b.Look.rank) })
+	if len(p.Standings) > 0 && (example == "" || p.Standings[0].troubled()) {
+		example = p.Standings[0].Set
+	}
+	if example != "" {
+		p.Commands = slices.Insert(p.Commands, 1, s.shell.explain(example, name))
+	}
+	return string(name), p, nil
+}

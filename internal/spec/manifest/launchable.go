@@ -1,0 +1,256 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Type is a launchable_type. A manifest may name any.
+type Type string
+
+// The types that dsfarm's agent runs.
+const (
+	Exec  Type = "exec"
+	Hoist Type = "hoist"
+)
+
+// The types that only a P2 preparer runs.
+const (
+	docker        Type = "docker"
+	openContainer Type = "opencontainer"
+)
+
+// RestartPolicy says whether a process that exits is started again.
+type RestartPolicy string
+
+// The restart policies.
+const (
+	RestartAlways RestartPolicy = "always"
+	RestartNever  RestartPolicy = "never"
+)
+
+const defaultRestartTimeout = time.Minute
+
+// Launchable is one program of a pod.
+type Launchable struct {
+	ID   string
+	Type Type
+	// Unsupported, unless empty, says why dsfarm's agent cannot run this. When
+	// it is empty, Type is Exec with a Command or Hoist with a Location, and ID
+	// and EntryPoints stay inside any directory that they are joined to.
+	Unsupported string
+
+	Env            map[string]string
+	Cgroup         Cgroup
+	RestartPolicy  RestartPolicy
+	RestartTimeout time.Duration
+	NoHaltOnUpdate bool
+
+	// Command is an Exec's program and arguments.
+	Command []string
+
+	// Location is the URL of a Hoist's artifact.
+	Location string
+	// SHA256 is the artifact's checksum in lower-case hex, or empty.
+	SHA256 string
+	// EntryPoints is empty for the default, bin/launch, which may be missing.
+	EntryPoints             []string
+	DigestLocation          string
+	DigestSignatureLocation string
+	// Version, unless nil, is P2's look-up in an artifact registry.
+	Version *Version
+}
+
+// Version names an artifact in a P2 artifact registry.
+type Version struct {
+	ArtifactName string
+	ID           string
+	Tags         map[string]string
+}
+
+func (r *reader) launchables(node *yaml.Node) ([]Launchable, error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, document.Mismatch(node, "a map from each launchable's name to its fields")
+	}
+	var all []Launchable
+	for key, value := range document.Pairs(node) {
+		l, err := r.launchable(key.Value, value)
+		if err != nil {
+			name := key.Value
+			if types.CheckName(name) != nil {
+				name = document.QuoteName(name)
+			}
+			return nil, document.InField(name, key, err)
+		}
+		all = append(all, l)
+	}
+	slices.SortFunc(all, func(a, b Launchable) int { return cmp.Compare(a.ID, b.ID) })
+	return all, nil
+}
+
+func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
+	l := Launchable{ID: id, RestartPolicy: RestartAlways, RestartTimeout: defaultRestartTimeout}
+	var commandNode *yaml.Node
+	err := r.fields(node, document.Table{
+		"launchable_type": func(node *yaml.Node) error {
+			name, err := text(node)
+			l.Type = Type(name)
+			return err
+		},
+		"env":                       document.Into(&l.Env, r.env),
+		"cgroup":                    document.Into(&l.Cgroup, r.cgroup),
+		"restart_policy":            document.Into(&l.RestartPolicy, r.restartPolicy),
+		"restart_timeout":           document.Into(&l.RestartTimeout, r.restartTimeout),
+		"no_halt_on_update":         document.Into(&l.NoHaltOnUpdate, r.boolean),
+		"command":                   document.Keep(&commandNode),
+		"location":                  document.Into(&l.Location, text),
+		"sha256":                    document.Into(&l.SHA256, checksum),
+		"entry_points":              document.Into(&l.EntryPoints, texts),
+		"digest_location":           document.Into(&l.DigestLocation, text),
+		"digest_signature_location": document.Into(&l.DigestSignatureLocation, text),
+		"version":                   document.Into(&l.Version, r.version),
+		"image":                     unused,
+		"entrypoint":                unused,
+		"postStart":                 unused,
+		"preStop":                   unused,
+	})
+	if err != nil {
+		return l, err
+	}
+	if commandNode != nil && l.Type != Exec {
+		r.warn(commandNode.Line, "command is ignored unless launchable_type is exec")
+	} else if commandNode != nil {
+		if l.Command, err = command(commandNode); err != nil {
+			return l, document.InField("command", commandNode, err)
+		}
+	}
+	if err := l.checkComplete(); err != nil {
+		return l, err
+	}
+	var isMistake bool
+	if l.Unsupported, isMistake = l.whyUnsupported(); isMistake {
+		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), l.Unsupported)
+	}
+	return l, nil
+}
+
+func (l *Launchable) checkComplete() error {
+	hasVersion := l.Version != nil
+	switch {
+	case l.Type == "":
+		return errors.New("launchable_type is missing; write exec or hoist")
+	case l.Type == Exec && len(l.Command) == 0:
+		return errors.New("an exec launchable needs a command, such as [/usr/bin/logship, -v]")
+	case l.Type != Hoist && l.Type != openContainer:
+		return nil
+	case l.Location == "" && !hasVersion:
+		return errors.New("location is missing; give the URL of a .tar.gz")
+	case l.Location != "" && hasVersion:
+		return errors.New("both location and version are given; keep one")
+	}
+	return nil
+}
+
+// whyUnsupported tells a mistake from a launchable that is meant for a P2 preparer.
+func (l *Launchable) whyUnsupported() (why string, isMistake bool) {
+	if l.Type != Exec && l.Type != Hoist {
+		return fmt.Sprintf("launchable_type %s is not supported; use exec or hoist", document.QuoteName(string(l.Type))),
+			l.Type != docker && l.Type != openContainer
+	}
+	if l.Type == Hoist && l.Version != nil {
+		return "version look-ups are not supported; give a location", false
+	}
+	if types.CheckName(l.ID) != nil {
+		return "its name cannot be a directory's; use only letters, digits, '_', '.' and '-'", true
+	}
+	if slices.ContainsFunc(l.EntryPoints, func(path string) bool { return !filepath.IsLocal(path) }) {
+		return "an entry point is outside the artifact; write a relative path, such as bin/launch", true
+	}
+	for name, value := range l.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return "an env name is blank or holds '=', or an entry holds a NUL; write NAME: value", true
+		}
+	}
+	return "", false
+}
+
+func (r *reader) env(node *yaml.Node) (map[string]string, error) {
+	env, err := textMap(node)
+	if err != nil {
+		return nil, err
+	}
+	for key, value := range document.Pairs(node) {
+		if document.IsNull(value) {
+			r.warn(key.Line, `an env entry has no value; write NAME: value, or NAME: "" for a blank one`)
+		}
+	}
+	return env, nil
+}
+
+// version returns nil for a version with no id, which P2 takes as absent.
+func (r *reader) version(node *yaml.Node) (*Version, error) {
+	v := new(Version)
+	err := r.fields(node, document.Table{
+		"artifact_name": document.Into(&v.ArtifactName, text),
+		"id":            document.Into(&v.ID, text),
+		"tags":          document.Into(&v.Tags, textMap),
+	})
+	if v.ID == "" {
+		v = nil
+	}
+	return v, err
+}
+
+func (r *reader) restartPolicy(node *yaml.Node) (RestartPolicy, error) {
+	name, err := text(node)
+	if RestartPolicy(name) == RestartNever {
+		return RestartNever, err
+	}
+	if name != "" && RestartPolicy(name) != RestartAlways {
+		r.warn(node.Line, "restart_policy is neither always nor never, and is taken as always")
+	}
+	return RestartAlways, err
+}
+
+func (r *reader) restartTimeout(node *yaml.Node) (time.Duration, error) {
+	if spelled, err := text(node); spelled == "" {
+		return defaultRestartTimeout, err
+	}
+	if timeout, err := document.Duration(node); err == nil {
+		return timeout, nil
+	}
+	r.warn(node.Line, "restart_timeout is not a duration such as 45s, and is taken as 60s")
+	return defaultRestartTimeout, nil
+}
+
+func command(node *yaml.Node) ([]string, error) {
+	if node.Kind != yaml.SequenceNode {
+		return nil, document.Mismatch(node, `a list of the program and its arguments; for a shell, [/bin/sh, -c, "..."]`)
+	}
+	args, err := document.Strings(node)
+	if err == nil && (len(args) == 0 || args[0] == "") {
+		err = document.Errorf(node, "the command names no program; write one, such as [/usr/bin/logship, -v]")
+	}
+	return args, err
+}
+
+var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+func checksum(node *yaml.Node) (string, error) {
+	sum := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(node.Value)), "sha256:")
+	if !sha256Hex.MatchString(sum) {
+		return "", document.Mismatch(node, "the 64 hex digits that sha256sum prints")
+	}
+	return sum, nil
+}

@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+func (d *decoder) rollout(node *yaml.Node) error {
+	r := &d.spec.Rollout
+	err := document.Fields(node, document.Table{
+		"max_unavailable":   document.Into(&r.MaxUnavailable, maxUnavailable),
+		"min_ready":         document.Into(&r.MinReady, document.Duration),
+		"canary":            document.Into(&r.Canary, document.Count),
+		"promote":           document.Into(&r.ManualPromote, isManual),
+		"max_starting":      document.Into(&r.MaxStarting, document.Count),
+		"progress_deadline": document.Into(&r.ProgressDeadline, progressDeadline),
+		"auto_rollback":     document.Into(&r.AutoRollback, document.Bool),
+		"paused":            document.Into(&r.Paused, document.Bool),
+	})
+	if r.ManualPromote && r.Canary == 0 {
+		d.warn(node, "rollout", "promote: manual waits for nothing without a canary; add canary: 1")
+	}
+	return err
+}
+
+func amount(node *yaml.Node) (types.Amount, error) {
+	digits, isPercent := strings.CutSuffix(strings.TrimSpace(node.Value), "%")
+	if !isPercent {
+		if count, err := document.Count(node); err == nil {
+			return types.Amount{Value: count}, nil
+		}
+	} else if percent, err := strconv.Atoi(strings.TrimSpace(digits)); err == nil && percent >= 0 && percent <= 100 {
+		return types.Amount{Value: percent, Percent: true}, nil
+	}
+	return types.Amount{}, document.Mismatch(node, "a count such as 3, or a whole percentage up to 100%")
+}
+
+func maxUnavailable(node *yaml.Node) (types.Amount, error) {
+	a, err := amount(node)
+	if err == nil && a.Value == 0 {
+		err = errors.New("zero would let no pod update; write 1 or more, or set paused: true")
+	}
+	return a, err
+}
+
+func progressDeadline(node *yaml.Node) (time.Duration, error) {
+	deadline, err := document.Duration(node)
+	if err == nil && deadline == 0 {
+		err = errors.New("zero would stall every rollout at once; write a duration such as 10m")
+	}
+	return deadline, err
+}
+
+func isManual(node *yaml.Node) (bool, error) {
+	switch strings.ToLower(node.Value) {
+	case "auto":
+		return false, nil
+	case "manual":
+		return true, nil
+	}
+	return false, document.Mismatch(node, "auto or manual")
+}
+
+// timeout reads a duration or P2's nanoseconds, and returns zero for no limit.
+func (d *decoder) timeout(node *yaml.Node) (time.Duration, error) {
+	if timeout, err := document.Duration(node); err == nil {
+		return cmp.Or(timeout, defaultTimeout), nil
+	}
+	n, err := document.Int64(node)
+	switch timeout := time.Duration(n); {
+	case err != nil || n < -1:
+		return 0, document.Mismatch(node, "a duration such as 10m, 0 for the default, or -1 for no limit")
+	case n == -1:
+		return 0, nil
+	case n == 0:
+		return defaultTimeout, nil
+	case timeout < time.Millisecond:
+		return 0, fmt.Errorf("a bare number is nanoseconds, and no pod starts in %s; add a unit, such as %ds", timeout, n)
+	case timeout < time.Second:
+		d.warn(node, "timeout", fmt.Sprintf("a bare number is nanoseconds, so this is %s; add a unit", timeout))
+	}
+	return time.Duration(n), nil
+}

@@ -1,0 +1,37 @@
+// Package nodeinfo holds the values that agents write and farms read: a pod's
+// health and a node's record.
+package nodeinfo
+
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// HealthStatus is the result of a pod's health check.
+type HealthStatus string
+
+// P2's health states. Only Passing counts as healthy.
+const (
+	Passing  HealthStatus = "passing"
+	Warning  HealthStatus = "warning"
+	Unknown  HealthStatus = "unknown"
+	Critical HealthStatus = "critical"
+)
+
+// Health is the value of dsfarm/health/<node>/<pod>. P2's health/<pod>/<node>
+// has the same fields up to Expires.
+type Health struct {
+	ID      types.PodID `json:"Id"`
+	Node    types.NodeName
+	Service types.PodID
+	Status  HealthStatus
+	// Time and Expires are on the node's clock.
+	Time    time.Time
+	Expires time.Time
+
+	// Revision is the revision that Status describes.
+	Revision types.Revision `json:",omitempty"`
+	Restarts int
+	Message  string `json:",omitempty"`
+}

@@ -1,0 +1,58 @@
+package nodeinfo
+
+import "time"
+
+// ConditionType names something that is true of a node or not.
+type ConditionType string
+
+// The conditions that an agent reports.
+const (
+	Ready         ConditionType = "Ready"
+	OutOfDisk     ConditionType = "OutOfDisk"
+	InodePressure ConditionType = "InodePressure"
+)
+
+// Condition is one of a node's conditions.
+type Condition struct {
+	Type           ConditionType `json:"type"`
+	Status         bool          `json:"status"`
+	Reason         string        `json:"reason"`
+	Message        string        `json:"message"`
+	LastTransition time.Time     `json:"last_transition"`
+}
+
+// Capacity is what a node offers to pods. Zero means unknown, and limits nothing.
+type Capacity struct {
+	MilliCPUs   int64 `json:"milli_cpus"`
+	MemoryBytes int64 `json:"memory_bytes"`
+}
+
+// Node is the value of dsfarm/nodes/<node>.
+type Node struct {
+	Conditions []Condition `json:"conditions"`
+	Capacity   Capacity    `json:"capacity"`
+	// LimitsEnforced says whether pods' cgroup limits take effect on this node.
+	LimitsEnforced bool     `json:"limits_enforced"`
+	Addresses      []string `json:"addresses,omitempty"`
+	MachineID      string   `json:"machine_id,omitempty"`
+	BootID         string   `json:"boot_id,omitempty"`
+	Kernel         string   `json:"kernel,omitempty"`
+	OS             string   `json:"os,omitempty"`
+	AgentVersion   string   `json:"agent_version,omitempty"`
+	// Registered is when the record was created.
+	Registered time.Time `json:"registered,omitzero"`
+	// Warnings are what an operator should know: facts that could not be read,
+	// limits that are not enforced, pods kept from another cluster.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Condition returns the condition of one type; if it is not reported, one that
+// is false.
+func (n *Node) Condition(kind ConditionType) Condition {
+	for _, c := range n.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return Condition{Type: kind}
+}

@@ -1,0 +1,135 @@
+// Package status is the value of dsfarm/status/<kind>/<id>, and the words in
+// which dsfarm says why a node has a pod or lacks one.
+package status
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// State sums a set up. It is the first of these that applies.
+type State string
+
+// The states of a set.
+const (
+	Invalid     State = "invalid"
+	Disabled    State = "disabled"
+	Held        State = "held"
+	InContest   State = "contended"
+	Stalled     State = "stalled"
+	RolledBack  State = "rolled_back"
+	Paused      State = "paused"
+	Unreported  State = "unreported"
+	Progressing State = "progressing"
+	Converged   State = "converged"
+)
+
+// Reason is where one node stands with one set.
+type Reason string
+
+// Gates hold back a new pod.
+const (
+	NotReady           Reason = "not_ready"
+	OutOfDisk          Reason = "out_of_disk"
+	InodePressure      Reason = "inode_pressure"
+	Cordoned           Reason = "cordoned"
+	Tainted            Reason = "tainted"
+	InsufficientCPU    Reason = "insufficient_cpu"
+	InsufficientMemory Reason = "insufficient_memory"
+	PortConflict       Reason = "port_conflict"
+)
+
+// The other reasons for a node.
+const (
+	NotSelected   Reason = "not_selected"
+	InvalidLabels Reason = "invalid_labels"
+	Contended     Reason = "contended"
+	Waiting       Reason = "waiting"
+	Deferred      Reason = "deferred"
+	Starting      Reason = "starting"
+	Unhealthy     Reason = "unhealthy"
+	Running       Reason = "running"
+	Removing      Reason = "removing"
+	RemovalHeld   Reason = "removal_held"
+)
+
+// Reasons that only a Problem has. A problem that raises an alert has the
+// alert's name as its reason.
+const (
+	Empty           Reason = "empty"
+	SpecWarning     Reason = "spec_warning"
+	InvalidApproval Reason = "invalid_approval"
+	WriteFailed     Reason = "write_failed"
+	NoNodes         Reason = "no_nodes"
+	AwaitsPromotion Reason = "awaiting_promotion"
+)
+
+// IsGate reports whether the reason is one of the gates.
+func (r Reason) IsGate() bool {
+	switch r {
+	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict:
+		return true
+	default:
+		return false
+	}
+}
+
+// Status is what the farm that serves a set says of it.
+type Status struct {
+	State State `json:"state"`
+	// ObservedIndex is the ModifyIndex of the spec that this describes, or zero
+	// if the spec is gone.
+	ObservedIndex kv.Index       `json:"observed_index"`
+	Revision      types.Revision `json:"revision"`
+	PodID         types.PodID    `json:"pod_id"`
+	Farm          string         `json:"farm"`
+
+	Desired   int `json:"desired"`
+	Scheduled int `json:"scheduled"`
+	Updated   int `json:"updated"`
+	Available int `json:"available"`
+
+	// MaxUnavailable is the rollout's budget in pods, and Charged the number of
+	// pods that have been unavailable since it reached them.
+	MaxUnavailable int `json:"max_unavailable"`
+	Charged        int `json:"charged"`
+	// Canary is set while Revision is limited to the canary nodes.
+	Canary   bool           `json:"canary,omitempty"`
+	LastGood types.Revision `json:"last_good,omitempty"`
+	// RolledBackFrom is the spec's revision, when Revision is the last good one.
+	RolledBackFrom types.Revision `json:"rolled_back_from,omitempty"`
+
+	Reasons  map[Reason]int `json:"reasons"`
+	Problems []Problem      `json:"problems"`
+}
+
+// Problem is something that an operator should look at.
+type Problem struct {
+	Reason Reason `json:"reason"`
+	// Message says what to do.
+	Message string `json:"message"`
+	// Nodes holds the first MaxProblemNodes, in name order.
+	Nodes []types.NodeName `json:"nodes,omitempty"`
+}
+
+// Bounds that keep a status small whatever the fleet.
+const (
+	MaxProblems     = 20
+	MaxProblemNodes = 20
+)
+
+// Encode returns a value as indented JSON for a person to read: selectors and
+// commands keep their <, > and &.
+func Encode[T any](value T) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // only a type that JSON cannot hold fails
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
