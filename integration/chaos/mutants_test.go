@@ -27,7 +27,7 @@ var mutants = []mutant{
 	},
 	{
 		check.Guard,
-		testrig.Mutation{File: "internal/plan/removal.go", Old: "if pending+recent <= limit {", New: "if limit > 0 || pending+recent <= limit {"},
+		testrig.Mutation{File: "internal/plan/guard/guard.go", Old: "if l.Pending+recent <= limit {", New: "if limit > 0 || l.Pending+recent <= limit {"},
 		fault{"none but the operator's edits", func(*world, blow) {}},
 	},
 }

@@ -22,7 +22,7 @@ func Planning(ref types.SetRef) view.Request {
 
 // Preview plans a set from what a state holds.
 func Preview(client *consul.Client, state *fleet.State, past *setstate.Folder) *plan.Preview {
-	return plan.NewPreview(past.Ref, client.Prefix(), plan.Input{State: state, Memory: past.State, Manifests: past.Manifests, Now: time.Now()})
+	return plan.NewPreview(client.Prefix(), plan.Input{Fleet: state, Stored: past, Now: time.Now()})
 }
 
 // WholeSet returns a state from which one set can be planned: every node, with

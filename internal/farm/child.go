@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,24 +47,25 @@ type child struct {
 	bell       pace.Bell
 	wakingSoon atomic.Bool
 	handOff    atomic.Bool
-	dirtyMu    sync.Mutex
-	dirty      types.NodeSet
-	barrier    barrier
+	// planner is replaced after a panic.
+	planner atomic.Pointer[plan.Planner]
+	barrier barrier
 
 	// The rest belongs to the child's own goroutine.
-	locked  bool
-	planner *plan.Planner
-	// history is nil when it must be read again, and the view brought up to date.
-	history  *setstate.Folder
+	locked bool
+	// stored is nil when it must be read again, and the view brought up to date.
+	stored   *setstate.Folder
 	setbacks setbacks
 	reporter reporter
 }
 
 func newChild(t *term, ref types.SetRef) *child {
-	return &child{
+	c := &child{
 		term: t, ref: ref, log: t.log.WithField("set", ref.String()),
-		bell: pace.NewBell(), dirty: types.NodeSet{}, planner: plan.New(ref, t.client.Prefix()),
+		bell: pace.NewBell(),
 	}
+	c.planner.Store(plan.New(ref, t.client.Prefix()))
+	return c
 }
 
 // wake asks for a pass. Like touch and wakeSoon, it does nothing on a nil child.
@@ -78,9 +78,7 @@ func (c *child) wake() {
 // touch asks for a pass that looks at a node.
 func (c *child) touch(node types.NodeName) {
 	if c != nil {
-		c.dirtyMu.Lock()
-		c.dirty.Add(node)
-		c.dirtyMu.Unlock()
+		c.planner.Load().Touch(node)
 		c.bell.Ring()
 	}
 }
@@ -138,7 +136,8 @@ func (c *child) safePass(ctx context.Context) (pause time.Duration, err error) {
 		if cause := recover(); cause != nil {
 			c.meters.panics.Inc(1)
 			c.log.WithField("stack", string(debug.Stack())).Errorf("panic: %v", cause)
-			c.planner, c.history = plan.New(c.ref, c.client.Prefix()), nil
+			c.planner.Store(plan.New(c.ref, c.client.Prefix()))
+			c.stored = nil
 			err = fmt.Errorf("%w in the child of %s: %v", errPanic, c.ref, cause)
 		}
 	}()
@@ -154,18 +153,18 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if !current {
 		return pace.Jitter(time.Second), nil // the farm reports the fault
 	}
-	c.planner.Resume(since)
+	c.planner.Load().Resume(since)
 	if err := c.recall(ctx); err != nil {
 		return 0, err
 	}
-	p, manifest, cost := c.plan()
+	p, cost := c.plan()
 	if p.NeedsSync {
 		c.raiseBarrier(ctx)
 	}
 	if p.Undecided {
 		return childTick, nil
 	}
-	acted, err := c.commit(ctx, p, manifest)
+	acted, err := c.commit(ctx, p)
 	if err != nil {
 		return 0, err
 	}
@@ -223,7 +222,7 @@ func (c *child) holdLock(ctx context.Context) error {
 // made before: by the farm that had the set, or by a transaction of ours whose
 // reply was lost. Otherwise a budget could be spent twice.
 func (c *child) recall(ctx context.Context) error {
-	if c.history != nil {
+	if c.stored != nil {
 		return nil
 	}
 	h, err := view.LoadHistory(ctx, c.client, c.ref)
@@ -235,32 +234,21 @@ func (c *child) recall(ctx context.Context) error {
 			return err
 		}
 	}
-	c.history = h
+	c.stored = h
 	return nil
 }
 
-// plan also returns the spec's manifest, if it has a valid one, and what the
-// plan cost.
-func (c *child) plan() (p *plan.Plan, current *types.Manifest, cost time.Duration) {
-	syncedAt := c.barrier.passed()
+// plan also returns what the plan cost.
+func (c *child) plan() (*plan.Plan, time.Duration) {
+	syncedAt, now := c.barrier.passed(), time.Now()
+	var p *plan.Plan
 	c.view.Read(func(state *fleet.State) {
-		c.dirtyMu.Lock()
-		dirty := c.dirty
-		c.dirty = types.NodeSet{}
-		c.dirtyMu.Unlock()
-		for node := range dirty {
-			c.planner.Touch(node)
-		}
-		now := time.Now()
-		p = c.planner.Plan(plan.Input{
-			State: state, Memory: c.history.State, Manifests: c.history.Manifests, Now: now, SyncedAt: syncedAt,
-			MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
+		p = c.planner.Load().Plan(plan.Input{
+			Fleet: state, Stored: c.stored, Now: now, SyncedAt: syncedAt, MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
+			Overlap: func(a, b *fleet.Set) (plan.Overlap, bool) { return plan.FindOverlap(a, b), true },
 		})
-		if set := state.Set(c.ref); state.Active(set) {
-			current = &set.Spec.Manifest
-		}
-		cost = time.Since(now)
 	})
+	cost := time.Since(now)
 	c.meters.planTime.Update(cost)
-	return p, current, cost
+	return p, cost
 }

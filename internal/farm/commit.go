@@ -49,28 +49,28 @@ func (c *child) refresh(ctx context.Context, err error) error {
 	return err
 }
 
-// commit stores a plan's memory and takes its steps. It reports whether it tried
+// commit stores a plan's state and takes its steps. It reports whether it tried
 // to change anything.
-func (c *child) commit(ctx context.Context, p *plan.Plan, current *types.Manifest) (acted bool, err error) {
+func (c *child) commit(ctx context.Context, p *plan.Plan) (acted bool, err error) {
 	job := &job{child: c, spec: p.Spec}
 	defer func() {
 		c.account(job, p)
 		if err != nil {
 			// Whether the last transaction committed may be unknown, and the
-			// memory may have been changed under us.
-			c.history = nil
+			// state may have been changed under us.
+			c.stored = nil
 			err = c.refresh(ctx, err)
 		} else if len(job.stale) > 0 {
 			err = c.view.Sync(ctx, job.stale...)
 		}
 	}()
-	if ops := append(c.history.Save(p.Memory, current), p.Records...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Manifest), p.Records...); len(ops) > 0 {
 		acted = true
 		writes, err := job.fenced(ctx, ops)
 		if err != nil {
 			return acted, err
 		}
-		c.history.Saved(p.Memory, current, writes)
+		c.stored.Saved(p.State, p.Manifest, writes)
 		c.record(p.Events...)
 		c.bell.Ring()
 	}
@@ -159,11 +159,11 @@ func (j *job) inParallel(ctx context.Context, steps []plan.Step) error {
 
 func (j *job) inTurn(ctx context.Context, steps []plan.Step) error {
 	for len(steps) > 0 {
-		var memory []kv.Op
+		var state []kv.Op
 		if steps[0].Spends() {
-			memory = j.history.Save(plan.Spend(j.history.State, steps[:1], time.Now()), nil)
+			state = j.stored.Save(plan.Spend(j.stored.State, steps[:1], time.Now()), nil)
 		}
-		batch := steps[:fitting(memory, steps)]
+		batch := steps[:fitting(state, steps)]
 		steps = steps[len(batch):]
 		if err := j.takePaced(ctx, batch); err != nil {
 			return err
@@ -233,17 +233,17 @@ func (j *job) try(ctx context.Context, steps []plan.Step) error {
 		}
 	}
 	ops := batch.Ops()
-	var memory setstate.State
+	var state setstate.State
 	if steps[0].Spends() {
-		memory = plan.Spend(j.history.State, steps, time.Now())
-		ops = append(ops, j.history.Save(memory, nil)...)
+		state = plan.Spend(j.stored.State, steps, time.Now())
+		ops = append(ops, j.stored.Save(state, nil)...)
 	}
 	writes, err := j.fenced(ctx, ops)
 	if err != nil {
 		return err
 	}
 	if steps[0].Spends() {
-		j.history.Saved(memory, nil, writes)
+		j.stored.Saved(state, nil, writes)
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

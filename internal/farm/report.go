@@ -200,7 +200,7 @@ func (c *child) finish(ctx context.Context, p *plan.Plan) error {
 		ops = append(ops, kv.Remove(key, c.view.Record(key).ModifyIndex))
 	}
 	if err := c.writeWithEvents(ctx, ops...); err != nil {
-		c.history = nil
+		c.stored = nil
 		return c.refresh(ctx, err)
 	}
 	c.log.WithFields(logrus.Fields{"event": "cleared"}).Info("the set and its pods are gone")

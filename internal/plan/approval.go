@@ -1,15 +1,14 @@
 package plan
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
-	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
-	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 )
 
 // approvalLifetime is how long an approval waits for something to approve. One
@@ -19,52 +18,42 @@ const approvalLifetime = 10 * time.Minute
 // Promote is the approval that lets a canary go on.
 const Promote = "promote"
 
-// approval is the value of a set's dsfarm/approvals/ key.
+// approval is a set's dsfarm/approvals/ key.
 type approval struct {
+	kv.Entry
 	removals int
 	promote  bool
 }
 
-// sighting is when the planner first saw one version of the approval key.
-type sighting struct {
-	index kv.Index
-	at    time.Time
-}
-
-func (r *round) approvalEntry() kv.Entry { return r.state.Record(keys.Approval(r.ref)) }
-
-// readApproval reports false if there is no approval that makes sense.
-func (r *round) readApproval() (approval, bool) {
-	text, _ := document.Text(r.approvalEntry().Value)
+func readApproval(entry kv.Entry) approval {
+	if !entry.Exists() {
+		return approval{Entry: entry}
+	}
+	text, _ := document.Text(entry.Value) // what is not text approves nothing
 	text = strings.Trim(strings.TrimSpace(text), `"'`)
-	if strings.EqualFold(text, Promote) {
-		return approval{promote: true}, true
+	a := approval{Entry: entry, promote: strings.EqualFold(text, Promote)}
+	if removals, err := strconv.Atoi(text); err == nil {
+		a.removals = max(0, removals)
 	}
-	removals, err := strconv.Atoi(text)
-	return approval{removals: removals}, err == nil && removals > 0
+	return a
 }
 
-// useApproval deletes the approval in the transaction that records its effect.
-func (r *round) useApproval(kind, message string) {
-	entry := r.approvalEntry()
-	// The delete alone would succeed on an approval that was withdrawn.
-	r.plan.Records = append(r.plan.Records, kv.Unchanged(entry.Key, entry.ModifyIndex), kv.Remove(entry.Key, entry.ModifyIndex))
-	r.approvalUsed = true
-	r.event(kind, message)
+func (a approval) senseless() bool { return a.Exists() && !a.promote && a.removals == 0 }
+
+// promotion says what the approval means for the canary of a set's current revision.
+func (a approval) promotion(state setstate.State) rollout.Promotion {
+	switch {
+	case !a.promote:
+		return rollout.NoPromotion
+	case a.ModifyIndex < state.History[len(state.History)-1].Index:
+		return rollout.StalePromotion
+	default:
+		return rollout.Promoted
+	}
 }
 
-func (r *round) expireApproval() {
-	entry := r.approvalEntry()
-	if !entry.Exists() || r.approvalUsed {
-		return
-	}
-	if r.approval.index != entry.ModifyIndex {
-		r.approval = sighting{index: entry.ModifyIndex, at: r.now}
-	}
-	if r.elapsed(r.approval.at, approvalLifetime) {
-		r.useApproval("approval_expired", "an approval was deleted: it found nothing to approve in 10 minutes")
-	} else if _, ok := r.readApproval(); !ok {
-		r.problem(status.InvalidApproval, nil, fmt.Sprintf(
-			"%s is neither a number above 0 nor the word %s, so it approves nothing. Write it again.", r.prefix.Arg(entry.Key), Promote))
-	}
+// use deletes the approval, in the transaction that records its effect. The
+// delete alone would succeed on one that was withdrawn.
+func (a approval) use() []kv.Op {
+	return []kv.Op{kv.Unchanged(a.Key, a.ModifyIndex), kv.Remove(a.Key, a.ModifyIndex)}
 }

@@ -14,11 +14,23 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// overlap is the outcome of comparing one version of each of two specs.
-type overlap struct {
-	ours, theirs *fleet.Set
-	example      labels.Set
-	possible     bool
+// Overlap says whether two sets could contend for some node, existing or not.
+type Overlap struct {
+	Possible bool
+	// Example holds the labels of such a node.
+	Example labels.Set
+}
+
+// FindOverlap compares two valid sets. It can take a while for long selectors.
+func FindOverlap(a, b *fleet.Set) Overlap {
+	if !ds.Contend(a.Ref.Kind, b.Ref.Kind) {
+		return Overlap{}
+	}
+	if fleet.CompareRefs(a.Ref, b.Ref) > 0 {
+		a, b = b, a
+	}
+	example, possible := ds.Overlap(a.Spec, b.Spec)
+	return Overlap{Possible: possible, Example: example}
 }
 
 // maxPairAlerts bounds the alerts that one set raises about rivals. A hundred
@@ -27,90 +39,78 @@ const maxPairAlerts = 10
 
 // reportRivals describes each set that does or could want the same nodes, and
 // reports whether any does. Both sets of a pair show it; the younger alerts.
-func (r *round) reportRivals() (contended bool) {
-	shared := map[*fleet.Set][]*spot{}
-	var blocked []*spot
-	for _, s := range r.spots {
-		if !s.selected {
-			continue
-		}
-		for _, rival := range s.rivals {
-			if r.contends(rival.Ref) {
-				shared[rival] = append(shared[rival], s)
+func reportRivals(r *report, o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (contended bool) {
+	s, shared := r.set, map[types.SetRef]decisions{}
+	for _, d := range o.nodes {
+		for _, rival := range d.rivals {
+			if d.selected && ds.Contend(s.Ref.Kind, rival.Set.Kind) {
+				shared[rival.Set] = append(shared[rival.Set], d)
 			}
-		}
-		if s.reason == status.Contended && len(s.rivals) == 0 {
-			blocked = append(blocked, s)
 		}
 	}
 	raised := 0
-	pair := func(rival *fleet.Set, spots []*spot, c alertbook.Condition) {
-		r.problem(status.Reason(c.Name), spots, c.Summary+". "+c.Description)
-		if rival.OlderThan(r.set) && raised < maxPairAlerts {
+	pair := func(with rival, nodes decisions, c alertbook.Condition) {
+		r.problem(status.Reason(c.Name), nodes, c.Summary+". "+c.Description)
+		if with.Older && raised < maxPairAlerts {
 			raised++
-			r.plan.Conditions = append(r.plan.Conditions, c)
+			r.conditions = append(r.conditions, c)
 		}
 	}
-	for _, rival := range r.rivals {
-		if spots := shared[rival]; len(spots) > 0 {
-			pair(rival, spots, r.contention(rival, spots))
+	for _, rival := range s.rivals {
+		if nodes := shared[rival.Set]; len(nodes) > 0 {
+			pair(rival, nodes, contention(s, rival.set, nodes))
 		}
 	}
-	known := r.overlaps
-	r.overlaps = make(map[types.SetRef]overlap, len(r.rivals))
-	for _, rival := range r.rivals {
-		o := known[rival.Ref]
-		if !r.contends(rival.Ref) {
+	for _, rival := range s.rivals {
+		if overlap == nil || len(shared[rival.Set]) > 0 || !ds.Contend(s.Ref.Kind, rival.Set.Kind) {
 			continue
 		}
-		if o.ours != r.set || o.theirs != rival {
-			o = overlap{ours: r.set, theirs: rival}
-			o.example, o.possible = ds.Overlap(r.spec, rival.Spec)
-		}
-		r.overlaps[rival.Ref] = o
-		if o.possible && len(shared[rival]) == 0 {
-			pair(rival, nil, r.overlapping(rival, o.example))
+		if found, known := overlap(s.Set, rival.set); !known {
+			r.keep(alertbook.Overlap, inOrder(s.Ref, rival.Set)...)
+		} else if found.Possible {
+			pair(rival, nil, overlapping(s, rival.set, found.Example))
 		}
 	}
+	blocked := o.nodes.where(func(d *decision) bool { return d.move == ds.Yield && len(d.rivals) == 0 })
 	if len(blocked) > 0 {
-		r.problem(status.Contended, blocked, blocked[0].detail+". Enable, mend or delete that set to free the pod.")
+		r.problem(status.Contended, blocked, detailOf(o, blocked[0])+". Enable, mend or delete that set to free the pod.")
 	}
-	// Whether a set with a broken spec still contends is unknown. Its alerts stay.
-	r.plan.Unsure = r.state.InvalidSets(r.pod)
 	return len(shared) > 0 || len(blocked) > 0
 }
 
-func (r *round) pairWith(name alertbook.Name, rival *fleet.Set) alertbook.Condition {
-	sets := []types.SetRef{r.ref, rival.Ref}
+func inOrder(sets ...types.SetRef) []types.SetRef {
 	slices.SortFunc(sets, fleet.CompareRefs)
-	return alertbook.Condition{Name: name, Sets: sets, Details: map[string]string{
-		"pod":              string(r.pod),
-		r.ref.String():     Selection(r.spec),
-		rival.Ref.String(): Selection(rival.Spec),
+	return sets
+}
+
+// pairCondition begins its description with what each set selects.
+func pairCondition(name alertbook.Name, s *subject, other *fleet.Set) alertbook.Condition {
+	c := alertbook.Condition{Name: name, Sets: inOrder(s.Ref, other.Ref), Details: map[string]string{
+		"pod":              string(s.PodID),
+		s.Ref.String():     Selection(s.spec),
+		other.Ref.String(): Selection(other.Spec),
 	}}
-}
-
-func selections(c alertbook.Condition) string {
 	a, b := c.Sets[0].String(), c.Sets[1].String()
-	return fmt.Sprintf("%s selects %s; %s selects %s.", a, c.Details[a], b, c.Details[b])
-}
-
-func (r *round) contention(rival *fleet.Set, spots []*spot) alertbook.Condition {
-	c := r.pairWith(alertbook.Contention, rival)
-	c.Summary = fmt.Sprintf("%s and %s both want pod %s on %s", c.Sets[0], c.Sets[1], r.pod, listNodes(spots))
-	c.Description = selections(c) + " Each node keeps the pod that it has. Change a selector or the nodes' labels so that only one set matches."
-	c.Details["nodes"] = listNodes(spots)
+	c.Description = fmt.Sprintf("%s selects %s; %s selects %s.", a, c.Details[a], b, c.Details[b])
 	return c
 }
 
-func (r *round) overlapping(rival *fleet.Set, example labels.Set) alertbook.Condition {
-	c := r.pairWith(alertbook.Overlap, rival)
+func contention(s *subject, other *fleet.Set, nodes decisions) alertbook.Condition {
+	c := pairCondition(alertbook.Contention, s, other)
+	c.Summary = fmt.Sprintf("%s and %s both want pod %s on %s", c.Sets[0], c.Sets[1], s.PodID, nodes)
+	c.Description += " Each node keeps the pod that it has. Change a selector or the nodes' labels so that only one set matches."
+	c.Details["nodes"] = nodes.String()
+	return c
+}
+
+func overlapping(s *subject, other *fleet.Set, example labels.Set) alertbook.Condition {
+	c := pairCondition(alertbook.Overlap, s, other)
 	node := "a node with no labels"
 	if len(example) > 0 {
 		node = "a node labelled " + words.Clip(example.String())
 	}
-	c.Summary = fmt.Sprintf("%s and %s would both want pod %s on %s", c.Sets[0], c.Sets[1], r.pod, node)
-	c.Description = selections(c) + " No node matches both yet. Narrow a selector so that none can."
+	c.Summary = fmt.Sprintf("%s and %s would both want pod %s on %s", c.Sets[0], c.Sets[1], s.PodID, node)
+	c.Description += " No node matches both yet. Narrow a selector so that none can."
 	c.Details["example_labels"] = words.Clip(example.String())
 	return c
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/plan/reference"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -54,7 +55,8 @@ const (
 type child struct {
 	planner *plan.Planner
 	// thorough is told that every node has changed, before every plan.
-	thorough *plan.Planner
+	thorough  *plan.Planner
+	reference *reference.Planner
 	// stored is nil when it must be read again.
 	stored         *setstate.Folder
 	last           *plan.Plan
@@ -163,31 +165,34 @@ func (w *world) plan(ref types.SetRef) *plan.Plan {
 	w.t.Helper()
 	c := w.sets[ref]
 	if c == nil {
-		c = &child{planner: plan.New(ref, ""), thorough: plan.New(ref, "")}
+		c = &child{planner: plan.New(ref, ""), thorough: plan.New(ref, ""), reference: reference.New(ref, "")}
 		w.sets[ref] = c
 	}
 	if c.stored == nil {
 		c.stored = w.load(ref)
 		w.catchUp(string(keys.Intents), string(keys.PodLabels))
 	}
-	in := plan.Input{State: w.state, Memory: c.stored.State, Manifests: c.stored.Manifests, Now: w.now, SyncedAt: c.syncedAt, MaxWrites: w.maxWrites}
+	in := plan.Input{Fleet: w.state, Stored: c.stored, Overlap: overlap, Now: w.now, SyncedAt: c.syncedAt, MaxWrites: w.maxWrites}
 	c.last, c.woken = c.planner.Plan(in), false
 	for name := range w.hosts {
 		c.thorough.Touch(name)
 	}
 	w.sameAs(ref, c.last, c.thorough.Plan(in))
+	w.sameAsReference(ref, c, in)
 	return c.last
 }
+
+func overlap(a, b *fleet.Set) (plan.Overlap, bool) { return plan.FindOverlap(a, b), true }
 
 // sameAs fails unless looking only at changed nodes gave the plan that looking
 // at all of them gives.
 func (w *world) sameAs(ref types.SetRef, got, want *plan.Plan) {
 	w.t.Helper()
-	if reflect.DeepEqual(got.Steps, want.Steps) && reflect.DeepEqual(got.Status, want.Status) && reflect.DeepEqual(got.Memory, want.Memory) {
+	if reflect.DeepEqual(got.Steps, want.Steps) && reflect.DeepEqual(got.Status, want.Status) && reflect.DeepEqual(got.State, want.State) {
 		return
 	}
 	brief := func(p *plan.Plan) string {
-		return fmt.Sprintf("%v\n%s\n%s", plan.GroupSteps(p.Steps), status.Encode(p.Status), status.Encode(p.Memory))
+		return fmt.Sprintf("%v\n%s\n%s", plan.GroupSteps(p.Steps), status.Encode(p.Status), status.Encode(p.State))
 	}
 	if a, b := brief(got), brief(want); a != b {
 		w.t.Fatalf("%s: the incremental plan differs from the thorough one (-thorough +incremental):\n%s", ref, cmp.Diff(b, a))
@@ -228,16 +233,12 @@ func (w *world) pass(ref types.SetRef) {
 // It reports false if the child must read its state again.
 func (w *world) carryOut(ref types.SetRef, c *child, p *plan.Plan) bool {
 	w.t.Helper()
-	var current *types.Manifest
-	if set := w.state.Set(ref); w.state.Active(set) {
-		current = &set.Spec.Manifest
-	}
-	if ops := append(c.stored.Save(p.Memory, current), p.Records...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Manifest), p.Records...); len(ops) > 0 {
 		writes, ok := w.transact(ref, p, "", ops...)
 		if !ok {
 			return false
 		}
-		c.stored.Saved(p.Memory, current, writes)
+		c.stored.Saved(p.State, p.Manifest, writes)
 		c.woken = true
 	}
 	for _, step := range p.Steps {

@@ -68,11 +68,11 @@ func FuzzAnyStoreCanBePlanned(f *testing.F) {
 				for _, change := range changes.Pods {
 					planner.Touch(change.Node.Name)
 				}
-				in := plan.Input{State: state, Memory: memory, Now: now, SyncedAt: now, MaxWrites: 100}
+				in := plan.Input{Fleet: state, Stored: &setstate.Folder{Ref: ref, State: memory}, Now: now, SyncedAt: now, MaxWrites: 100}
 				p := planner.Plan(in)
 				wantOnlyFarmKeysWritten(t, p)
 				state.Alerts.Reconcile(alertbook.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: now})
-				plan.NewPreview(ref, "", in).Verdict(state.Node("a"))
+				plan.NewPreview("", in).Verdict(state.Node("a"))
 			}
 		}
 	})

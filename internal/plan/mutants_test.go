@@ -16,18 +16,17 @@ var mutants = []struct {
 	name, caughtBy  string
 	file, old, with string
 }{
-	{"a rollback that excuses every pod", "rule budget", "update.go",
-		"case r.unreported || s.turn == turnReached:", "case r.unreported || s.turn == turnReached || ro.Promoted && r.spec.Rollout.Canary == 0:"},
-	{"a silent node that frees its budget", "rule budget", "census.go",
-		"case s.charged || !s.down && !r.isExcused(s):", "case !s.down && !r.isExcused(s):"},
-	{"no pause", "rule pause", "update.go", "case r.spec.Rollout.Paused:", "case false:"},
-	{"no min_health", "rule min_health", "update.go", "< r.spec.MinHealth:", "< 0:"},
-	{"a manual canary that promotes itself", "rule canary", "rollout.go", "if r.spec.Rollout.ManualPromote {", "if false {"},
-	{"no max_starting", "rule max_starting", "ownership.go", "r.census.starting >= limit:", "false:"},
-	{"no guard", "rule guard", "removal.go", "if pending+recent <= limit {", "if pending <= limit {"},
-	{"no removal_grace", "rule removal_grace", "removal.go", "max(r.spec.RemovalGrace, removalSettle)", "removalSettle"},
-	{"an update that need not fit", "rule claims", "update.go", "if more.IsZero() {", "if true {"},
-	{"a death that wakes nobody", "differs from the thorough|nothing woke", "route.go",
+	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
+		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
+	{"a silent node that frees its budget", "rule budget", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
+	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
+	{"no min_health", "rule min_health", "rollout/door.go", "< d.policy.MinHealth:", "< 0:"},
+	{"a manual canary that promotes itself", "rule canary", "rollout/advance.go", " && !f.ManualPromote:", ":"},
+	{"no max_starting", "rule max_starting", "rollout/door.go", "d.tally.starting >= d.policy.MaxStarting:", "false:"},
+	{"a guard that forgets", "rule guard", "guard/guard.go", "if l.Pending+recent <= limit {", "if l.Pending <= limit {"},
+	{"no removal_grace", "rule removal_grace", "observe.go", "max(grace, leastGrace)", "leastGrace"},
+	{"an update that need not fit", "rule claims", "fit/gates.go", "if more.IsZero() {", "if true {"},
+	{"a death that wakes nobody", "differs from the|nothing woke", "route.go",
 		"	if len(changes) == 0 {", "	if len(changes) == 0 || changes[0].Liveness {"},
 }
 

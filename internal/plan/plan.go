@@ -1,6 +1,13 @@
-// Package plan decides what a set should do next. It reads a fleet.State, the
-// set's Memory and the time, and returns steps, a status and alerts as values.
-// It does no I/O and reads no clock, so a dry run is the real thing.
+// Package plan decides what a set should do next. It does no I/O and reads no
+// clock, so a dry run is the real thing. A plan is made in stages, each in a file
+// or a package of that name:
+//
+//	observe   the facts about each node, and one class for its pod
+//	place     keep, gain, lose or hand over, as pkg/ds and pkg/rc decide
+//	guard     how many of the losses may go
+//	rollout   its phase, and which pods may change now
+//	writes    the operations; an intent is written only with a rollout.Grant
+//	describe  reasons, the status and alerts; it changes nothing
 package plan
 
 import (
@@ -17,14 +24,15 @@ import (
 
 // Input is what a plan is made from.
 type Input struct {
-	State  *fleet.State
-	Memory setstate.State
-	// Manifests holds the manifests of the revisions in Memory.History.
-	Manifests map[types.Revision]*types.Manifest
-	Now       time.Time
-	// SyncedAt is a time before which State has every change to labels, specs
+	Fleet  fleet.Reader
+	Stored *setstate.Folder
+	Now    time.Time
+	// SyncedAt is a time before which Fleet has every change to labels, specs
 	// and approvals. A bulk change can arrive in parts, and must be judged whole.
 	SyncedAt time.Time
+	// Overlap compares the selectors of two sets, or reports false if that is yet
+	// to be done. Without it, a plan says nothing new about overlaps.
+	Overlap func(a, b *fleet.Set) (Overlap, bool)
 
 	// MaxWrites is how many steps get their operations. The rest are only listed.
 	MaxWrites int
@@ -32,13 +40,15 @@ type Input struct {
 	Resting types.NodeSet
 }
 
-// Plan is one decision.
+// Plan is what one set is to do now.
 type Plan struct {
-	// Memory must be stored before any step is taken, in one transaction with
+	// State must be stored before any step is taken, in one transaction with
 	// Records. Events are what that transaction makes true.
-	Memory  setstate.State
+	State   setstate.State
 	Records []kv.Op
 	Events  []events.Event
+	// Manifest is that of the spec, if the set is active.
+	Manifest *types.Manifest
 
 	// Spec is the version of the spec that the plan rests on, or an absent entry.
 	Spec  kv.Entry
@@ -57,49 +67,6 @@ type Plan struct {
 	// Finished is set once a deleted set has no pod left.
 	Finished bool
 }
-
-// Action is what a step does to a pod.
-type Action string
-
-// The actions. Each is also the type of the event that records it.
-const (
-	// Schedule writes intent and owner label.
-	Schedule Action = "scheduled"
-	// Adopt and TakeOver write only the owner label: of a pod that has no owner,
-	// and of one whose owner no longer wants it.
-	Adopt    Action = "adopted"
-	TakeOver Action = "taken_over"
-	// Repair puts back an intent that was deleted or edited.
-	Repair Action = "repaired"
-	// Update writes a new revision.
-	Update Action = "updated"
-	// Relabel writes a replica's pod_labels.
-	Relabel Action = "relabelled"
-	// Unschedule deletes intent and owner label.
-	Unschedule Action = "unscheduled"
-	// Release deletes only the owner label, and leaves the pod to another set.
-	Release Action = "released"
-)
-
-// Step is one change to one node.
-type Step struct {
-	Node   types.NodeName
-	Action Action
-	// Revision is the revision that the step writes, if any.
-	Revision types.Revision
-	Why      string
-
-	// Ops carry the step out, provided that the keys that it read are unchanged.
-	Ops []kv.Op
-	// Absent is a key that a consistent read must find absent first, or empty.
-	Absent string
-
-	cost cost
-}
-
-// Spends reports whether the step draws on a budget. Such steps are committed
-// one transaction at a time, each with the result of Spend.
-func (s Step) Spends() bool { return s.cost != free }
 
 // Verdict is where one node stands with a set, and why.
 type Verdict struct {

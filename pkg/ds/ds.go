@@ -16,7 +16,7 @@ type Diff struct {
 }
 
 // Plan compares the nodes that a set selects with those on which it owns a pod.
-// A farm then puts each change through its gates and its removal guard.
+// It is what Place decides for a set that has its pod id to itself.
 func Plan(selected, owned types.NodeSet) Diff {
 	return Diff{
 		Schedule:   selected.Difference(owned).Sorted(),

@@ -6,7 +6,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
-	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -33,11 +32,8 @@ func conflicts(state *fleet.State, sets []*fleet.Set) []Conflict {
 	found := []Conflict{}
 	for i, a := range sets {
 		for _, b := range sets[i+1:] {
-			if a.Controller != nil && b.Controller != nil {
-				continue // they skip each other's nodes
-			}
-			example, possible := ds.Overlap(a.Spec, b.Spec)
-			if !possible {
+			overlap := plan.FindOverlap(a, b)
+			if !overlap.Possible {
 				continue
 			}
 			c := Conflict{
@@ -45,8 +41,8 @@ func conflicts(state *fleet.State, sets []*fleet.Set) []Conflict {
 				Sets: [2]string{a.Ref.String(), b.Ref.String()}, Selects: [2]string{plan.Selection(a.Spec), plan.Selection(b.Spec)},
 				Nodes: []types.NodeName{}, ExampleLabels: labels.Set{},
 			}
-			if example != nil {
-				c.ExampleLabels = example
+			if overlap.Example != nil {
+				c.ExampleLabels = overlap.Example
 			}
 			for _, name := range state.Select(labels.All(a.Spec.Selector, b.Spec.Selector)) {
 				if node := state.Node(name); node.SelectedBy(a.Spec) && node.SelectedBy(b.Spec) {

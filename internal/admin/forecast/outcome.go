@@ -51,7 +51,7 @@ func (sim *simulation) describe(ref types.SetRef) Set {
 	for _, v := range f.last.Verdicts() {
 		switch {
 		case v.Reason == status.RemovalHeld:
-			set.Guard.Holds, set.Guard.Why, set.Guard.Nodes = true, f.last.Memory.Guard.Hold, append(set.Guard.Nodes, v.Node)
+			set.Guard.Holds, set.Guard.Why, set.Guard.Nodes = true, f.last.State.Guard.Hold, append(set.Guard.Nodes, v.Node)
 		case sim.inFocus(v.Node) && waits(ref, st, v):
 			at := slices.IndexFunc(set.Waiting, func(w Waiting) bool { return w.Reason == v.Reason })
 			if at < 0 {

@@ -215,6 +215,5 @@ func (s *Scene) recall(ctx context.Context, client *consul.Client) error {
 func (s *Scene) Preview(ref types.SetRef) *plan.Preview { return s.preview(ref, 0) }
 
 func (s *Scene) preview(ref types.SetRef, maxWrites int) *plan.Preview {
-	h := s.histories[ref]
-	return plan.NewPreview(ref, s.prefix, plan.Input{State: s.State, Memory: h.State, Manifests: h.Manifests, Now: time.Now(), MaxWrites: maxWrites})
+	return plan.NewPreview(s.prefix, plan.Input{Fleet: s.State, Stored: s.histories[ref], Now: time.Now(), MaxWrites: maxWrites})
 }

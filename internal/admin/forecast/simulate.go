@@ -127,11 +127,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 		sim.note(ref, p.Status.PodID, step)
 		ops = append(ops, step.Ops...)
 	}
-	var current *types.Manifest
-	if set := sim.State.Set(ref); sim.State.Active(set) {
-		current = &set.Spec.Manifest
-	}
-	h.Saved(plan.Spend(p.Memory, p.Steps, time.Now()), current, nil)
+	h.Saved(plan.Spend(p.State, p.Steps, time.Now()), p.Manifest, nil)
 	sim.Commit(ops)
 	return len(p.Steps)
 }

@@ -189,8 +189,8 @@ func (s *source) preview(ctx context.Context, ref types.SetRef) {
 		set      api.Set
 	)
 	s.farm.View().Read(func(state *fleet.State) {
-		in := plan.Input{State: state, Memory: h.State, Manifests: h.Manifests, Now: began}
-		verdicts, set = plan.NewPreview(ref, s.farm.Client().Prefix(), in).Verdicts(), api.DescribeSet(state, ref)
+		in := plan.Input{Fleet: state, Stored: h, Now: began}
+		verdicts, set = plan.NewPreview(s.farm.Client().Prefix(), in).Verdicts(), api.DescribeSet(state, ref)
 	})
 	api.BelieveStatus(set, verdicts)
 	s.survey.findings[ref] = newFinding(verdicts, began, v)

@@ -72,6 +72,16 @@ func (b *Book) Firing(owner types.SetRef) bool {
 	return false
 }
 
+// Open returns the alerts of an owner that are not resolved, in no order.
+func (b *Book) Open(owner types.SetRef) (open []Stored) {
+	for key := range b.byOwner[owner] {
+		if stored := b.byKey[key]; !stored.Resolved {
+			open = append(open, stored)
+		}
+	}
+	return open
+}
+
 // Owners returns the sets that have an alert that is not resolved.
 func (b *Book) Owners() []types.SetRef {
 	return slices.DeleteFunc(slices.Collect(maps.Keys(b.byOwner)), func(owner types.SetRef) bool {

@@ -1,0 +1,202 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/plan/guard"
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+)
+
+// outcome is all that has been decided for a set.
+type outcome struct {
+	sight
+	quiet rollout.Quiet
+	// acting are the nodes that have an action, in the order of their steps.
+	acting decisions
+
+	// state is to be stored with records, which makes events true.
+	state   setstate.State
+	records []kv.Op
+	events  []events.Event
+
+	approval     approval
+	approvalUsed bool
+	// undecided is set while a deleted set waits for the view to catch up.
+	undecided bool
+
+	phase    rollout.Phase
+	tally    rollout.Tally
+	unplaced int
+	shortage shortage
+}
+
+// decide runs the stages in order. It returns nil if it needs all of the set's
+// nodes and has not been given them.
+func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
+	s := seen.set
+	o := &outcome{sight: seen, quiet: t.counts(), state: s.stored.State.Clone(), approval: readApproval(s.Approval)}
+	o.state.Reported = o.state.Reported || t.reported
+	s.unreported = s.spec.Rollout.Canary == 0 && t.agents == 0 && !o.state.Reported
+	if !o.all && (!s.unreported && o.quiet.Silent > 0 || unbalanced(s, o.nodes)) {
+		return nil
+	}
+	if s.mode != deleted && o.state.Guard.Deleted {
+		o.state.Guard = setstate.Guard{Removed: o.state.Guard.Removed}
+	}
+	timers.missing = c.run(timers.missing, s.mode == deleted)
+
+	switch ro := &o.state.Rollout; s.mode {
+	case active:
+		if !o.serve(t, c) {
+			return nil
+		}
+		ro.Unavailable = unavailable(o, c)
+		o.shortage, timers.short = judgeShortage(o, timers.short, c)
+	case deleted:
+		o.undecided = !c.synced(timers.missing)
+		if !o.undecided {
+			o.clear(t, c)
+		}
+	case disabled:
+		ro.Rest()
+		ro.Unavailable = false
+	case invalid:
+		if !ro.Stalled {
+			ro.Rest()
+		}
+	}
+	o.expireApproval(timers, c)
+	return o
+}
+
+// serve decides for a set that is valid and enabled. It reports false if it needs
+// all of the set's nodes.
+func (o *outcome) serve(t *tracker, c *clock) bool {
+	s, highWater := o.set, max(t.highWater, o.set.Set.Entry.ModifyIndex)
+	o.noteRevision(highWater, c)
+	if s.controller != nil {
+		o.state.Scale = rescale(s, o.state.Scale, o.nodes)
+	}
+	placed := place(s, o.state, o.nodes)
+	o.unplaced = placed.unplaced
+	o.remove(placed.losses, t, c)
+
+	o.advance(len(placed.gains), highWater, c)
+	// A rollback changes what every node should run, and a stall with no stuck
+	// pod is about the whole backlog.
+	if !o.all && (o.phase == rollout.RollingBack || o.phase == rollout.Stalled && o.state.Rollout.Stuck == 0) {
+		return false
+	}
+	if o.phase == rollout.RollingBack {
+		s.target = s.manifest(o.state.Rollout.Good)
+		pods := o.nodes.rolloutPods(s)
+		o.state.Rollout = rollout.GoBack(o.state.Rollout, pods)
+		o.count(pods)
+	}
+
+	ro := o.state.Rollout
+	a := admission{set: s, state: o.state, door: rollout.NewDoor(s.policy(ro), ro, o.tally, highWater), acting: o.acting}
+	a.repair(o.nodes)
+	a.update(o.nodes)
+	a.acquire(placed.gains)
+	for _, d := range o.nodes {
+		if s.controller != nil && d.kept() && d.action == "" && !maps.Equal(d.pod.Labels.Set, ownedLabels(s, o.state.Scale, d.pod)) {
+			a.act(d, Relabel)
+		}
+	}
+	o.acting = a.acting
+	o.state.Rollout, o.tally = a.door.Result()
+	return true
+}
+
+// noteRevision adds a new manifest to the history, and starts its rollout.
+func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
+	s, ro := o.set, &o.state.Rollout
+	if !s.rolledBack() {
+		ro.Failed, ro.FailedBecause = "", ""
+	}
+	revision := s.spec.Manifest.Revision
+	if o.state.Current() == revision {
+		return
+	}
+	wasGood := o.state.Remember(setstate.Past{Revision: revision, Since: setstate.Stamp(c.now), Index: s.Set.Entry.ModifyIndex}, highWater)
+	o.note(c, "new_revision", "the manifest is now revision "+string(revision))
+	*ro = setstate.Rollout{Good: ro.Good, After: ro.After, Unavailable: ro.Unavailable}
+	if wasGood {
+		*ro = rollout.GoBack(*ro, o.nodes.rolloutPods(s))
+	}
+}
+
+func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
+	var ruling guard.Ruling
+	o.state.Guard, ruling = remove(o.set, o.state, losses, t.due(losses, c), o.approval.removals, c.now)
+	o.acting = losses.where(func(d *decision) bool { return d.removal == removalAllowed })
+	if ruling.Approved > 0 {
+		o.useApproval()
+		o.note(c, "approved", fmt.Sprintf("an operator approved %s", words.Count(ruling.Approved, "held removal")))
+	}
+}
+
+func (o *outcome) advance(vacant int, highWater kv.Index, c *clock) {
+	pods, ro := o.nodes.rolloutPods(o.set), &o.state.Rollout
+	*ro = rollout.Release(*ro, pods)
+	o.count(pods)
+	facts := rollout.Facts{Policy: o.set.policy(*ro), Tally: o.tally, Vacant: vacant, Promotion: o.approval.promotion(o.state), HighWater: highWater}
+	next, progress := rollout.Advance(*ro, facts, c)
+	if next.Good != ro.Good {
+		o.state.History[len(o.state.History)-1].Good = true
+	}
+	*ro, o.phase, o.events = next, progress.Phase, append(o.events, progress.Events...)
+	if progress.PromotionUsed {
+		o.useApproval()
+	}
+}
+
+func (o *outcome) count(pods []rollout.Pod) {
+	o.tally = rollout.Count(o.set.policy(o.state.Rollout), o.state.Rollout, o.desired(), o.quiet, pods)
+}
+
+// desired returns the number of pods that the set should have.
+func (o *outcome) desired() int {
+	if o.set.controller != nil {
+		return o.set.controller.Replicas
+	}
+	return o.quiet.Total() + o.nodes.count(func(d *decision) bool { return d.selected })
+}
+
+// clear decides for a set whose spec is gone.
+func (o *outcome) clear(t *tracker, c *clock) {
+	if s := o.set; !o.state.Guard.Deleted {
+		o.state.Guard, o.records = guard.JudgeDeletion(o.state.Guard, &s.Excerpt, s.prefix, c.now)
+		if s.Vanishing == nil {
+			o.note(c, "deleted", "the spec is missing")
+		} else {
+			o.note(c, "deleted", "the spec was deleted")
+		}
+	}
+	o.remove(place(o.set, o.state, o.nodes).losses, t, c)
+}
+
+func (o *outcome) useApproval() {
+	o.records, o.approvalUsed = append(o.records, o.approval.use()...), true
+}
+
+func (o *outcome) expireApproval(timers *setTimers, c *clock) {
+	if timers.approvalIndex != o.approval.ModifyIndex {
+		timers.approvalIndex, timers.approval = o.approval.ModifyIndex, 0
+	}
+	timers.approval = c.run(timers.approval, o.approval.Exists())
+	if !o.approvalUsed && c.lasted(timers.approval, approvalLifetime) {
+		o.useApproval()
+		o.note(c, "approval_expired", "an approval was deleted: it found nothing to approve in 10 minutes")
+	}
+}
+
+func (o *outcome) note(c *clock, kind, message string) {
+	o.events = append(o.events, events.Event{Time: c.now, Type: kind, Message: message})
+}

@@ -1,0 +1,148 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/plan/fit"
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// decision is what the stages have decided about one node. It holds no words:
+// those are for describe.
+type decision struct {
+	observation
+
+	// move is from place. other is the set that it is due to, if any.
+	move  ds.Move
+	other *types.SetRef
+	// spare is set for a node that a replication controller could use, and does not need.
+	spare bool
+	// misplaced is why a replica should move, and cause why a pod is to be lost.
+	misplaced, cause cause
+
+	// removal is from guard.
+	removal removal
+	cost    cost
+
+	// gate and hold are what keeps the node from a manifest.
+	gate *fit.Gate
+	hold rollout.Hold
+
+	// action is what the plan does now, if anything.
+	action Action
+	grant  rollout.Grant
+}
+
+// cause is why a pod should leave its node.
+type cause uint8
+
+const (
+	noCause cause = iota
+	unselected
+	draining
+	longDown
+	scaledDown
+	surplus
+)
+
+// removal is how far a loss has come.
+type removal uint8
+
+const (
+	noRemoval removal = iota
+	// removalWaiting is in its grace, or waits for the view to be brought up to date.
+	removalWaiting
+	removalHeld
+	removalAllowed
+)
+
+func (d *decision) leaving() bool { return d.move == ds.Lose || d.move == ds.HandOver }
+
+// kept reports whether the pod is the set's, is to stay, and may be changed.
+func (d *decision) kept() bool { return d.owned() && !d.leaving() && !d.unreadable }
+
+func (d *decision) fit(s *subject) fit.Node {
+	return fit.Node{Node: d.node, Down: d.down, Prefix: s.prefix}
+}
+
+// rolloutPod returns the pod as a rollout sees it.
+func (d *decision) rolloutPod(s *subject) rollout.Pod {
+	pod := rollout.Pod{
+		Node: d.node.Name, Class: d.class, Wave: s.wave(d.node), Revision: d.revision(), Current: d.current(s),
+		New: d.new, TimedOut: d.timedOut, IntentIndex: d.pod.IntentIndex,
+	}
+	switch {
+	case d.leaving() && d.selected:
+		pod.Fate = rollout.Surplus
+	case d.leaving():
+		pod.Fate = rollout.Unselected
+	case d.unreadable:
+		pod.Fate = rollout.Untouchable
+	}
+	return pod
+}
+
+// decisions is a list of nodes. Unless something else is said, it is in name order.
+type decisions []*decision
+
+func (list decisions) where(test func(*decision) bool) (found decisions) {
+	for _, d := range list {
+		if test(d) {
+			found = append(found, d)
+		}
+	}
+	return found
+}
+
+func (list decisions) count(test func(*decision) bool) (n int) {
+	for _, d := range list {
+		n += one(test(d))
+	}
+	return n
+}
+
+// find returns nil if the node is not in the list.
+func (list decisions) find(node types.NodeName) *decision {
+	if at, ok := slices.BinarySearchFunc(list, node, func(d *decision, node types.NodeName) int { return cmp.Compare(d.node.Name, node) }); ok {
+		return list[at]
+	}
+	return nil
+}
+
+// named returns some of the nodes, in the order given.
+func (list decisions) named(nodes []types.NodeName) decisions {
+	found := make(decisions, len(nodes))
+	for i, node := range nodes {
+		found[i] = list.find(node)
+	}
+	return found
+}
+
+// first returns the names of up to n nodes.
+func (list decisions) first(n int) (names []types.NodeName) {
+	for _, d := range list[:min(len(list), n)] {
+		names = append(names, d.node.Name)
+	}
+	return names
+}
+
+// rolloutPods returns the set's own pods as a rollout sees them.
+func (list decisions) rolloutPods(s *subject) []rollout.Pod {
+	pods := make([]rollout.Pod, 0, list.count((*decision).owned))
+	for _, d := range list {
+		if d.owned() {
+			pods = append(pods, d.rolloutPod(s))
+		}
+	}
+	return pods
+}
+
+func one(so bool) int {
+	if so {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,125 @@
+// Package fit decides whether a node can take a pod: by its conditions, its
+// taints and the room that it has.
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Gate is why a node may not have a pod. A nil gate is open.
+type Gate struct {
+	Reason status.Reason
+	Detail string
+}
+
+func (g *Gate) because(context string) *Gate {
+	if g == nil {
+		return nil
+	}
+	return &Gate{g.Reason, context + ": " + g.Detail}
+}
+
+// Node is a node that might take a pod.
+type Node struct {
+	*fleet.Node
+	Down bool
+	// Prefix is for the commands in a gate's detail.
+	Prefix keys.Prefix
+}
+
+// NewPod returns what keeps a new pod off the node.
+func (n Node) NewPod(manifest *types.Manifest, tolerations []string) *Gate {
+	if g := n.untolerated(tolerations); g != nil || manifest.Claims.IsZero() {
+		return g
+	}
+	return claimsBeside(n.Node, manifest.ID).room(n.Node, manifest.Claims)
+}
+
+// Update returns what keeps a pod at its old revision. Only what the new one
+// claims beyond the old needs room.
+func (n Node) Update(old, manifest *types.Manifest) *Gate {
+	more := growth(old.Claims, manifest.Claims)
+	if more.IsZero() {
+		return nil
+	}
+	return claimsBeside(n.Node, manifest.ID).room(n.Node, more).because("the old revision stays")
+}
+
+// Grows reports whether an update depends on the room that a node has.
+func Grows(old, manifest *types.Manifest) bool { return !growth(old.Claims, manifest.Claims).IsZero() }
+
+// BesideDaemons returns what keeps a replica off the node once it has the daemon
+// pods that it is about to get. A daemon can run nowhere else, so it goes first.
+func (n Node) BesideDaemons(replica *types.Manifest, daemons []*fleet.Set) *Gate {
+	if replica.Claims.IsZero() {
+		return nil
+	}
+	claimed := claimsBeside(n.Node, replica.ID)
+	for _, set := range daemons {
+		m := &set.Spec.Manifest
+		if _, counted := claimed[m.ID]; counted || m.ID == replica.ID {
+			continue
+		}
+		if n.SelectedBy(set.Spec) && n.untolerated(set.Spec.Tolerations) == nil && claimed.room(n.Node, m.Claims) == nil {
+			claimed[m.ID] = m.Claims
+		}
+	}
+	return claimed.room(n.Node, replica.Claims).because("daemon pods go first")
+}
+
+// conditionGates are closed while a condition has the bad value.
+var conditionGates = []struct {
+	condition nodeinfo.ConditionType
+	bad       bool
+	reason    status.Reason
+}{
+	{nodeinfo.Ready, false, status.NotReady},
+	{nodeinfo.OutOfDisk, true, status.OutOfDisk},
+	{nodeinfo.InodePressure, true, status.InodePressure},
+}
+
+// untolerated returns the first condition or taint that is not tolerated.
+func (n Node) untolerated(tolerations []string) *Gate {
+	minds := func(reason status.Reason) bool { return !slices.Contains(tolerations, string(reason)) }
+	if n.Down && minds(status.NotReady) {
+		return &Gate{status.NotReady, "the node is down. Start its agent"}
+	}
+	if n.Record != nil {
+		for _, gate := range conditionGates {
+			if c := n.Record.Condition(gate.condition); c.Status == gate.bad && minds(gate.reason) {
+				return &Gate{gate.reason, fmt.Sprintf("%s is %t: %s. Mend the node, or add %s to tolerations", c.Type, c.Status, words.Clip(c.Message), gate.reason)}
+			}
+		}
+	}
+	var found *Gate
+	for _, taint := range n.Taints {
+		if !slices.Contains(tolerations, taint.Name) && (found == nil || taint.Name == keys.Cordoned) {
+			found = n.taintGate(taint)
+		}
+	}
+	return found
+}
+
+func (n Node) taintGate(taint fleet.Taint) *Gate {
+	g := &Gate{status.Tainted, fmt.Sprintf("the node has the taint %q", taint.Name)}
+	if taint.Name == keys.Cordoned {
+		g = &Gate{status.Cordoned, "the node is cordoned"}
+	}
+	if taint.Why != "" {
+		g.Detail += " (" + taint.Why + ")"
+	}
+	key := keys.Taint(n.Name, taint.Name)
+	if taint.Name == "" {
+		key = keys.Taints.Node(n.Name)
+	}
+	g.Detail += ". Add it to tolerations, or run: consul kv delete " + n.Prefix.Arg(key)
+	return g
+}

@@ -1,0 +1,205 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+const (
+	// retiredAfter is how long a node must be down for the deletion of its
+	// labels to be a retirement, which the guard ignores.
+	retiredAfter = 10 * time.Minute
+	// leastGrace is the least that a pod waits, whatever removal_grace says, so
+	// that a script's run of edits is judged as one change.
+	leastGrace = 500 * time.Millisecond
+)
+
+// timers are what a planner keeps of a node between plans.
+type timers struct {
+	serving, unavailable, down timer
+	// unwanted runs while the pod's owner, this set or another, does not select the node.
+	unwanted timer
+
+	intentIndex kv.Index
+	restarts    int32
+	// wasAvailable tells a pod that fails from one that is still being installed.
+	wasAvailable bool
+}
+
+// observation is the facts about one node, as they concern one set.
+type observation struct {
+	node   *fleet.Node
+	pod    *fleet.Pod
+	health *fleet.Health
+	rivals []ds.Rival
+
+	selected bool
+	// unreadable is set if the node's labels, or the pod's, cannot be read.
+	unreadable bool
+	// down holds whether or not the set has a pod here. retired is set once a node
+	// with no labels has been down for retiredAfter, and overdue once a replica's
+	// has been for replace_after.
+	down, retired, overdue bool
+	tenure                 ds.Tenure
+
+	class rollout.Class
+	// new is set until the pod has been available. It has timedOut once it has been
+	// unavailable for the set's timeout, and is late after progress_deadline.
+	new, timedOut, late bool
+}
+
+// observe returns the facts about a node, and its timers as they now are.
+func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, timers) {
+	pod := node.Pod(s.PodID)
+	o := observation{node: node, pod: pod, health: node.Health(pod, c.now), selected: s.selects(node), down: node.Down(pod, c.now)}
+	o.unreadable = node.LabelsErr != nil && s.mode != deleted || pod.Labels != nil && pod.Labels.Err != nil
+	for _, rival := range s.rivals {
+		if node.SelectedBy(rival.set.Spec) {
+			o.rivals = append(o.rivals, rival.Rival)
+		}
+	}
+	o.tenure, t.unwanted = observeTenure(s, &o, t.unwanted, c)
+	returned := t.down != 0 && !o.down
+	t.down = c.run(t.down, o.down)
+	if !pod.OwnedBy(s.Ref) {
+		return o, timers{down: t.down, unwanted: t.unwanted}
+	}
+	o.retired = s.mode != deleted && !node.Exists() && c.lasted(t.down, retiredAfter)
+	o.overdue = s.controller != nil && c.lasted(t.down, s.controller.ReplaceAfter)
+
+	if returned {
+		t.unavailable = 0 // the pod's time to become available starts again
+	}
+	t = observePod(s, &o, t, c)
+	return o, t
+}
+
+// observeTenure works out whether the pod's owner still wants it. An owner that is
+// disabled or invalid does.
+func observeTenure(s *subject, o *observation, unwanted timer, c *clock) (ds.Tenure, timer) {
+	ref, owned := o.pod.Owner()
+	if !owned || o.unreadable || ref == s.Ref && o.selected {
+		return ds.Wanted, 0
+	}
+	owner := s.Find(ref)
+	if owner.Set != nil && (!owner.Active() || o.node.SelectedBy(owner.Set.Spec)) {
+		return ds.Wanted, 0
+	}
+	unwanted = c.run(unwanted, true)
+	var grace time.Duration
+	if owner.Set != nil {
+		grace = owner.Set.Spec.RemovalGrace
+	}
+	if ref == s.Ref {
+		grace = max(grace, leastGrace)
+	}
+	switch {
+	case !c.lasted(unwanted, grace):
+		return ds.InGrace, unwanted
+	case owner.Set == nil:
+		return ds.Orphaned, unwanted
+	default:
+		return ds.Unwanted, unwanted
+	}
+}
+
+// observePod gives the set's own pod its class.
+func observePod(s *subject, o *observation, t timers, c *clock) timers {
+	if t.intentIndex != o.pod.IntentIndex {
+		t.intentIndex, t.serving, t.unavailable = o.pod.IntentIndex, 0, 0
+	}
+	if h := o.health; h != nil {
+		// A restart between two looks breaks the run, though both saw passing.
+		if restarts := int32(h.Restarts); restarts != t.restarts { //nolint:gosec // only compared
+			t.restarts, t.serving = restarts, 0
+		}
+		if !h.Expires.IsZero() {
+			c.wakeAt(h.Expires)
+		}
+	}
+	minReady := s.spec.Rollout.MinReady
+	t.serving = c.run(t.serving, !o.down && o.installed() && o.health != nil && o.health.Status == nodeinfo.Passing)
+	available := c.lasted(t.serving, minReady)
+	t.unavailable = c.run(t.unavailable, !available)
+	t.wasAvailable = t.wasAvailable || available && s.spec != noSpec
+
+	switch {
+	case available:
+		o.class = rollout.Available
+	case t.serving != 0:
+		o.class = rollout.Warming
+	case o.down:
+		o.class = rollout.Down
+	case o.failing() || c.age(t.unavailable) >= minReady:
+		o.class = rollout.Broken
+	default:
+		o.class = rollout.Starting
+		if !o.current(s) {
+			c.wakeAt(c.timeOf(t.unavailable).Add(minReady))
+		}
+	}
+	o.new = !t.wasAvailable
+	o.timedOut = s.spec.Timeout > 0 && c.lasted(t.unavailable, s.spec.Timeout)
+	o.late = s.mode == active && c.lasted(t.unavailable, s.spec.Rollout.ProgressDeadline)
+	return t
+}
+
+func (o *observation) owned() bool { return o.class != rollout.Absent }
+
+// occupied reports whether the node has the pod already, for some set or none.
+func (o *observation) occupied() bool {
+	_, taken := o.pod.Owner()
+	return taken || o.pod.Intent != nil
+}
+
+// revision returns the revision of the pod's intent, if it has a readable one.
+func (o *observation) revision() types.Revision {
+	if o.pod.Intent == nil {
+		return ""
+	}
+	return o.pod.Intent.Revision
+}
+
+// current reports whether the pod's intent is what the node should run.
+func (o *observation) current(s *subject) bool { return o.revision() == s.want(o.node).Revision }
+
+// installed reports whether reality has the intent's revision, and any health
+// report is about that revision.
+func (o *observation) installed() bool {
+	revision := o.revision()
+	return revision != "" && o.pod.Reality != nil && o.pod.Reality.Revision == revision &&
+		(o.health == nil || o.health.Revision == "" || o.health.Revision == revision)
+}
+
+// failing reports whether the node says that the pod's intent is not healthy.
+func (o *observation) failing() bool {
+	h := o.health
+	if h == nil || h.Status == nodeinfo.Passing || h.Status == nodeinfo.Unknown {
+		return false
+	}
+	return o.installed() || h.Revision != "" && h.Revision == o.revision()
+}
+
+// misplacement says why a replica should not be where it is.
+func (o *observation) misplacement(s *subject) cause {
+	switch {
+	case s.controller == nil || !o.owned() || o.unreadable:
+		return noCause
+	case o.tenure == ds.Unwanted:
+		return unselected
+	case o.node.Tainted(keys.Draining) && !slices.Contains(s.spec.Tolerations, keys.Draining):
+		return draining
+	case o.overdue:
+		return longDown
+	default:
+		return noCause
+	}
+}

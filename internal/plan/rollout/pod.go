@@ -1,0 +1,109 @@
+// Package rollout is the one door through which a node comes to run something
+// else. Advance moves a set's rollout from phase to phase, and Door.Admit says
+// whether one pod may change now.
+package rollout
+
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Policy is what a set's spec asks of its rollout.
+type Policy struct {
+	types.Rollout
+	MinHealth int
+	Timeout   time.Duration
+
+	// Target is the revision that is being rolled out.
+	Target types.Revision
+	// HasGood is set if the manifest of the last good revision is at hand.
+	HasGood bool
+	// Unreported is set while nothing says whether the set's pods work.
+	Unreported bool
+}
+
+// InCanary reports whether the target is limited to the canary's nodes.
+func (p Policy) InCanary(ro setstate.Rollout) bool {
+	return p.Canary > 0 && !ro.Promoted && p.Target != ro.Good
+}
+
+// Withheld reports whether new pods get the last good revision, and not the target.
+func (p Policy) Withheld(ro setstate.Rollout) bool {
+	return p.HasGood && (p.InCanary(ro) || p.Paused || ro.Stalled)
+}
+
+// Class says how a pod is doing.
+type Class uint8
+
+// The classes. A pod has exactly one.
+const (
+	// Absent: the set has no pod on the node.
+	Absent Class = iota
+	// Available: it has served for min_ready.
+	Available
+	// Warming: it runs its intent and passes its check, but not for that long yet.
+	Warming
+	// Starting: it has yet to say whether it works.
+	Starting
+	// Broken: it fails its check, or has not served for min_ready.
+	Broken
+	// Down: its node has stopped reporting.
+	Down
+)
+
+// Serving reports whether the pod is doing its job.
+func (c Class) Serving() bool { return c == Available || c == Warming }
+
+// Wave says when a node's turn comes.
+type Wave uint8
+
+// The waves, in order. The rollout neither waits for a cordoned node nor stalls
+// on one.
+const (
+	Main Wave = iota
+	Cordoned
+)
+
+// Fate is what placement has decided for a pod.
+type Fate uint8
+
+// The fates.
+const (
+	Stays Fate = iota
+	// Untouchable: the node's labels cannot be read, so the pod must stay as it is.
+	Untouchable
+	// Surplus: a replica that is to go from a node which is still selected.
+	Surplus
+	// Unselected: it is to go because its node is not selected.
+	Unselected
+)
+
+// Pod is what a rollout knows of a set's pod on one node.
+type Pod struct {
+	Node  types.NodeName
+	Class Class
+	Wave  Wave
+	Fate  Fate
+	// Revision is that of the intent. Current is set if it is what the node should run.
+	Revision types.Revision
+	Current  bool
+	// New is set until the pod has been available.
+	New bool
+	// TimedOut is set once it has been unavailable for the set's timeout.
+	TimedOut bool
+	// IntentIndex tells whether the open rollout has reached the pod.
+	IntentIndex kv.Index
+}
+
+// Turn orders the pods that await an update: wave by wave, and in each those
+// first whose update costs least.
+func Turn(p Policy, ro setstate.Rollout, pod Pod) int {
+	order := [...]int{Broken: 1, Warming: 2, Starting: 3, Available: 4, Down: 5}
+	if awaitsFix(p, ro, pod) {
+		return int(pod.Wave) * len(order)
+	}
+	return int(pod.Wave)*len(order) + order[pod.Class]
+}

@@ -1,0 +1,99 @@
+package rollout
+
+import (
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Quiet counts the pods that a plan has no need to look at.
+type Quiet struct {
+	// Running are current and available, and Behind available but not current.
+	Running, Behind int
+	// Silent are current, in a set that is unreported.
+	Silent int
+}
+
+// Total returns their number.
+func (q Quiet) Total() int { return q.Running + q.Behind + q.Silent }
+
+// Tally counts a set's pods.
+type Tally struct {
+	// Budget is how many may be unavailable.
+	Budget int
+	// Available is at any revision, and Proven available at the target.
+	Available, Proven int
+	// Charged are the nodes whose pod is unavailable since the rollout reached it.
+	Charged []types.NodeName
+	// Behind are the nodes that the rollout must still reach. Of a long backlog,
+	// only the first are here.
+	Behind []types.NodeName
+
+	// used is the part of the budget that is taken, by wave. A wave's own pods
+	// and those of the waves before it count against it.
+	used [Cordoned + 1]int
+	// canaries have the target and are not written off.
+	canaries int
+	// starting have never been available.
+	starting int
+	// stuck are the charged pods that do not serve. failed is set if one of them
+	// has the target and has timed out.
+	stuck  int
+	failed bool
+	// warming is set if a pod at the target is inside its min_ready.
+	warming bool
+}
+
+// Count tallies a set that should have desired pods.
+func Count(p Policy, ro setstate.Rollout, desired int, quiet Quiet, pods []Pod) Tally {
+	t := Tally{
+		Budget:    max(1, p.MaxUnavailable.Of(desired)),
+		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, canaries: quiet.Running + quiet.Silent, starting: quiet.Silent,
+	}
+	for _, pod := range pods {
+		t.add(pod, Charged(p, ro, pod), excused(ro, pod))
+	}
+	return t
+}
+
+func (t *Tally) add(pod Pod, charged, excused bool) {
+	// A replica that is to be scaled away keeps its charge until it is gone.
+	if pod.Fate == Unselected || pod.Fate == Surplus && !charged {
+		return
+	}
+	live := pod.Class != Down
+	if !pod.Current && pod.Fate == Stays && pod.Wave == Main && (live || excused) {
+		t.Behind = append(t.Behind, pod.Node)
+	}
+	switch {
+	case pod.Class == Available:
+		t.Available++
+		t.Proven += one(pod.Current)
+		t.canaries += one(pod.Current)
+	case pod.Wave == Cordoned:
+		t.used[Cordoned] += one(pod.Current || live)
+	case charged || live && !excused:
+		t.used[Main]++
+		t.canaries += one(pod.Current)
+		t.starting += one(pod.New && live)
+		t.warming = t.warming || pod.Current && pod.Class == Warming
+	}
+	if charged {
+		t.Charged = append(t.Charged, pod.Node)
+		t.stuck += one(!pod.Class.Serving())
+		t.failed = t.failed || pod.Current && !pod.Class.Serving() && pod.TimedOut
+	}
+}
+
+func (t *Tally) usedThrough(wave Wave) (used int) {
+	for _, n := range t.used[:wave+1] {
+		used += n
+	}
+	return used
+}
+
+func one(so bool) int {
+	if so {
+		return 1
+	}
+	return 0
+}

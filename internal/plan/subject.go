@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/rc"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// mode is what a set may do.
+type mode uint8
+
+const (
+	active mode = iota + 1
+	disabled
+	invalid
+	deleted
+)
+
+// subject is the set that a plan is for.
+type subject struct {
+	fleet.Excerpt
+	prefix keys.Prefix
+	stored *setstate.Folder
+	mode   mode
+
+	// spec is noSpec unless the set has a valid one.
+	spec *types.Spec
+	// controller is nil unless spec is that of a replication controller.
+	controller *rc.Spec
+	// target is the manifest that is being rolled out.
+	target *types.Manifest
+	// rivals are the other enabled sets with this pod id.
+	rivals []rival
+	// unreported is set while nothing says whether the set's pods work.
+	unreported bool
+}
+
+type rival struct {
+	ds.Rival
+	set *fleet.Set
+}
+
+// noSpec has the default min_ready, for reporting on a set whose spec cannot say.
+var noSpec = &types.Spec{Rollout: types.Rollout{MinReady: 10 * time.Second}}
+
+func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *subject {
+	s := &subject{Excerpt: e, prefix: prefix, stored: stored, spec: noSpec, target: &types.Manifest{Revision: stored.State.Current()}}
+	switch {
+	case e.Set == nil:
+		s.mode = deleted
+	case e.Invalid != nil:
+		s.mode = invalid
+	case e.Set.Spec.Disabled:
+		s.mode = disabled
+	default:
+		s.mode = active
+	}
+	if s.mode == active || s.mode == disabled {
+		s.spec, s.controller, s.target = e.Set.Spec, e.Set.Controller, &e.Set.Spec.Manifest
+		if ro := stored.State.Rollout; ro.Failed == s.target.Revision && s.manifest(ro.Good) != nil {
+			s.target = s.manifest(ro.Good)
+		}
+	}
+	for _, peer := range e.Peers {
+		if peer.Active() && (s.mode == active || s.mode == deleted) {
+			full := peer.Set.Controller != nil && peer.Pods >= peer.Set.Controller.Replicas
+			s.rivals = append(s.rivals, rival{ds.Rival{Set: peer.Ref, Older: e.Set != nil && peer.Set.OlderThan(e.Set), Full: full}, peer.Set})
+		}
+	}
+	return s
+}
+
+// entry returns the spec's key as the plan read it.
+func (s *subject) entry() kv.Entry {
+	if s.Set == nil {
+		return kv.Entry{Key: keys.Spec(s.Ref)}
+	}
+	return s.Set.Entry
+}
+
+func (s *subject) selects(node *fleet.Node) bool { return s.spec != noSpec && node.SelectedBy(s.spec) }
+
+// rolledBack reports whether the spec's own manifest has been given up.
+func (s *subject) rolledBack() bool { return s.target.Revision != s.spec.Manifest.Revision }
+
+// manifest returns the manifest of a revision that the set knows, or nil.
+func (s *subject) manifest(revision types.Revision) *types.Manifest {
+	if revision == s.spec.Manifest.Revision && s.spec != noSpec {
+		return &s.spec.Manifest
+	}
+	if m := s.stored.Manifests[revision]; m != nil && m.ID == s.PodID {
+		return m
+	}
+	return nil
+}
+
+func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
+	return rollout.Policy{
+		Rollout: s.spec.Rollout, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
+		Target: s.target.Revision, HasGood: s.manifest(ro.Good) != nil, Unreported: s.unreported,
+	}
+}
+
+// want returns what a node should run. Nothing else says so.
+func (s *subject) want(*fleet.Node) *types.Manifest { return s.target }
+
+// wantNew returns what a node gets as its first pod.
+func (s *subject) wantNew(node *fleet.Node, ro setstate.Rollout) *types.Manifest {
+	if s.policy(ro).Withheld(ro) {
+		return s.manifest(ro.Good)
+	}
+	return s.want(node)
+}
+
+// wave returns when a node's turn comes.
+func (s *subject) wave(node *fleet.Node) rollout.Wave {
+	if node.Tainted(keys.Cordoned) {
+		return rollout.Cordoned
+	}
+	return rollout.Main
+}
