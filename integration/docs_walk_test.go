@@ -162,6 +162,7 @@ func TestDocsManageAFleetWithConsulKV(t *testing.T) {
 	w.run("delete labels/node/web3")
 	f.waitGone("intent/web3/")
 	w.run("delete dsfarm/nodes/web3")
+	f.waitGone("dsfarm/revisions/down/web3")
 	if left := slices.DeleteFunc(f.Keys(""), func(key string) bool { return !strings.Contains(key, "web3") }); len(left) > 0 {
 		t.Errorf("the retired node left %v", left)
 	}

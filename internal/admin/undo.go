@@ -22,6 +22,9 @@ func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outco
 		if err != nil {
 			return nil, err
 		}
+		if h.Lost != "" {
+			return nil, fmt.Errorf("the history of %s %s, so there is nothing to go back to; see: dsfarm describe %[1]s", ref, h.Lost)
+		}
 		revision, err := pickRevision(ref, h.State.History, set.Spec.Manifest.Revision, to)
 		if err != nil {
 			return nil, err

@@ -24,6 +24,8 @@ import (
 const (
 	// childTick is the longest that a child goes without a pass.
 	childTick = 30 * time.Second
+	// lostTick is how often a child looks whether its lost state has been put back.
+	lostTick = 5 * time.Second
 	// soon gathers changes that alter only a set's status.
 	soon = time.Second
 	// stepsPerPass makes a large job look up from its work every second or so.
@@ -178,6 +180,9 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if !acted && cost > time.Millisecond {
 		_ = pace.Sleep(ctx, planRest*cost)
 	}
+	if c.stored.Lost != "" {
+		pause = min(pause, lostTick)
+	}
 	for _, next := range []time.Time{p.Next, c.setbacks.next()} {
 		if !next.IsZero() {
 			pause = min(pause, time.Until(next))
@@ -222,14 +227,14 @@ func (c *child) holdLock(ctx context.Context) error {
 // made before: by the farm that had the set, or by a transaction of ours whose
 // reply was lost. Otherwise a budget could be spent twice.
 func (c *child) recall(ctx context.Context) error {
-	if c.stored != nil {
+	if c.stored != nil && c.stored.Lost == "" {
 		return nil
 	}
 	h, err := view.LoadHistory(ctx, c.client, c.ref)
 	if err != nil {
 		return err
 	}
-	if h.Entry.Exists() {
+	if h.Entry.Exists() && (h.Lost == "" || c.stored == nil) {
 		if err := c.view.Sync(ctx, string(keys.Intents), string(keys.PodLabels)); err != nil {
 			return err
 		}

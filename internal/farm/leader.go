@@ -72,6 +72,7 @@ func (t *term) lead(ctx context.Context) {
 	fence := kv.Held(keys.Leader, t.session)
 	group.Go(func() { t.courier.Run(ctx, fence) })
 	group.Go(func() { t.tellSilences(ctx, fence) })
+	group.Go(func() { t.noteDowntime(ctx, fence) })
 
 	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	var prunedAt time.Time

@@ -109,7 +109,7 @@ func (c *child) report(ctx context.Context, p *plan.Plan, acted bool) (time.Dura
 	}
 	r.state = st.State
 
-	if st.State != status.Invalid && p.Spec.Exists() && p.Spec.ModifyIndex != r.savedSpec && len(p.Spec.Value) <= kv.MaxValueBytes {
+	if st.State != status.Invalid && st.State != status.Frozen && p.Spec.Exists() && p.Spec.ModifyIndex != r.savedSpec && len(p.Spec.Value) <= kv.MaxValueBytes {
 		if _, err := c.write(ctx, kv.Op{Verb: kv.Set, Key: keys.LastSpec(c.ref), Value: p.Spec.Value}); err != nil {
 			return 0, err
 		}

@@ -2,6 +2,7 @@ package farm
 
 import (
 	"strings"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
@@ -22,14 +23,26 @@ func (cs children) WakeAllSoon() {
 	}
 }
 
+func (cs children) WakeCrowded() {
+	for _, c := range cs {
+		if c.planner.Load().Crowded() {
+			c.wakeSoon()
+		}
+	}
+}
+
 // route wakes whoever a change concerns, and nobody else.
 func (t *term) route(state *fleet.State, changes fleet.Changes) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	plan.Route(state, changes, t.children)
+	now := time.Now()
 	for _, change := range changes.Nodes {
 		if change.Liveness {
 			t.silenceBell.Ring()
+		}
+		if node := change.Node; node.Silent(now) != (node.DownSince != nil) {
+			t.downtimeBell.Ring()
 		}
 		if change.Census {
 			t.leaderBell.Ring()

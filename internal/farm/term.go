@@ -28,7 +28,7 @@ type term struct {
 	session   kv.Session
 	clusterID cluster.ID
 
-	assignBell, leaderBell, silenceBell pace.Bell
+	assignBell, leaderBell, silenceBell, downtimeBell pace.Bell
 
 	mu       sync.Mutex
 	children children
@@ -61,7 +61,7 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 	}
 	t := &term{
 		Farm: f, session: session, clusterID: id,
-		assignBell: pace.NewBell(), leaderBell: pace.NewBell(), silenceBell: pace.NewBell(),
+		assignBell: pace.NewBell(), leaderBell: pace.NewBell(), silenceBell: pace.NewBell(), downtimeBell: pace.NewBell(),
 		children: children{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)

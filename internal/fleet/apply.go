@@ -16,7 +16,7 @@ import (
 
 var (
 	specTrees   = []keys.Tree{keys.DaemonSets, keys.Controllers}
-	nodeTrees   = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Claims}
+	nodeTrees   = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Downs, keys.Claims}
 	podTrees    = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths, keys.P2Healths}
 	recordTrees = []keys.Tree{
 		keys.DaemonSetLocks, keys.ControllerLocks, keys.Statuses, keys.Approvals,
@@ -42,7 +42,7 @@ type Changes struct {
 	Records []string
 }
 
-// NodeChange is a change to a node's labels, record, liveness, taints or claims.
+// NodeChange is a change to a node's labels, record, liveness, time down, taints or claims.
 type NodeChange struct {
 	Node *Node
 	// Relabelled is set if it is the labels that changed. Was is then what they
@@ -153,6 +153,8 @@ func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
 		case keys.Alives:
 			alive := entry.Session != ""
 			node.Alive, change.Liveness = alive, alive != node.Alive
+		case keys.Downs:
+			node.DownSince = decodeTime(entry)
 		default:
 			node.Claims = nil
 			if entry.Exists() {
@@ -228,7 +230,10 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			s.relabelPod(pod, entry, changes)
 			change.Claims = node.Claims != nil
 		case keys.Realities:
-			pod.Reality = s.manifest(entry)
+			claimed := claims(pod.Reality)
+			pod.Reality, pod.RealityIndex = s.manifest(entry), entry.ModifyIndex
+			// What a pod runs counts only while it has no intent to go by.
+			change.Claims = (pod.Intent == nil || pod.Intent == Unreadable) && (claimed || claims(pod.Reality))
 		case keys.Healths:
 			pod.agentHealth = s.shared(decodeHealth(entry, now))
 		default:

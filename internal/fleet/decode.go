@@ -119,6 +119,14 @@ func decodeRecord(entry kv.Entry) *nodeinfo.Node {
 	return &record
 }
 
+func decodeTime(entry kv.Entry) *time.Time {
+	if !entry.Exists() {
+		return nil
+	}
+	at, _ := time.Parse(time.RFC3339, string(entry.Value)) // zero if it is none
+	return &at
+}
+
 // maxNoteRunes bounds the free text that reaches statuses and pages.
 const maxNoteRunes = 200
 

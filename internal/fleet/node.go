@@ -22,6 +22,9 @@ type Node struct {
 	// Record is nil unless a dsfarm agent runs, or ran, the node.
 	Record *nodeinfo.Node
 	Alive  bool
+	// DownSince is nil unless the leading farm has noted that the node is down. It
+	// is the zero time if that note cannot be read.
+	DownSince *time.Time
 	// Taints is in name order.
 	Taints []Taint
 	// Claims is the node's dsfarm/claims/ key, or nil.
@@ -67,18 +70,19 @@ func (n *Node) findPod(id types.PodID) (int, bool) {
 }
 
 func (n *Node) empty() bool {
-	return !n.Exists() && n.Record == nil && !n.Alive && len(n.Taints) == 0 && n.Claims == nil && len(n.Pods) == 0
+	return !n.Exists() && n.Record == nil && !n.Alive && n.DownSince == nil && len(n.Taints) == 0 && n.Claims == nil && len(n.Pods) == 0
 }
 
 // Pod is all that Consul holds about one pod id on one node.
 type Pod struct {
 	ID types.PodID
 	// Intent is nil if the key is absent, and Unreadable if it is no manifest.
-	Intent      *types.Manifest
-	IntentIndex kv.Index
-	Labels      *PodLabels
-	LabelsIndex kv.Index
-	Reality     *types.Manifest
+	Intent       *types.Manifest
+	IntentIndex  kv.Index
+	Labels       *PodLabels
+	LabelsIndex  kv.Index
+	Reality      *types.Manifest
+	RealityIndex kv.Index
 
 	agentHealth, p2Health *Health
 }
@@ -137,4 +141,13 @@ func (n *Node) Down(p *Pod, now time.Time) bool {
 		return !n.Alive
 	}
 	return p.Reality != nil && n.Health(p, now) == nil
+}
+
+// Silent reports whether the node as a whole has stopped reporting.
+func (n *Node) Silent(now time.Time) bool {
+	if n.Record != nil {
+		return !n.Alive
+	}
+	return slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Down(p, now) }) &&
+		!slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Health(p, now) != nil })
 }

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
@@ -41,41 +40,31 @@ func (a *admission) request(d *decision, action Action, change rollout.Change, m
 // repair puts back the intents that something else deleted or edited.
 func (a *admission) repair(nodes decisions) {
 	for _, d := range nodes {
-		if !d.kept() || d.pod.Intent != nil && !edited(a.state, d.pod) {
-			continue
-		}
-		if d.pod.Reality != nil && a.set.manifest(d.pod.Reality.Revision) != nil && a.state.Knows(d.pod.Reality.Revision) {
-			a.request(d, Repair, rollout.Restore, a.set.manifest(d.pod.Reality.Revision), nil)
-		} else {
-			a.request(d, Repair, rollout.Reinstall, a.set.wantNew(d.node, a.state.Rollout), nil)
+		switch {
+		case !d.kept() || !d.damaged:
+		case d.meant != nil:
+			a.request(d, Repair, rollout.Restore, d.meant, nil)
+		default:
+			a.request(d, Repair, rollout.Reinstall, a.set.wantNew(&d.observation, a.state.Rollout), nil)
 		}
 	}
-}
-
-// edited tells an intent that someone changed from one that is merely old. The
-// first is put back at once, and the second must wait for the rollout. A farm
-// writes only revisions that are in the history, so an unknown one is an edit
-// unless it predates the history or came with the pod when the set took it.
-func edited(state setstate.State, pod *fleet.Pod) bool {
-	return pod.Intent == fleet.Unreadable || !state.Knows(pod.Intent.Revision) && pod.IntentIndex > max(pod.LabelsIndex, state.KnownSince)
 }
 
 // update gives as many pods what they should run as the rollout allows.
 func (a *admission) update(nodes decisions) {
 	s, ro := a.set, a.state.Rollout
-	policy := s.policy(ro)
 	type turn struct {
 		*decision
 		order int
 	}
 	var turns []turn
 	for _, d := range nodes {
-		if !d.owned() || d.action != "" || d.pod.Intent == nil || d.current(s) {
+		if !d.owned() || d.damaged || d.current(s) {
 			continue
 		}
 		// A replica whose removal is held keeps its charge, which a newer revision can end.
-		if pod := d.rolloutPod(s); d.kept() || d.removal == removalHeld && rollout.Charged(policy, ro, pod) {
-			turns = append(turns, turn{d, rollout.Turn(policy, ro, pod)})
+		if pod := d.rolloutPod(s); d.kept() || d.removal == removalHeld && rollout.Charged(ro, pod) {
+			turns = append(turns, turn{d, rollout.Turn(ro, pod)})
 		}
 	}
 	slices.SortStableFunc(turns, func(a, b turn) int { return a.order - b.order })
@@ -95,7 +84,7 @@ func (a *admission) acquire(gains decisions) {
 			a.act(d, Adopt)
 		default:
 			// The rollout may have moved on since the node was placed.
-			want := a.set.wantNew(d.node, a.state.Rollout)
+			want := a.set.wantNew(&d.observation, a.state.Rollout)
 			d.gate = d.fit(a.set).NewPod(want, a.set.spec.Tolerations)
 			if d.gate == nil {
 				a.request(d, Schedule, rollout.Install, want, nil)

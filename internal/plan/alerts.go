@@ -40,6 +40,14 @@ func reportInvalid(r *report) {
 	}
 }
 
+func reportLost(r *report) {
+	s := r.set
+	r.raise(alertbook.StateLost, nil, fmt.Sprintf("%s has lost its stored state and is frozen", s.Ref),
+		fmt.Sprintf("%s, so the farm cannot keep the set within its limits, and changes none of its pods. Put the key back from a backup. "+
+			"Or check that the spec has the manifest that you want, since a rollback and a hold will be forgotten, and start afresh: consul kv put %s %s",
+			s.lost, s.prefix.Arg(keys.Approval(s.Ref)), Reset))
+}
+
 // reportHold says how to end a hold, either way, and reports whether there is one.
 func reportHold(r *report, o *outcome, held decisions) bool {
 	s := r.set

@@ -15,14 +15,19 @@ import (
 // that waited for ever would wave through next month's accident.
 const approvalLifetime = 10 * time.Minute
 
-// Promote is the approval that lets a canary go on.
-const Promote = "promote"
+// The approvals that are words.
+const (
+	// Promote lets a canary go on.
+	Promote = "promote"
+	// Reset has a set whose state is lost start afresh.
+	Reset = "reset"
+)
 
 // approval is a set's dsfarm/approvals/ key.
 type approval struct {
 	kv.Entry
-	removals int
-	promote  bool
+	removals       int
+	promote, reset bool
 }
 
 func readApproval(entry kv.Entry) approval {
@@ -31,14 +36,14 @@ func readApproval(entry kv.Entry) approval {
 	}
 	text, _ := document.Text(entry.Value) // what is not text approves nothing
 	text = strings.Trim(strings.TrimSpace(text), `"'`)
-	a := approval{Entry: entry, promote: strings.EqualFold(text, Promote)}
+	a := approval{Entry: entry, promote: strings.EqualFold(text, Promote), reset: strings.EqualFold(text, Reset)}
 	if removals, err := strconv.Atoi(text); err == nil {
 		a.removals = max(0, removals)
 	}
 	return a
 }
 
-func (a approval) senseless() bool { return a.Exists() && !a.promote && a.removals == 0 }
+func (a approval) senseless() bool { return a.Exists() && !a.promote && !a.reset && a.removals == 0 }
 
 // promotion says what the approval means for the canary of a set's current revision.
 func (a approval) promotion(state setstate.State) rollout.Promotion {

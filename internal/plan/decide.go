@@ -24,7 +24,6 @@ type outcome struct {
 	records []kv.Op
 	events  []events.Event
 
-	approval     approval
 	approvalUsed bool
 	// undecided is set while a deleted set waits for the view to catch up.
 	undecided bool
@@ -39,7 +38,12 @@ type outcome struct {
 // nodes and has not been given them.
 func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 	s := seen.set
-	o := &outcome{sight: seen, quiet: t.counts(), state: s.stored.State.Clone(), approval: readApproval(s.Approval)}
+	o := &outcome{sight: seen, quiet: t.counts(), state: s.stored.State.Clone()}
+	if s.resetting {
+		o.state = setstate.State{Reset: setstate.Stamp(c.now)}
+		o.useApproval()
+		o.note(c, "reset", "an operator had the set start afresh: "+s.lost)
+	}
 	o.state.Reported = o.state.Reported || t.reported
 	s.unreported = s.spec.Rollout.Canary == 0 && t.agents == 0 && !o.state.Reported
 	if !o.all && (!s.unreported && o.quiet.Silent > 0 || unbalanced(s, o.nodes)) {
@@ -51,6 +55,8 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 	timers.missing = c.run(timers.missing, s.mode == deleted)
 
 	switch ro := &o.state.Rollout; s.mode {
+	case frozen:
+		o.state = s.stored.State
 	case active:
 		if !o.serve(t, c) {
 			return nil
@@ -78,6 +84,7 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 // all of the set's nodes.
 func (o *outcome) serve(t *tracker, c *clock) bool {
 	s, highWater := o.set, max(t.highWater, o.set.Set.Entry.ModifyIndex)
+	o.state.Rollout = o.recharged(c)
 	o.noteRevision(highWater, c)
 	if s.controller != nil {
 		o.state.Scale = rescale(s, o.state.Scale, o.nodes)
@@ -94,13 +101,13 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 	}
 	if o.phase == rollout.RollingBack {
 		s.target = s.manifest(o.state.Rollout.Good)
-		pods := o.nodes.rolloutPods(s)
+		pods := o.pods()
 		o.state.Rollout = rollout.GoBack(o.state.Rollout, pods)
 		o.count(pods)
 	}
 
 	ro := o.state.Rollout
-	a := admission{set: s, state: o.state, door: rollout.NewDoor(s.policy(ro), ro, o.tally, highWater), acting: o.acting}
+	a := admission{set: s, state: o.state, door: rollout.NewDoor(s.policy(ro), ro, o.tally, highWater, c.now), acting: o.acting}
 	a.repair(o.nodes)
 	a.update(o.nodes)
 	a.acquire(placed.gains)
@@ -114,6 +121,18 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 	return true
 }
 
+func (o *outcome) pods() []rollout.Pod { return o.nodes.rolloutPods(o.set, o.state.Rollout) }
+
+// recharged adds the charges that no grant has recorded.
+func (o *outcome) recharged(c *clock) setstate.Rollout {
+	ro := o.state.Rollout
+	if !ro.Open() {
+		return ro
+	}
+	pods := o.pods()
+	return rollout.Relapse(rollout.Upgrade(ro, pods, c.now), pods, c.now)
+}
+
 // noteRevision adds a new manifest to the history, and starts its rollout.
 func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 	s, ro := o.set, &o.state.Rollout
@@ -124,17 +143,20 @@ func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 	if o.state.Current() == revision {
 		return
 	}
+	if len(o.state.History) == 0 {
+		*ro = rollout.Inherit(*ro, o.pods())
+	}
 	wasGood := o.state.Remember(setstate.Past{Revision: revision, Since: setstate.Stamp(c.now), Index: s.Set.Entry.ModifyIndex}, highWater)
 	o.note(c, "new_revision", "the manifest is now revision "+string(revision))
-	*ro = setstate.Rollout{Good: ro.Good, After: ro.After, Unavailable: ro.Unavailable}
+	*ro = ro.NextRevision()
 	if wasGood {
-		*ro = rollout.GoBack(*ro, o.nodes.rolloutPods(s))
+		*ro = rollout.GoBack(*ro, o.pods())
 	}
 }
 
 func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
 	var ruling guard.Ruling
-	o.state.Guard, ruling = remove(o.set, o.state, losses, t.due(losses, c), o.approval.removals, c.now)
+	o.state.Guard, ruling = remove(o.set, o.state, losses, t.due(losses, c), o.set.approval.removals, c.now)
 	o.acting = losses.where(func(d *decision) bool { return d.removal == removalAllowed })
 	if ruling.Approved > 0 {
 		o.useApproval()
@@ -143,10 +165,10 @@ func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
 }
 
 func (o *outcome) advance(vacant int, highWater kv.Index, c *clock) {
-	pods, ro := o.nodes.rolloutPods(o.set), &o.state.Rollout
+	pods, ro := o.pods(), &o.state.Rollout
 	*ro = rollout.Release(*ro, pods)
 	o.count(pods)
-	facts := rollout.Facts{Policy: o.set.policy(*ro), Tally: o.tally, Vacant: vacant, Promotion: o.approval.promotion(o.state), HighWater: highWater}
+	facts := rollout.Facts{Policy: o.set.policy(*ro), Tally: o.tally, Vacant: vacant, Promotion: o.set.approval.promotion(o.state), HighWater: highWater}
 	next, progress := rollout.Advance(*ro, facts, c)
 	if next.Good != ro.Good {
 		o.state.History[len(o.state.History)-1].Good = true
@@ -183,14 +205,14 @@ func (o *outcome) clear(t *tracker, c *clock) {
 }
 
 func (o *outcome) useApproval() {
-	o.records, o.approvalUsed = append(o.records, o.approval.use()...), true
+	o.records, o.approvalUsed = append(o.records, o.set.approval.use()...), true
 }
 
 func (o *outcome) expireApproval(timers *setTimers, c *clock) {
-	if timers.approvalIndex != o.approval.ModifyIndex {
-		timers.approvalIndex, timers.approval = o.approval.ModifyIndex, 0
+	if timers.approvalIndex != o.set.approval.ModifyIndex {
+		timers.approvalIndex, timers.approval = o.set.approval.ModifyIndex, 0
 	}
-	timers.approval = c.run(timers.approval, o.approval.Exists())
+	timers.approval = c.run(timers.approval, o.set.approval.Exists())
 	if !o.approvalUsed && c.lasted(timers.approval, approvalLifetime) {
 		o.useApproval()
 		o.note(c, "approval_expired", "an approval was deleted: it found nothing to approve in 10 minutes")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -71,8 +72,17 @@ func (d *decision) fit(s *subject) fit.Node {
 // rolloutPod returns the pod as a rollout sees it.
 func (d *decision) rolloutPod(s *subject) rollout.Pod {
 	pod := rollout.Pod{
-		Node: d.node.Name, Class: d.class, Wave: s.wave(d.node), Revision: d.revision(), Current: d.current(s),
-		New: d.new, TimedOut: d.timedOut, IntentIndex: d.pod.IntentIndex,
+		Node: d.node.Name, Class: d.class, Wave: s.wave(d.node), Installed: d.installed(), Damaged: d.damaged, Empty: d.empty,
+		New: d.new, TimedOut: d.timedOut, DownFor: d.downFor, IntentIndex: d.pod.IntentIndex,
+	}
+	if m := cmp.Or(d.meant, d.pod.Intent); m != nil {
+		pod.Revision, pod.Current = m.Revision, m.Revision == s.want(d.node).Revision
+	}
+	if !d.owned() {
+		pod.Damaged = true
+		if d.down {
+			pod.Class = rollout.Down
+		}
 	}
 	switch {
 	case d.leaving() && d.selected:
@@ -129,11 +139,16 @@ func (list decisions) first(n int) (names []types.NodeName) {
 	return names
 }
 
-// rolloutPods returns the set's own pods as a rollout sees them.
-func (list decisions) rolloutPods(s *subject) []rollout.Pod {
+// rolloutPods returns the set's pods as a rollout sees them. So that deleting an
+// owner label frees no budget, they include those that it is about to adopt, and
+// those with no owner that have a charge.
+func (list decisions) rolloutPods(s *subject, ro setstate.Rollout) []rollout.Pod {
 	pods := make([]rollout.Pod, 0, list.count((*decision).owned))
 	for _, d := range list {
-		if d.owned() {
+		_, taken := d.pod.Owner()
+		adopting := d.move == ds.Gain && !d.spare && d.gate == nil && d.pod.Intent != nil
+		charged := (s.controller == nil || d.pod.Intent != nil) && rollout.Recorded(ro, d.node.Name)
+		if d.owned() || !taken && (adopting || charged) {
 			pods = append(pods, d.rolloutPod(s))
 		}
 	}

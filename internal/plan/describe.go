@@ -30,12 +30,16 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 
 	r := report{set: s, problems: []status.Problem{}}
 	var unsure []types.SetRef
-	if o.approval.senseless() && !o.approvalUsed {
+	if s.approval.senseless() && !o.approvalUsed {
 		r.problem(status.InvalidApproval, nil, fmt.Sprintf(
-			"%s is neither a number above 0 nor the word %s, so it approves nothing. Write it again.", s.prefix.Arg(o.approval.Key), Promote))
+			"%s is neither a number above 0 nor the word %s, so it approves nothing. Write it again.", s.prefix.Arg(s.approval.Key), Promote))
 	}
 	if s.mode == invalid {
 		reportInvalid(&r)
+		unsure = []types.SetRef{s.Ref}
+	}
+	if s.mode == frozen {
+		reportLost(&r)
 		unsure = []types.SetRef{s.Ref}
 	}
 	held := reportHold(&r, o, byReason[status.RemovalHeld])
@@ -85,6 +89,8 @@ func counts(o *outcome, byReason map[status.Reason]decisions) status.Status {
 
 func stateOf(o *outcome, held, contended bool) status.State {
 	switch s := o.set; {
+	case s.mode == frozen:
+		return status.Frozen
 	case s.mode == invalid:
 		return status.Invalid
 	case s.mode == disabled:

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/plan/reference"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -55,8 +53,7 @@ const (
 type child struct {
 	planner *plan.Planner
 	// thorough is told that every node has changed, before every plan.
-	thorough  *plan.Planner
-	reference *reference.Planner
+	thorough *plan.Planner
 	// stored is nil when it must be read again.
 	stored         *setstate.Folder
 	last           *plan.Plan
@@ -87,6 +84,12 @@ func (cs children) WakeAllSoon() {
 	}
 }
 
+func (cs children) WakeCrowded() {
+	for _, c := range cs {
+		c.woken = c.woken || c.planner.Crowded()
+	}
+}
+
 // catchUp brings the view up to date on the keys under some prefixes.
 func (w *world) catchUp(prefixes ...string) {
 	var entries []kv.Entry
@@ -114,6 +117,9 @@ func (w *world) settle() {
 	var busy []types.SetRef
 	for range 200 {
 		busy = nil
+		if ops := plan.NoteDowntime(w.state, w.now); len(ops) > 0 {
+			w.write(ops...)
+		}
 		for _, ref := range w.served() {
 			if c := w.sets[ref]; c == nil || c.woken || !c.next.IsZero() && !c.next.After(w.now) {
 				w.pass(ref)
@@ -141,23 +147,13 @@ func (w *world) served() []types.SetRef {
 func (w *world) wantNoSetOverslept() {
 	w.t.Helper()
 	for _, ref := range w.served() {
+		if c := w.sets[ref]; c == nil || c.woken || c.stored.Lost != "" {
+			continue
+		}
 		if p := w.plan(ref); len(p.Steps) > 0 {
 			w.t.Fatalf("nothing woke %s for %v", ref, plan.GroupSteps(p.Steps))
 		}
 	}
-}
-
-// load reads what is stored of a set.
-func (w *world) load(ref types.SetRef) *setstate.Folder {
-	h := &setstate.Folder{Ref: ref, Manifests: map[types.Revision]*types.Manifest{}, Entry: w.store[keys.State(ref)]}
-	h.Entry.Key = keys.State(ref)
-	if json.Unmarshal(h.Entry.Value, &h.State) != nil {
-		h.State = setstate.State{}
-	}
-	for _, past := range h.State.History {
-		h.Manifests[past.Revision] = parsed(w.store[keys.Manifest(ref, past.Revision)].Value)
-	}
-	return h
 }
 
 // plan makes a set's next plan.
@@ -165,11 +161,11 @@ func (w *world) plan(ref types.SetRef) *plan.Plan {
 	w.t.Helper()
 	c := w.sets[ref]
 	if c == nil {
-		c = &child{planner: plan.New(ref, ""), thorough: plan.New(ref, ""), reference: reference.New(ref, "")}
+		c = &child{planner: plan.New(ref, ""), thorough: plan.New(ref, "")}
 		w.sets[ref] = c
 	}
-	if c.stored == nil {
-		c.stored = w.load(ref)
+	if c.stored == nil || c.stored.Lost != "" {
+		c.stored = setstate.Decode(ref, w.list(keys.History(ref)), w.store[keys.Status(ref)].Value)
 		w.catchUp(string(keys.Intents), string(keys.PodLabels))
 	}
 	in := plan.Input{Fleet: w.state, Stored: c.stored, Overlap: overlap, Now: w.now, SyncedAt: c.syncedAt, MaxWrites: w.maxWrites}
@@ -178,7 +174,6 @@ func (w *world) plan(ref types.SetRef) *plan.Plan {
 		c.thorough.Touch(name)
 	}
 	w.sameAs(ref, c.last, c.thorough.Plan(in))
-	w.sameAsReference(ref, c, in)
 	return c.last
 }
 

@@ -119,6 +119,8 @@ func (h *host) run() {
 			h.start(m)
 		} else if !intent.Exists() && (h.runner == preparer || !owned) {
 			h.stop(pod)
+		} else if pod == "app" && h.runs != "" {
+			h.start(parsed([]byte(manifest(h.runs))))
 		}
 	}
 }

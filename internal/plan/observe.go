@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	// leastGrace is the least that a pod waits, whatever removal_grace says, so
 	// that a script's run of edits is judged as one change.
 	leastGrace = 500 * time.Millisecond
+	// reportGrace is how long an agent has to write its deleted reports again.
+	reportGrace = time.Minute
 )
 
 // timers are what a planner keeps of a node between plans.
@@ -28,6 +31,8 @@ type timers struct {
 	// unwanted runs while the pod's owner, this set or another, does not select the node.
 	unwanted timer
 
+	// intent is the last sound one.
+	intent      *types.Manifest
 	intentIndex kv.Index
 	restarts    int32
 	// wasAvailable tells a pod that fails from one that is still being installed.
@@ -48,7 +53,13 @@ type observation struct {
 	// with no labels has been down for retiredAfter, and overdue once a replica's
 	// has been for replace_after.
 	down, retired, overdue bool
+	downFor                time.Duration
 	tenure                 ds.Tenure
+
+	// meant is the pod's intent, unless that is damaged: deleted or edited. It is
+	// then the one to put back, if that is known. empty is set if the node runs none.
+	meant          *types.Manifest
+	damaged, empty bool
 
 	class rollout.Class
 	// new is set until the pod has been available. It has timedOut once it has been
@@ -69,6 +80,12 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	o.tenure, t.unwanted = observeTenure(s, &o, t.unwanted, c)
 	returned := t.down != 0 && !o.down
 	t.down = c.run(t.down, o.down)
+	if since := node.DownSince; o.down && since != nil && !since.IsZero() {
+		t.down = min(t.down, c.at(*since))
+	}
+	if o.down {
+		o.downFor = c.age(t.down)
+	}
 	if !pod.OwnedBy(s.Ref) {
 		return o, timers{down: t.down, unwanted: t.unwanted}
 	}
@@ -78,8 +95,36 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if returned {
 		t.unavailable = 0 // the pod's time to become available starts again
 	}
+	o.meant, o.damaged = meant(s, pod, t.intent)
+	if !o.damaged {
+		t.intent = o.meant
+	}
 	t = observePod(s, &o, t, c)
+	// A preparer goes by reality/. An agent runs on when its reports are deleted.
+	o.empty = o.meant == nil && (node.Record == nil || c.lasted(t.unavailable, reportGrace))
 	return o, t
+}
+
+// meant returns what a pod's intent should be, and whether it is something else. A
+// repair puts back what the node runs, so that it changes nothing there.
+//
+// An intent that is merely old must wait for the rollout. A farm writes only
+// revisions that are in the history, or that the node runs. So any other is an
+// edit, unless it predates the history or came with the pod when the set took it.
+func meant(s *subject, pod *fleet.Pod, last *types.Manifest) (manifest *types.Manifest, damaged bool) {
+	state := &s.stored.State
+	readable := pod.Intent != nil && pod.Intent != fleet.Unreadable
+	if readable && (len(state.History) == 0 || s.manifest(pod.Intent.Revision) != nil || state.Knows(pod.Intent.Revision) || pod.IntentIndex <= max(pod.LabelsIndex, state.KnownSince)) {
+		return pod.Intent, false
+	}
+	runs := last
+	if pod.Reality != nil && pod.Reality.ID == s.PodID {
+		runs = cmp.Or(s.manifest(pod.Reality.Revision), pod.Reality)
+	}
+	if readable && runs != nil && runs.Revision == pod.Intent.Revision {
+		return pod.Intent, false
+	}
+	return runs, true
 }
 
 // observeTenure works out whether the pod's owner still wants it. An owner that is

@@ -51,6 +51,8 @@ type ledger struct {
 	// goingBack is set from when the operator asks for a proven version until the
 	// first update to it. rolledBack is set once the farm has gone back by itself.
 	goingBack, rolledBack bool
+	// lost is set once the operator has spoilt the stored state.
+	lost, mayReset bool
 
 	removals []time.Time
 	// approvals and lowered are the removals that the operator has allowed.
@@ -124,13 +126,27 @@ func (o *oracle) promoted(ref types.SetRef) {
 
 func (o *oracle) changed(key string, byFarm bool) {
 	for _, ref := range simulatedSets {
-		if byFarm && key == keys.State(ref) && !o.w.store[key].Exists() {
-			o.sets[ref].removals = nil // a set that is gone has no past
+		if byFarm && key == keys.State(ref) {
+			o.stateWritten(ref, o.w.store[key].Exists())
 		}
 	}
 	for segment := range strings.SplitSeq(key, "/") {
 		if h := o.w.hosts[types.NodeName(segment)]; h != nil {
 			o.read(h, byFarm)
+		}
+	}
+}
+
+// stateWritten forgets the past of a set that is gone, or has been reset.
+func (o *oracle) stateWritten(ref types.SetRef, exists bool) {
+	l := o.sets[ref]
+	if exists && l.lost && !l.mayReset && o.count(func(a *account) bool { return a.owner == ref }) > 0 {
+		o.broke("state", "%s has started afresh by itself", ref)
+	}
+	if !exists || l.lost {
+		l.lost, l.mayReset, l.removals, l.takenDown, l.starting = false, false, nil, types.NodeSet{}, types.NodeSet{}
+		for _, r := range l.versions {
+			clear(r.canaries)
 		}
 	}
 }
@@ -205,7 +221,8 @@ func (o *oracle) credit(a *account) {
 		if available && a.intent != "" {
 			l.release(a.intent).servedOn.Add(a.name)
 		}
-		writtenOff := !owned || a.cordoned || l.wish == nil || a.labels != unreadable && !l.wish.selects(a.labels)
+		// A pod that has only lost its owner label is still the set's doing.
+		writtenOff := !owned && (a.owner.ID != "" || a.intent == "") || a.cordoned || l.wish == nil || a.labels != unreadable && !l.wish.selects(a.labels)
 		if available || writtenOff || l.goingBack && !a.surelyServing() {
 			delete(l.takenDown, a.name)
 			delete(l.starting, a.name)

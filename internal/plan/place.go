@@ -38,7 +38,7 @@ func place(s *subject, state setstate.State, nodes decisions) placement {
 	var p placement
 	for _, d := range nodes {
 		if d.move == ds.Gain && !d.occupied() {
-			d.gate = d.fit(s).NewPod(s.wantNew(d.node, state.Rollout), s.spec.Tolerations)
+			d.gate = d.fit(s).NewPod(s.wantNew(&d.observation, state.Rollout), s.spec.Tolerations)
 		}
 		switch {
 		case d.move == ds.Gain && d.gate == nil:
@@ -76,7 +76,7 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 			d.spare, inPlace = true, append(inPlace, d.node.Name)
 			continue
 		}
-		manifest := s.wantNew(d.node, state.Rollout)
+		manifest := s.wantNew(&d.observation, state.Rollout)
 		d.gate = d.fit(s).NewPod(manifest, s.spec.Tolerations)
 		if d.gate == nil && choosing {
 			d.gate = d.fit(s).BesideDaemons(manifest, s.Daemons)
@@ -104,9 +104,6 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 	return p
 }
 
-// maxOverdue bounds the list in a set's state. Nodes past it wait for replace_after again.
-const maxOverdue = 1000
-
 // rescale keeps count of the removals that an operator asked for by lowering
 // replicas_desired. Only those are exempt from the removal guard.
 func rescale(s *subject, scale setstate.Scale, nodes decisions) setstate.Scale {
@@ -115,6 +112,6 @@ func rescale(s *subject, scale setstate.Scale, nodes decisions) setstate.Scale {
 		Replicas: desired,
 		Lowered:  min(scale.Lowered+max(0, scale.Replicas-desired), max(0, s.Pods-desired)),
 		Labels:   slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(scale.Labels), maps.Keys(s.controller.PodLabels))))),
-		Overdue:  nodes.where(func(d *decision) bool { return d.overdue }).first(maxOverdue),
+		Overdue:  slices.DeleteFunc(slices.Clone(scale.Overdue), func(node types.NodeName) bool { return nodes.find(node) == nil || !nodes.find(node).overdue }),
 	}
 }

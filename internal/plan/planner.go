@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -19,6 +20,7 @@ type Planner struct {
 
 	mu      sync.Mutex
 	touched types.NodeSet
+	crowded atomic.Bool
 
 	tracker        tracker
 	timers         setTimers
@@ -41,8 +43,11 @@ func New(ref types.SetRef, prefix keys.Prefix) *Planner {
 	return &Planner{ref: ref, prefix: prefix, touched: types.NodeSet{}, tracker: tracker{rows: map[types.NodeName]*row{}, open: types.NodeSet{}}}
 }
 
-// Touch notes that something about a node has changed. It alone may be called
-// while a plan is being made.
+// Crowded reports whether the set may be waiting for room on some node.
+func (p *Planner) Crowded() bool { return p.crowded.Load() }
+
+// Touch notes that something about a node has changed. It and Crowded may be
+// called while a plan is being made.
 func (p *Planner) Touch(node types.NodeName) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -69,11 +74,13 @@ func (p *Planner) plan(in Input) (*Plan, *outcome) {
 	}
 	c := &clock{began: p.began, resumed: p.resumed, now: in.Now, syncedAt: in.SyncedAt}
 	// Most plans can be made from a few nodes. One that cannot starts again with all.
+	p.crowded.Store(true)
 	var o *outcome
 	for all := false; o == nil; all = true {
 		o = decide(p.look(in, all, first, c), &p.tracker, &p.timers, c)
 	}
 	p.tracker.settle(o.set, o.nodes)
+	p.crowded.Store(slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.gate != nil && d.gate.Reason.LacksRoom() }))
 
 	plan := &Plan{
 		State: o.state, Records: o.records, Events: o.events, Spec: o.set.entry(), Steps: writes(o, in),
@@ -109,6 +116,7 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 			p.tracker.open.Add(node)
 		}
 		s = newSubject(state.Excerpt(p.ref), in.Stored, p.prefix)
+		s.unbounded = p.previewing
 		nodes, all = p.tracker.gather(state, s, all)
 	})
 	return sight{set: s, all: all, nodes: p.tracker.observe(s, nodes, p.firstTimers(s, first, c), c)}
@@ -119,7 +127,7 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 // set from showing as progressing after each failover.
 func (p *Planner) firstTimers(s *subject, first bool, c *clock) func(*fleet.Node) timers {
 	state := s.stored.State
-	settled := state.Rollout.Good == s.target.Revision && state.Rollout.After == 0 && (s.controller == nil || s.Pods <= s.controller.Replicas)
+	settled := state.Rollout.Good == s.target.Revision && !state.Rollout.Open() && (s.controller == nil || s.Pods <= s.controller.Replicas)
 	return func(node *fleet.Node) (t timers) {
 		if p.previewing || first && settled {
 			t = servingSince(longAgo, node, node.Pod(s.PodID), c.now)

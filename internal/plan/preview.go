@@ -43,9 +43,9 @@ func (p *Preview) Verdict(node *fleet.Node) Verdict {
 	}
 	s, v := p.outcome.set, Verdict{Node: node.Name, Reason: status.NotSelected}
 	switch {
-	case s.mode == deleted:
+	case s.Set == nil:
 		v.Detail = "the set has no spec"
-	case s.mode == invalid:
+	case s.Invalid != nil:
 		v.Detail = "the set's spec is invalid, so it takes no new node"
 	case !node.Exists():
 		v.Detail = fmt.Sprintf("there is no such node: %s does not exist", s.prefix.Arg(keys.NodeLabels.Node(node.Name)))

@@ -73,8 +73,8 @@ func detailOf(o *outcome, d *decision) string {
 		return "about to be " + string(d.action) + ": " + why(o, d)
 	case d.gate != nil:
 		return d.gate.Detail
-	case d.hold != rollout.NoHold && d.owned() && d.pod.Intent == nil:
-		return "the intent was deleted; " + holdDetail(o, d.hold)
+	case d.hold != rollout.NoHold && d.damaged:
+		return damage(d) + "; " + holdDetail(o, d.hold)
 	case d.hold != rollout.NoHold:
 		return holdDetail(o, d.hold)
 	case d.unreadable:
@@ -99,10 +99,8 @@ func why(o *outcome, d *decision) string {
 		return fmt.Sprintf("%s no longer wants the pod", d.other)
 	case d.action == Relabel:
 		return "the pod's labels differ from pod_labels"
-	case d.action == Repair && d.pod.Intent == nil:
-		return "the intent was deleted"
 	case d.action == Repair:
-		return "the intent was edited"
+		return damage(d)
 	case d.action == Update && o.state.Rollout.Failed != "":
 		return "the rollout was rolled back"
 	case d.action == Update:
@@ -110,6 +108,13 @@ func why(o *outcome, d *decision) string {
 	default:
 		return whyLost(o.set, d)
 	}
+}
+
+func damage(d *decision) string {
+	if d.pod.Intent == nil {
+		return "the intent was deleted"
+	}
+	return "the intent was edited"
 }
 
 var causes = map[cause]string{
@@ -143,6 +148,7 @@ var holds = map[rollout.Hold]string{
 	rollout.HoldWave:        "cordoned nodes are updated last",
 	rollout.HoldUnsettled:   "waiting for the pod to report",
 	rollout.HoldMinHealth:   "an update would leave fewer than min_health pods available",
+	rollout.HoldRoom:        "waiting its turn: as many pods are changing as a farm can keep track of",
 	rollout.HoldMaxStarting: "waiting its turn: as many pods are starting as max_starting allows",
 }
 
@@ -177,6 +183,8 @@ func absenceDetail(s *subject, d *decision) string {
 	switch {
 	case d.spare:
 		return "the node is eligible, but the set has enough replicas"
+	case s.mode == frozen:
+		return "the set is frozen: its stored state is lost"
 	case d.other == nil && s.controller != nil:
 		return "the node is eligible, but the set is disabled"
 	case d.other == nil:

@@ -505,7 +505,6 @@ func TestAnOutageOfConsulRollsNothingBack(t *testing.T) {
 	w.now = w.now.Add(time.Hour)
 	w.sets[logs].planner.Resume(w.now)
 	w.sets[logs].thorough.Resume(w.now)
-	w.sets[logs].reference.Resume(w.now)
 	w.run(time.Minute)
 	w.wantAt("2", nodes...)
 	w.wantPages(nil)

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -14,6 +16,8 @@ type Waker interface {
 	Wake(types.SetRef)
 	WakeSoon(types.SetRef)
 	WakeAllSoon()
+	// WakeCrowded is WakeSoon for the sets whose Planner is Crowded.
+	WakeCrowded()
 }
 
 // Route wakes the sets whose plan a change could alter, and no others.
@@ -21,6 +25,9 @@ func Route(state *fleet.State, changes fleet.Changes, w Waker) {
 	routeNodes(state, changes.Nodes, w)
 	for _, change := range changes.Pods {
 		routePod(state, change, w)
+	}
+	if slices.ContainsFunc(changes.Pods, func(change fleet.PodChange) bool { return change.Claims }) {
+		w.WakeCrowded() // one may want room for an older revision than its spec's
 	}
 	for _, change := range changes.Sets {
 		routeSet(state, change.Ref, change.Old, w)

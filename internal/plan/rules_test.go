@@ -170,7 +170,7 @@ func (o *oracle) checkMended() {
 	for ref, l := range o.sets {
 		for name := range l.takenDown {
 			a, w := o.pods[name], l.wish
-			waits := w.frozen() || w.paused || a.labels == unreadable || claimsPort(w.version) || a.serving()
+			waits := w.frozen() || l.lost || a.owner != ref || a.intent == "" || w.paused || a.labels == unreadable || claimsPort(w.version) || a.serving()
 			if !waits && a.intent != w.version && !l.proven(a.intent) {
 				o.broke("mending", "%s took %s down, and has left it at version %s", ref, name, a.intent)
 			}

@@ -56,7 +56,7 @@ var (
 	releases = []string{"release", "release", "release", "wait", "wait", "wait", "wait", "pause", "promote", "die", "boot", "flap", "tamper", "fail over"}
 	anything = append([]string{
 		"release", "select", "select", "scale", "disable", "break", "delete", "relabel", "relabel many", "unlabel",
-		"boot", "taint", "taint", "approve", "neighbour",
+		"boot", "taint", "taint", "approve", "neighbour", "disown", "lose state",
 	}, releases...)
 	viewTroubles = []string{"lag", "catch up", "catch up some", "catch up some"}
 )
@@ -173,6 +173,8 @@ func (s *simulation) disturb() {
 		s.note("promote %s", ref)
 		s.oracle.promoted(ref)
 		s.put(keys.Approval(ref), plan.Promote)
+	case "lose state":
+		s.loseState(ref)
 	case "fail over", "lag", "catch up", "catch up some":
 		s.disturbFarm(what)
 	default:
@@ -194,6 +196,29 @@ func (s *simulation) approve(ref types.SetRef, n int) {
 	s.note("approve %d for %s", n, ref)
 	s.oracle.approved(ref, n)
 	s.put(keys.Approval(ref), fmt.Sprint(n))
+}
+
+// loseState deletes or spoils a set's state, or resets a set that has lost it.
+func (s *simulation) loseState(ref types.SetRef) {
+	switch {
+	case s.oracle.sets[ref].lost:
+		s.reset(ref)
+	case len(s.list(keys.Manifest(ref, ""))) > 0:
+		value := pick(s, "", "{}", "{oops")
+		s.note("make the state of %s %q", ref, value)
+		s.oracle.sets[ref].lost = true
+		if value == "" {
+			s.del(keys.State(ref))
+		} else {
+			s.put(keys.State(ref), value)
+		}
+	}
+}
+
+func (s *simulation) reset(ref types.SetRef) {
+	s.note("reset %s", ref)
+	s.oracle.sets[ref].mayReset = true
+	s.put(keys.Approval(ref), plan.Reset)
 }
 
 func (s *simulation) disturbFarm(what string) {
@@ -234,12 +259,31 @@ func (s *simulation) disturbHost(what string, h *host) {
 		} else {
 			s.put(key, "")
 		}
+	case "disown":
+		if !s.stale {
+			s.del(keys.PodLabels.Pod(h.name, "app"))
+		}
 	case "tamper":
-		w, _ := s.oracle.wish(s.owner(h.name))
-		if !s.stale && w.canary == 0 && h.runner == agent && !w.disabled && !w.broken && h.runs == w.version && s.oracle.intent(h.name) == w.version {
-			s.del(keys.Intents.Pod(h.name, "app"))
+		s.tamper(h)
+	}
+}
+
+// tamper deletes some of a pod's keys, or those of every pod.
+func (s *simulation) tamper(h *host) {
+	nodes := pick(s, []types.NodeName{h.name}, []types.NodeName{h.name}, s.nodes)
+	trees := pick(s, []keys.Tree{keys.Intents}, []keys.Tree{keys.Intents}, []keys.Tree{keys.Intents, keys.Realities, keys.Healths})
+	s.note("  delete %v of %v", trees, nodes)
+	var doomed []string
+	for _, node := range nodes {
+		for _, tree := range trees {
+			// A preparer does not write its reports again.
+			if s.owner(node).ID != "" && (tree == keys.Intents || s.hosts[node].runner == agent) {
+				doomed = append(doomed, tree.Pod(node, "app"))
+				delete(s.hosts[node].told, "app")
+			}
 		}
 	}
+	s.del(doomed...)
 }
 
 func (s *simulation) play() {
@@ -276,12 +320,15 @@ func (s *simulation) heal() {
 			h.boot()
 		}
 	}
-	for range 10 {
+	for range 12 {
 		s.step(time.Minute)
 		for _, ref := range simulatedSets {
-			if st := s.status(ref); st.State == status.Held {
+			switch st := s.status(ref); {
+			case st.State == status.Frozen:
+				s.reset(ref)
+			case st.State == status.Held:
 				s.approve(ref, len(s.nodes))
-			} else if st.Canary {
+			case st.Canary:
 				s.oracle.promoted(ref)
 				s.put(keys.Approval(ref), plan.Promote)
 			}
@@ -296,7 +343,11 @@ func (s *simulation) heal() {
 			}
 		}
 	}
-	s.wantAt("", s.nodes[:2*len(simulatedSets)]...)
+	for _, name := range s.nodes[2*len(simulatedSets):] {
+		if owner := s.owner(name); owner.ID != "" {
+			s.t.Fatalf("%s still has a pod on %s", owner, name)
+		}
+	}
 	s.wantOpen()
 	s.onStep = func(ref types.SetRef, _ *plan.Plan, step plan.Step) {
 		s.t.Fatalf("%s plans %s on %s in a settled fleet", ref, step.Action, step.Node)

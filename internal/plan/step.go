@@ -65,14 +65,14 @@ func (s Step) Spends() bool { return s.cost != free || s.grant.Spends() }
 
 // Spend returns the state to commit together with these steps.
 func Spend(state setstate.State, steps []Step, now time.Time) setstate.State {
+	var grants []rollout.Grant
 	var costs [costsScaleDown + 1]int
 	for _, step := range steps {
 		costs[step.cost]++
-		if step.grant.Spends() {
-			state.Rollout.Progress(now)
-		}
+		grants = append(grants, step.grant)
 	}
 	state.Spent++
+	state.Rollout = rollout.Record(state.Rollout, grants, now)
 	state.Guard = guard.Spend(state.Guard, costs[costsRemoval], now)
 	state.Scale.Lowered = max(0, state.Scale.Lowered-costs[costsScaleDown])
 	return state

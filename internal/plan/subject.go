@@ -21,6 +21,8 @@ const (
 	disabled
 	invalid
 	deleted
+	// frozen is a set whose stored state is lost.
+	frozen
 )
 
 // subject is the set that a plan is for.
@@ -29,6 +31,13 @@ type subject struct {
 	prefix keys.Prefix
 	stored *setstate.Folder
 	mode   mode
+	// lost says what is wrong with the set's stored state, and resetting is set if
+	// an operator has said to start afresh.
+	lost      string
+	resetting bool
+	approval  approval
+	// unbounded is rollout.Policy.Unbounded.
+	unbounded bool
 
 	// spec is noSpec unless the set has a valid one.
 	spec *types.Spec
@@ -52,6 +61,7 @@ var noSpec = &types.Spec{Rollout: types.Rollout{MinReady: 10 * time.Second}}
 
 func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *subject {
 	s := &subject{Excerpt: e, prefix: prefix, stored: stored, spec: noSpec, target: &types.Manifest{Revision: stored.State.Current()}}
+	s.approval = readApproval(e.Approval)
 	switch {
 	case e.Set == nil:
 		s.mode = deleted
@@ -64,10 +74,8 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 	}
 	if s.mode == active || s.mode == disabled {
 		s.spec, s.controller, s.target = e.Set.Spec, e.Set.Controller, &e.Set.Spec.Manifest
-		if ro := stored.State.Rollout; ro.Failed == s.target.Revision && s.manifest(ro.Good) != nil {
-			s.target = s.manifest(ro.Good)
-		}
 	}
+	s.recall()
 	for _, peer := range e.Peers {
 		if peer.Active() && (s.mode == active || s.mode == deleted) {
 			full := peer.Set.Controller != nil && peer.Pods >= peer.Set.Controller.Replicas
@@ -75,6 +83,26 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 		}
 	}
 	return s
+}
+
+// recall applies the stored state: a rollback, or the loss of what the set needs
+// to keep within its limits.
+func (s *subject) recall() {
+	ro := s.stored.State.Rollout
+	rolledBack := s.spec != noSpec && ro.Failed == s.target.Revision
+	switch {
+	case s.mode == deleted && s.Pods == 0:
+	case s.stored.Lost != "":
+		s.lost = s.prefix.Arg(keys.State(s.Ref)) + " " + s.stored.Lost
+	case rolledBack && s.manifest(ro.Good) == nil:
+		s.lost = s.prefix.Arg(keys.Manifest(s.Ref, ro.Good)) + ", the revision that the set was rolled back to, is missing or damaged"
+	case rolledBack:
+		s.target = s.manifest(ro.Good)
+	}
+	s.resetting = s.lost != "" && s.approval.reset
+	if s.lost != "" && !s.resetting {
+		s.mode = frozen
+	}
 }
 
 // entry returns the spec's key as the plan read it.
@@ -104,19 +132,20 @@ func (s *subject) manifest(revision types.Revision) *types.Manifest {
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
 	return rollout.Policy{
 		Rollout: s.spec.Rollout, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
-		Target: s.target.Revision, HasGood: s.manifest(ro.Good) != nil, Unreported: s.unreported,
+		Target: s.target.Revision, HasGood: s.manifest(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,
 	}
 }
 
 // want returns what a node should run. Nothing else says so.
 func (s *subject) want(*fleet.Node) *types.Manifest { return s.target }
 
-// wantNew returns what a node gets as its first pod.
-func (s *subject) wantNew(node *fleet.Node, ro setstate.Rollout) *types.Manifest {
-	if s.policy(ro).Withheld(ro) {
+// wantNew returns what a node gets as its first pod. One that is down can prove
+// nothing, so it too gets the last good revision, and is updated when it returns.
+func (s *subject) wantNew(o *observation, ro setstate.Rollout) *types.Manifest {
+	if policy := s.policy(ro); policy.Withheld(ro) || policy.HasGood && o.down {
 		return s.manifest(ro.Good)
 	}
-	return s.want(node)
+	return s.want(o.node)
 }
 
 // wave returns when a node's turn comes.

@@ -74,6 +74,8 @@ func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
 			return []kv.Op{labels}, keys.Spec(giver.Ref)
 		}
 		return []kv.Op{labels, kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)}, ""
+	case d.action == Repair && d.pod.Reality != nil:
+		return []kv.Op{kv.Unchanged(keys.Realities.Pod(d.node.Name, s.PodID), d.pod.RealityIndex)}, ""
 	case d.removal != removalAllowed || s.mode == deleted:
 		return nil, ""
 	case d.node.Exists():

@@ -38,6 +38,7 @@ var large = map[keys.Tree]mirror.Shape{
 	keys.P2Healths:   {},
 	keys.Nodes:       {},
 	keys.Alives:      {},
+	keys.Downs:       {},
 	keys.Claims:      {},
 	keys.Statuses:    {},
 	keys.DaemonSets:  {Whole: true, Prompt: true},

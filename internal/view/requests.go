@@ -45,12 +45,12 @@ func Set(ref types.SetRef) Request {
 }
 
 // Nodes asks for every node, without its pods.
-func Nodes() Request { return Trees(keys.NodeLabels, keys.Nodes, keys.Alives, keys.Taints) }
+func Nodes() Request { return Trees(keys.NodeLabels, keys.Nodes, keys.Alives, keys.Downs, keys.Taints) }
 
 // Node asks for one node, without its pods.
 func Node(name types.NodeName) Request {
 	return Request{
-		Keys:     []string{keys.NodeLabels.Node(name), keys.Nodes.Node(name), keys.Alives.Node(name), keys.Taints.Node(name), keys.Claims.Node(name)},
+		Keys:     []string{keys.NodeLabels.Node(name), keys.Nodes.Node(name), keys.Alives.Node(name), keys.Downs.Node(name), keys.Taints.Node(name), keys.Claims.Node(name)},
 		Prefixes: []string{keys.Taints.Folder(name)},
 	}
 }

@@ -61,7 +61,7 @@ func checkSets(state *fleet.State) Check {
 			foreign = append(foreign, set.Name)
 		case !set.Observed:
 			behind = append(behind, set.Name)
-		case slices.Contains([]status.State{status.Invalid, status.Held, status.InContest, status.Stalled, status.RolledBack}, set.Status.State):
+		case slices.Contains([]status.State{status.Frozen, status.Invalid, status.Held, status.InContest, status.Stalled, status.RolledBack}, set.Status.State):
 			troubled = append(troubled, fmt.Sprintf("%s is %s", set.Name, set.Status.State))
 		}
 	}

@@ -47,6 +47,8 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 	}
 	switch {
 	case v.Reason == status.Running:
+	case st.State == status.Frozen:
+		add("see why the set is frozen", "describe %s", set.Name)
 	case st.State == status.Invalid:
 		add("see what is wrong with the spec", "describe %s", set.Name)
 	case v.Reason == status.NotSelected:

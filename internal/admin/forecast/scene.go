@@ -155,7 +155,7 @@ func (s *Scene) podRequest() view.Request {
 
 	podTrees := []keys.Tree{keys.Intents, keys.Realities, keys.Healths}
 	request := view.Request{
-		Prefixes: []string{string(keys.Nodes), string(keys.Alives), string(keys.Taints), string(keys.Claims)},
+		Prefixes: []string{string(keys.Nodes), string(keys.Alives), string(keys.Downs), string(keys.Taints), string(keys.Claims)},
 		Keep: func(key string) bool {
 			for _, tree := range podTrees {
 				if tree.Holds(key) {

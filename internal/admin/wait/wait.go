@@ -107,7 +107,7 @@ func stuck(st *status.Status) bool {
 		return false
 	}
 	switch st.State {
-	case status.Invalid, status.Disabled, status.Stalled, status.RolledBack:
+	case status.Frozen, status.Invalid, status.Disabled, status.Stalled, status.RolledBack:
 		return true
 	case status.Held, status.InContest:
 		// These two hide the state of a rollout that goes on elsewhere.

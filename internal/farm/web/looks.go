@@ -81,7 +81,7 @@ const (
 )
 
 var stateLooks = ranked([]entry[status.State]{
-	{status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Invalid, warn, "?"},
+	{status.Frozen, bad, "✱"}, {status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Invalid, warn, "?"},
 	{unserved, warn, "!"}, {status.RolledBack, warn, "↶"}, {status.Paused, warn, "‖"}, {pending, busy, "…"},
 	{status.Progressing, busy, "↑"}, {status.Unreported, idle, "○"}, {status.Disabled, idle, "⊘"}, {status.Converged, good, "✓"},
 })

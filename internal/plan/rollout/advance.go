@@ -79,10 +79,13 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 			ro.Good = f.Target
 			p.note(now, "rolled_out", fmt.Sprintf("revision %s is available, and is now the last good revision", f.Target))
 		}
-		if f.InCanary(ro) {
-			ro = judgeCanary(open(ro, f.HighWater), f, now, &p)
-		} else if !unfinished {
-			ro.After, ro.Excused = 0, nil
+		switch {
+		case f.InCanary(ro):
+			ro = judgeCanary(open(ro, f.HighWater, now), f, now, &p)
+		case len(t.Charged) > 0:
+			ro = open(ro, f.HighWater, now)
+		case !unfinished:
+			ro = closed(ro)
 		}
 	}
 	unproven := f.Target != ro.Good && (t.used[Main] > 0 || f.Vacant > 0)
@@ -99,14 +102,6 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 	}
 	ro.Rest()
 	return ro, p
-}
-
-// open marks the moment after which an intent counts as reached.
-func open(ro setstate.Rollout, highWater kv.Index) setstate.Rollout {
-	if ro.After == 0 {
-		ro.After = highWater
-	}
-	return ro
 }
 
 func canaryPassed(f Facts) bool { return f.Tally.Proven >= f.Canary && len(f.Tally.Charged) == 0 }

@@ -2,44 +2,162 @@ package rollout
 
 import (
 	"slices"
+	"time"
 
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// maxExcused bounds the list in a set's state. Pods past it stay charged.
-const maxExcused = 1000
+const (
+	// chargeRoom bounds the bytes that charges take in a set's state, which must
+	// fit in one transaction beside a manifest. That is about 4,000 pods.
+	chargeRoom = 100 << 10
+	// maxExcused bounds that list. Pods past it stay charged.
+	maxExcused = 1000
+)
 
-// Charged reports whether a pod has been unavailable since the open rollout reached it.
-func Charged(p Policy, ro setstate.Rollout, pod Pod) bool {
-	reached := ro.After != 0 && (pod.IntentIndex > ro.After || pod.IntentIndex == 0 && pod.Class == Down)
-	if !reached || p.Unreported || pod.Class == Available || pod.Wave == Cordoned || excused(ro, pod) || pod.Fate == Unselected {
-		return false
+// chargeSize allows for the quotes and indentation around a name.
+func chargeSize(node types.NodeName) int { return len(node) + 10 }
+
+func roomLeft(ro setstate.Rollout) int {
+	room := chargeRoom
+	for _, list := range [][]types.NodeName{ro.Charged, ro.ChargedCordoned} {
+		for _, node := range list {
+			room -= chargeSize(node)
+		}
 	}
-	return ro.Good == "" || pod.Revision != ro.Good || p.Target == ro.Good
+	return room
 }
 
-func excused(ro setstate.Rollout, pod Pod) bool {
-	_, found := slices.BinarySearch(ro.Excused, pod.Node)
+func has(sorted []types.NodeName, node types.NodeName) bool {
+	_, found := slices.BinarySearch(sorted, node)
 	return found
+}
+
+// Recorded reports whether a node has a charge, whether or not it counts just now.
+func Recorded(ro setstate.Rollout, node types.NodeName) bool {
+	return has(ro.Charged, node) || has(ro.ChargedCordoned, node)
+}
+
+// Charged reports whether a pod's charge counts against the budget. That of an
+// unselected node does not, but is kept in case the labels are put back.
+func Charged(ro setstate.Rollout, pod Pod) bool {
+	return Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && pod.Fate != Unselected
 }
 
 // awaitsFix reports whether the rollout has broken a pod, so that a newer
 // revision can only help.
-func awaitsFix(p Policy, ro setstate.Rollout, pod Pod) bool {
-	return !pod.Class.Serving() && (Charged(p, ro, pod) || excused(ro, pod))
+func awaitsFix(ro setstate.Rollout, pod Pod) bool {
+	return !pod.Class.Serving() && (Charged(ro, pod) || has(ro.Excused, pod.Node))
 }
 
-// Release ends the excuses that have run their course.
-func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
-	var left []types.NodeName
-	for _, pod := range pods {
-		// A pod that serves again before the rollback reaches it is not broken.
-		if excused(ro, pod) && pod.Fate == Stays && pod.Class != Available && (pod.Class != Warming || pod.Current) {
-			left = append(left, pod.Node)
+// Record notes grants that are being used. The result must be committed in the
+// same transaction as their writes.
+func Record(ro setstate.Rollout, grants []Grant, now time.Time) setstate.Rollout {
+	charged, cordoned, given := slices.Clone(ro.Charged), slices.Clone(ro.ChargedCordoned), slices.Clone(ro.Given)
+	for _, g := range grants {
+		if g.charges && g.wave == Cordoned {
+			cordoned = append(cordoned, g.node)
+		} else if g.charges {
+			charged = append(charged, g.node)
+		}
+		if g.spends && ro.Open() {
+			given = append(given, g.manifest.Revision)
+		}
+		if g.spends && g.change == Update {
+			ro.Progress(now)
 		}
 	}
-	ro.Excused = left
+	ro.Charged, ro.ChargedCordoned, ro.Given = sortedSet(charged), sortedSet(cordoned), sortedSet(given)
+	return ro
+}
+
+func sortedSet[S ~string](list []S) []S {
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// Release is the one place where charges and excuses end. pods must have every pod
+// that is not available, in name order.
+//
+// A charge ends when the pod is available or is no longer the set's, when its node
+// is cordoned, or when a rollback has reached it while it was excused.
+func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
+	var charged, cordoned, excused []types.NodeName
+	for _, pod := range pods {
+		// A pod that serves again before the rollback reaches it is not broken.
+		excuse := has(ro.Excused, pod.Node) && pod.Fate == Stays && pod.Class != Available && (pod.Class != Warming || pod.Current)
+		if excuse {
+			excused = append(excused, pod.Node)
+		}
+		switch {
+		case !Recorded(ro, pod.Node) || pod.Class == Available || excuse && pod.Current:
+		case pod.Wave == Main:
+			charged = append(charged, pod.Node)
+		case has(ro.ChargedCordoned, pod.Node):
+			cordoned = append(cordoned, pod.Node)
+		}
+	}
+	ro.Charged, ro.ChargedCordoned, ro.Excused = charged, cordoned, excused
+	return ro
+}
+
+// Relapse charges again the pods that have run a revision of the open rollout, and
+// have failed since. Otherwise one that kills its host just after min_ready would
+// be let through the whole fleet.
+func Relapse(ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
+	if !ro.Open() {
+		return ro
+	}
+	return charge(ro, pods, func(pod Pod) bool {
+		return pod.Installed && pod.Revision != ro.Good && slices.Contains(ro.Given, pod.Revision) && pod.DownFor <= now.Sub(ro.Opened)
+	})
+}
+
+// Upgrade records the charges of a rollout that a farm of format 1 left open.
+// Such a farm stored only an index, above which an intent had been reached.
+func Upgrade(ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
+	if !ro.Open() || !ro.Opened.IsZero() {
+		return ro
+	}
+	reached := func(pod Pod) bool {
+		// A new pod that was given the last good revision has not been.
+		return (pod.IntentIndex > ro.After || pod.IntentIndex == 0 && pod.Class == Down) && (pod.Current || ro.Good == "" || pod.Revision != ro.Good)
+	}
+	ro.Opened, ro.Given = setstate.Stamp(now), nil
+	for _, pod := range pods {
+		if reached(pod) && pod.Revision != "" && !slices.Contains(ro.Given, pod.Revision) {
+			ro.Given = append(ro.Given, pod.Revision)
+		}
+	}
+	return charge(ro, pods, reached)
+}
+
+// Inherit takes over pods of which no state says anything. If they are in the
+// middle of a rollout, it charges the silent nodes that the rollout may have
+// silenced: those that have the target, or a revision that no pod is serving.
+func Inherit(ro setstate.Rollout, pods []Pod) setstate.Rollout {
+	serving, underWay := map[types.Revision]bool{}, false
+	for _, pod := range pods {
+		serving[pod.Revision] = serving[pod.Revision] || pod.Class.Serving()
+		underWay = underWay || !pod.Current && pod.Class != Down
+	}
+	return charge(ro, pods, func(pod Pod) bool { return underWay && pod.Class == Down && (pod.Current || !serving[pod.Revision]) })
+}
+
+// charge records a charge for the pods that are not serving and pass a test.
+func charge(ro setstate.Rollout, pods []Pod, test func(Pod) bool) setstate.Rollout {
+	var added []types.NodeName
+	room := roomLeft(ro)
+	for _, pod := range pods {
+		if !pod.Class.Serving() && pod.Wave == Main && !Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && chargeSize(pod.Node) <= room && test(pod) {
+			added, room = append(added, pod.Node), room-chargeSize(pod.Node)
+		}
+	}
+	if added != nil {
+		ro.Charged = sortedSet(append(added, ro.Charged...))
+	}
 	return ro
 }
 
@@ -49,9 +167,22 @@ func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 func GoBack(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 	ro.Promoted, ro.Excused = true, nil
 	for _, pod := range pods {
-		if pod.Fate == Stays && !pod.Class.Serving() && (pod.Class != Down || pod.IntentIndex > ro.After && ro.After != 0) && len(ro.Excused) < maxExcused {
+		if pod.Fate == Stays && !pod.Class.Serving() && (pod.Class != Down || Recorded(ro, pod.Node)) && len(ro.Excused) < maxExcused {
 			ro.Excused = append(ro.Excused, pod.Node)
 		}
 	}
+	return ro
+}
+
+// open begins a rollout. No intent of the set has an index above highWater.
+func open(ro setstate.Rollout, highWater kv.Index, now time.Time) setstate.Rollout {
+	if !ro.Open() {
+		ro.After, ro.Opened = highWater, setstate.Stamp(now)
+	}
+	return ro
+}
+
+func closed(ro setstate.Rollout) setstate.Rollout {
+	ro.After, ro.Opened, ro.Given, ro.Excused = 0, time.Time{}, nil, nil
 	return ro
 }

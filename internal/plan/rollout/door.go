@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"time"
+
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -36,19 +38,24 @@ const (
 	HoldBudget
 	HoldMinHealth
 	HoldMaxStarting
+	// HoldRoom: the set's state has room for no more charges.
+	HoldRoom
 )
 
 // Grant lets one manifest be written to one node. Only a Door makes one.
 type Grant struct {
+	node     types.NodeName
+	wave     Wave
 	manifest *types.Manifest
 	change   Change
-	spends   bool
+	// spends is set if the write is part of a rollout, and charges if it adds a charge.
+	spends, charges bool
 }
 
 // Manifest returns what may be written. It is nil for the zero Grant.
 func (g Grant) Manifest() *types.Manifest { return g.manifest }
 
-// Spends reports whether the write must be committed with a change to the set's state.
+// Spends reports whether the write must be committed with the result of Record.
 func (g Grant) Spends() bool { return g.spends }
 
 // Door admits the changes of one plan.
@@ -57,13 +64,16 @@ type Door struct {
 	ro        setstate.Rollout
 	tally     Tally
 	highWater kv.Index
+	now       time.Time
+	// room is the bytes left for charges.
+	room int
 	// updated counts the updates let through, of pods that were not charged.
 	updated int
 }
 
 // NewDoor returns a door that has admitted nothing yet.
-func NewDoor(p Policy, ro setstate.Rollout, t Tally, highWater kv.Index) *Door {
-	return &Door{policy: p, ro: ro, tally: t, highWater: highWater}
+func NewDoor(p Policy, ro setstate.Rollout, t Tally, highWater kv.Index, now time.Time) *Door {
+	return &Door{policy: p, ro: ro, tally: t, highWater: highWater, now: now, room: roomLeft(ro)}
 }
 
 // Result returns the rollout and the tally, given all that has passed.
@@ -72,23 +82,43 @@ func (d *Door) Result() (setstate.Rollout, Tally) { return d.ro, d.tally }
 // Admit says whether a pod may be given a manifest now. It changes nothing: a
 // grant that is used must go to Pass before the next pod is admitted.
 func (d *Door) Admit(pod Pod, change Change, want *types.Manifest) (Grant, Hold) {
-	hold := NoHold
-	switch {
-	case change == Update:
-		hold = d.holdUpdate(pod)
-	case change == Install && d.policy.MaxStarting > 0 && d.tally.starting >= d.policy.MaxStarting:
-		hold = HoldMaxStarting
-	case d.needsCanarySlot(pod, change, want) && d.canaryFull():
-		hold = HoldCanary
+	g := Grant{node: pod.Node, wave: pod.Wave, manifest: want, change: change}
+	var hold Hold
+	switch change {
+	case Update:
+		hold, g.spends = d.holdUpdate(pod), !d.policy.Unreported
+	case Install, Reinstall:
+		// A node that is down already loses nothing by a first pod.
+		hold, g.spends = d.holdInstall(pod, change, want), d.ro.Open() && want.Revision == d.policy.Target && pod.Class != Down
+	case Restore:
+	}
+	g.charges = g.spends && !Recorded(d.ro, pod.Node) && !has(d.ro.Excused, pod.Node)
+	if hold == NoHold && g.charges && chargeSize(pod.Node) > d.room && !d.policy.Unbounded {
+		hold = HoldRoom
 	}
 	if hold != NoHold {
 		return Grant{}, hold
 	}
-	return Grant{manifest: want, change: change, spends: change == Update && !d.policy.Unreported}, NoHold
+	return g, NoHold
 }
 
-func (d *Door) needsCanarySlot(pod Pod, change Change, want *types.Manifest) bool {
-	return want.Revision == d.policy.Target && (change == Install || change == Reinstall && !Charged(d.policy, d.ro, pod))
+func (d *Door) holdInstall(pod Pod, change Change, want *types.Manifest) Hold {
+	switch {
+	case pod.Class == Down && (change == Reinstall || d.policy.InCanary(d.ro) && want.Revision == d.policy.Target):
+		return HoldDown
+	case change == Reinstall && !pod.Empty:
+		return HoldUnsettled
+	case change == Install && d.policy.MaxStarting > 0 && d.tally.starting >= d.policy.MaxStarting:
+		return HoldMaxStarting
+	case d.takesCanarySlot(pod, change, want) && d.canaryFull():
+		return HoldCanary
+	default:
+		return NoHold
+	}
+}
+
+func (d *Door) takesCanarySlot(pod Pod, change Change, want *types.Manifest) bool {
+	return change != Restore && want.Revision == d.policy.Target && !holdsCanarySlot(pod, Charged(d.ro, pod))
 }
 
 func (d *Door) canaryFull() bool {
@@ -96,7 +126,7 @@ func (d *Door) canaryFull() bool {
 }
 
 func (d *Door) holdUpdate(pod Pod) Hold {
-	t, available, fix := &d.tally, one(pod.Class == Available), awaitsFix(d.policy, d.ro, pod)
+	t, available, fix := &d.tally, one(pod.Class == Available), awaitsFix(d.ro, pod)
 	switch {
 	case pod.Class == Down && !fix:
 		return HoldDown
@@ -128,16 +158,17 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 // Pass counts a grant that is being used.
 func (d *Door) Pass(pod Pod, g Grant) {
 	t := &d.tally
-	t.starting += one(g.change == Install)
-	t.canaries += one(g.spends || d.needsCanarySlot(pod, g.change, g.manifest))
-	if !g.spends {
+	t.starting += one(g.change == Install && pod.Class != Down)
+	t.canaries += one(d.takesCanarySlot(pod, g.change, g.manifest))
+	d.room -= one(g.charges) * chargeSize(pod.Node)
+	if !g.spends || g.change != Update {
 		return
 	}
 	available := one(pod.Class == Available)
-	d.updated += one(!Charged(d.policy, d.ro, pod))
+	d.updated += one(!Charged(d.ro, pod))
 	t.Available -= available
 	t.used[pod.Wave] += available
 	if pod.Wave == Main {
-		d.ro = open(d.ro, d.highWater)
+		d.ro = open(d.ro, d.highWater, d.now)
 	}
 }

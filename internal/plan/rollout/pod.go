@@ -23,6 +23,8 @@ type Policy struct {
 	HasGood bool
 	// Unreported is set while nothing says whether the set's pods work.
 	Unreported bool
+	// Unbounded is for a forecast, whose charges need not fit in a transaction.
+	Unbounded bool
 }
 
 // InCanary reports whether the target is limited to the canary's nodes.
@@ -87,22 +89,26 @@ type Pod struct {
 	Class Class
 	Wave  Wave
 	Fate  Fate
-	// Revision is that of the intent. Current is set if it is what the node should run.
-	Revision types.Revision
-	Current  bool
+	// Revision is that of the intent, or of the one to put back if it is Damaged.
+	// Current is set if that is what the node should run, and Installed if it has.
+	Revision                    types.Revision
+	Current, Installed, Damaged bool
+	// Empty is set once the node is known to run nothing of the pod.
+	Empty bool
 	// New is set until the pod has been available.
 	New bool
 	// TimedOut is set once it has been unavailable for the set's timeout.
 	TimedOut bool
-	// IntentIndex tells whether the open rollout has reached the pod.
+	DownFor  time.Duration
+	// IntentIndex is for Upgrade alone.
 	IntentIndex kv.Index
 }
 
 // Turn orders the pods that await an update: wave by wave, and in each those
 // first whose update costs least.
-func Turn(p Policy, ro setstate.Rollout, pod Pod) int {
+func Turn(ro setstate.Rollout, pod Pod) int {
 	order := [...]int{Broken: 1, Warming: 2, Starting: 3, Available: 4, Down: 5}
-	if awaitsFix(p, ro, pod) {
+	if awaitsFix(ro, pod) {
 		return int(pod.Wave) * len(order)
 	}
 	return int(pod.Wave)*len(order) + order[pod.Class]

@@ -50,7 +50,7 @@ func Count(p Policy, ro setstate.Rollout, desired int, quiet Quiet, pods []Pod) 
 		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, canaries: quiet.Running + quiet.Silent, starting: quiet.Silent,
 	}
 	for _, pod := range pods {
-		t.add(pod, Charged(p, ro, pod), excused(ro, pod))
+		t.add(pod, Charged(ro, pod), has(ro.Excused, pod.Node))
 	}
 	return t
 }
@@ -61,7 +61,7 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 		return
 	}
 	live := pod.Class != Down
-	if !pod.Current && pod.Fate == Stays && pod.Wave == Main && (live || excused) {
+	if !pod.Current && pod.Fate == Stays && pod.Class != Absent && pod.Wave == Main && (live || excused) {
 		t.Behind = append(t.Behind, pod.Node)
 	}
 	switch {
@@ -70,19 +70,23 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 		t.Proven += one(pod.Current)
 		t.canaries += one(pod.Current)
 	case pod.Wave == Cordoned:
-		t.used[Cordoned] += one(pod.Current || live)
+		t.used[Cordoned] += one(charged || live && !excused)
 	case charged || live && !excused:
 		t.used[Main]++
-		t.canaries += one(pod.Current)
+		t.canaries += one(holdsCanarySlot(pod, charged))
 		t.starting += one(pod.New && live)
 		t.warming = t.warming || pod.Current && pod.Class == Warming
 	}
-	if charged {
+	if charged && pod.Wave == Main {
 		t.Charged = append(t.Charged, pod.Node)
 		t.stuck += one(!pod.Class.Serving())
 		t.failed = t.failed || pod.Current && !pod.Class.Serving() && pod.TimedOut
 	}
 }
+
+// holdsCanarySlot includes a charged pod whose intent is gone, since the node may
+// have the target all the same.
+func holdsCanarySlot(pod Pod, charged bool) bool { return pod.Current || charged && pod.Damaged }
 
 func (t *Tally) usedThrough(wave Wave) (used int) {
 	for _, n := range t.used[:wave+1] {

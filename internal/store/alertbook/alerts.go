@@ -32,6 +32,7 @@ const (
 	InvalidLabels     Name = "invalid_labels"
 	RolledBack        Name = "rolled_back"
 	ReplicaStranded   Name = "replica_stranded"
+	StateLost         Name = "state_lost"
 	ConsulUnreachable Name = "consul_unreachable"
 )
 

@@ -37,6 +37,8 @@ const (
 	Alives    Tree = "dsfarm/alive/"
 	Healths   Tree = "dsfarm/health/"
 	Farms     Tree = "dsfarm/farms/"
+	// Downs says since when each silent node has been so.
+	Downs Tree = "dsfarm/revisions/down/"
 )
 
 // Single keys. Each can be watched as a Tree of one.

@@ -29,6 +29,8 @@ type State struct {
 	// Spent counts the transactions that drew on a budget. Changing it in each
 	// of them means that one which Consul delays cannot land after the next.
 	Spent int `json:"spent,omitempty"`
+	// Reset is when an operator had the set start afresh, after its state was lost.
+	Reset time.Time `json:"reset,omitzero"`
 }
 
 // Past is a revision that the spec has had.
@@ -45,10 +47,18 @@ type Past struct {
 type Rollout struct {
 	// Good is the last revision that rolled out.
 	Good types.Revision `json:"last_good,omitempty"`
-	// After is not zero while a rollout is open. It has reached the pods whose
-	// intent has a higher index. It stays open across revisions, until every
-	// live pod has the target and none is charged.
+	// After is not zero while a rollout is open: across revisions, until every live
+	// pod has the target and none is charged. Intents with a higher index are the
+	// rollout's, which is all that a farm of format 1 goes by.
 	After kv.Index `json:"after,omitempty"`
+	// Opened is when that began, and Given the revisions handed out since. A farm of
+	// format 1 drops both, with the charges.
+	Opened time.Time        `json:"opened,omitzero"`
+	Given  []types.Revision `json:"given,omitempty"`
+	// Charged are the nodes, in name order, whose pod has not been available since
+	// the rollout changed it. ChargedCordoned were cordoned at that time.
+	Charged         []types.NodeName `json:"charged,omitempty"`
+	ChargedCordoned []types.NodeName `json:"charged_cordoned,omitempty"`
 	// Promoted is set once the current revision needs no canary.
 	Promoted bool `json:"promoted,omitempty"`
 
@@ -71,6 +81,18 @@ type Rollout struct {
 	Unavailable bool `json:"unavailable,omitempty"`
 }
 
+// Open reports whether a rollout is under way.
+func (r Rollout) Open() bool { return r.After != 0 }
+
+// NextRevision returns what carries over when the manifest changes.
+func (r Rollout) NextRevision() Rollout {
+	return Rollout{
+		Good: r.Good, After: r.After, Opened: r.Opened, Given: r.Given,
+		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Unavailable: r.Unavailable,
+	}
+}
+
+// Progress starts the progress deadline afresh.
 func (r *Rollout) Progress(now time.Time) { r.ProgressAt, r.Stalled, r.Stuck = Stamp(now), false, 0 }
 
 // Rest stops the progress deadline.
@@ -85,8 +107,8 @@ type Scale struct {
 	// Labels are the keys that pod_labels has had, so that one which is dropped
 	// from the spec is dropped from the pods.
 	Labels []string `json:"labels,omitempty"`
-	// Overdue holds the replicas' nodes, in name order, that have been down for
-	// replace_after, so that a new farm does not wait that time again.
+	// Overdue is from a farm of format 1, which kept no times of nodes that are
+	// down: the replicas' nodes that had been so for replace_after.
 	Overdue []types.NodeName `json:"overdue,omitempty"`
 }
 
@@ -111,10 +133,10 @@ type Removal struct {
 	Count int       `json:"count"`
 }
 
+// Clone returns a state whose history can be changed. The other lists are only
+// ever replaced whole.
 func (s State) Clone() State {
 	s.History = slices.Clone(s.History)
-	s.Guard.Removed = slices.Clone(s.Guard.Removed)
-	s.Rollout.Excused = slices.Clone(s.Rollout.Excused)
 	return s
 }
 
@@ -122,8 +144,8 @@ func (s State) Clone() State {
 // ModifyIndex. Every index in a state is older than the write that stored it, so
 // one that is not comes from another store, by `consul kv import`. An import goes
 // in key order: approvals, then the state, then intents. With the indexes
-// lowered to the key's own, an open rollout has therefore reached every pod, and
-// only a promotion given after the import counts.
+// lowered to the key's own, an open rollout of format 1 has therefore reached every
+// pod, and only a promotion given after the import counts.
 func (s State) StoredAt(index kv.Index) State {
 	s = s.Clone()
 	s.KnownSince, s.Rollout.After = min(s.KnownSince, index), min(s.Rollout.After, index)
@@ -162,6 +184,7 @@ func (s *State) Remember(past Past, highWater kv.Index) (wasGood bool) {
 		if s.History[0].Revision == s.Rollout.Good {
 			oldest = 1 // the last good one is never dropped
 		}
+		s.Rollout.Given = slices.DeleteFunc(slices.Clone(s.Rollout.Given), func(r types.Revision) bool { return r == s.History[oldest].Revision })
 		s.History, s.KnownSince = slices.Delete(s.History, oldest, oldest+1), highWater
 	}
 	return past.Good

@@ -15,6 +15,7 @@ type State string
 
 // The states of a set.
 const (
+	Frozen      State = "frozen"
 	Invalid     State = "invalid"
 	Disabled    State = "disabled"
 	Held        State = "held"
@@ -75,6 +76,11 @@ func (r Reason) IsGate() bool {
 	default:
 		return false
 	}
+}
+
+// LacksRoom reports whether the reason is a gate that other pods' claims close.
+func (r Reason) LacksRoom() bool {
+	return r == InsufficientCPU || r == InsufficientMemory || r == PortConflict
 }
 
 // Status is what the farm that serves a set says of it.
