@@ -58,7 +58,7 @@ func (d *draft) ops() []kv.Op { return slices.Concat(d.writes...) }
 
 // base reads what every forecast starts from, and some other trees.
 func (o Operator) base(ctx context.Context, more ...keys.Tree) (*fleet.State, error) {
-	state, request := fleet.New(), forecast.Base()
+	state, request := fleet.New(), view.Base()
 	for _, tree := range more {
 		request.Prefixes = append(request.Prefixes, string(tree))
 	}
@@ -66,7 +66,7 @@ func (o Operator) base(ctx context.Context, more ...keys.Tree) (*fleet.State, er
 }
 
 // foresee fills in a draft's forecast, and uses the state up.
-func (o Operator) foresee(ctx context.Context, d *draft, state *fleet.State, scope forecast.Scope) error {
+func (o Operator) foresee(ctx context.Context, d *draft, state *fleet.State, scope view.Scope) error {
 	scene, err := forecast.Load(ctx, o.Client, state, scope)
 	if err == nil {
 		d.Forecast = scene.Forecast(d.ops())

@@ -160,7 +160,7 @@ func TestAFarmWithAStaleViewCannotRemoveAKeptPod(t *testing.T) {
 	r.must(r.o.DeleteKeepingPods(t.Context(), []types.SetRef{logs}))
 
 	scene.Commit([]kv.Op{{Verb: kv.Delete, Key: keys.Spec(logs)}})
-	steps := plan.NewPreview("", plan.Input{Fleet: scene.State, Stored: &setstate.Folder{Ref: logs}, Now: time.Now(), MaxWrites: 1}).Steps
+	steps := plan.NewPreview("", plan.Now, plan.Input{Fleet: scene.State, Stored: &setstate.Folder{Ref: logs}, Now: time.Now(), MaxWrites: 1}).Steps
 	if len(steps) != 1 || steps[0].Action != plan.Unschedule {
 		t.Fatalf("the steps are %+v", steps)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -73,7 +74,7 @@ func checkKind(state *fleet.State, ref types.SetRef) error {
 
 // vet forecasts a draft that stores some specs, and refuses it if it does harm.
 func (o Operator) vet(ctx context.Context, d *draft, state *fleet.State, proposed []*fleet.Set) (*draft, error) {
-	scene, err := forecast.Load(ctx, o.Client, state, forecast.Scope{Proposed: proposed})
+	scene, err := forecast.Load(ctx, o.Client, state, view.Scope{Proposed: proposed})
 	if err != nil {
 		return nil, err
 	}

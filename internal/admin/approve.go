@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -95,16 +96,12 @@ func approval(old kv.Entry, value string) []kv.Op {
 
 // sceneOf loads sets that each have a spec or pods.
 func (o Operator) sceneOf(ctx context.Context, refs ...types.SetRef) (*forecast.Scene, error) {
-	state, err := o.base(ctx)
-	if err != nil {
-		return nil, err
-	}
-	scene, err := forecast.Load(ctx, o.Client, state, forecast.Scope{Sets: refs})
+	scene, err := forecast.Read(ctx, o.Client, view.Scope{Sets: refs})
 	if err != nil {
 		return nil, err
 	}
 	for _, ref := range refs {
-		if state.Set(ref) == nil && state.OwnedCount(ref) == 0 {
+		if scene.State.Set(ref) == nil && scene.State.OwnedCount(ref) == 0 {
 			return nil, NoSuchSet{ref}
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/admin/edit"
-	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -63,7 +62,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 		if err := nodes.resolve(state); err != nil {
 			return nil, err
 		}
-		d, scope := newDraft(), forecast.Scope{Nodes: types.NodeSet{}}
+		d, scope := newDraft(), view.Scope{Nodes: types.NodeSet{}}
 		sets, concerned, had := state.Sets(), map[types.SetRef]bool{}, map[string]bool{}
 		for _, name := range nodes.Names {
 			node, key := state.Node(name), keys.NodeLabels.Node(name)
@@ -116,7 +115,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 
 // baseWithLabels is base, with the text of each node's labels by key.
 func (o Operator) baseWithLabels(ctx context.Context) (*fleet.State, map[string][]byte, error) {
-	state, stored, request := fleet.New(), map[string][]byte{}, forecast.Base()
+	state, stored, request := fleet.New(), map[string][]byte{}, view.Base()
 	entries, _, err := o.Client.Entries(ctx, string(keys.NodeLabels), consul.Wait{})
 	if err != nil {
 		return nil, nil, err

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -135,7 +134,7 @@ func (o Operator) foreseeTaints(ctx context.Context, d *draft, state *fleet.Stat
 	if err := view.Into(ctx, o.Client, state, request); err != nil {
 		return err
 	}
-	scope := forecast.Scope{Nodes: nodes}
+	scope := view.Scope{Nodes: nodes}
 	var daemons []string
 	for _, set := range state.Sets() {
 		owned, wanted := state.OwnedCount(set.Ref) > 0, false

@@ -4,8 +4,6 @@
 package api
 
 import (
-	"encoding/json"
-
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -62,8 +60,7 @@ func DescribeSet(state *fleet.State, ref types.SetRef) Set {
 			d.Replicas = new(set.Controller.Replicas)
 		}
 	}
-	var st status.Status
-	if json.Unmarshal(state.Record(keys.Status(ref)).Value, &st) == nil && st.State != "" {
+	if st := status.Decode(state.Record(keys.Status(ref)).Value); st.State != "" {
 		d.Status, d.Observed = &st, st.ObservedIndex == d.SpecIndex
 		if d.PodID == "" {
 			d.PodID = st.PodID

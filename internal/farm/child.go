@@ -56,9 +56,11 @@ type child struct {
 	// The rest belongs to the child's own goroutine.
 	locked bool
 	// stored is nil when it must be read again, and the view brought up to date.
-	stored   *setstate.Folder
-	setbacks setbacks
-	reporter reporter
+	stored *setstate.Folder
+	// taintsSeenFor is the index of a spec that the view's taints are no older than.
+	taintsSeenFor kv.Index
+	setbacks      setbacks
+	reporter      reporter
 }
 
 func newChild(t *term, ref types.SetRef) *child {
@@ -159,7 +161,13 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if err := c.recall(ctx); err != nil {
 		return 0, err
 	}
+	if err := c.seeTaints(ctx); err != nil {
+		return 0, err
+	}
 	p, cost := c.plan()
+	if p.Spec.ModifyIndex != c.taintsSeenFor {
+		return 0, nil // the spec has changed in between
+	}
 	if p.NeedsSync {
 		c.raiseBarrier(ctx)
 	}
@@ -243,15 +251,31 @@ func (c *child) recall(ctx context.Context) error {
 	return nil
 }
 
+// seeTaints makes sure that a taint which was written before the spec does not
+// reach the view after it. They come by separate watches.
+func (c *child) seeTaints(ctx context.Context) error {
+	var spec kv.Index
+	c.view.Read(func(state *fleet.State) {
+		if set := state.Set(c.ref); set != nil {
+			spec = set.Entry.ModifyIndex
+		}
+	})
+	if spec == c.taintsSeenFor {
+		return nil
+	}
+	if err := c.view.Sync(ctx, string(keys.Taints)); err != nil {
+		return err
+	}
+	c.taintsSeenFor = spec
+	return nil
+}
+
 // plan also returns what the plan cost.
 func (c *child) plan() (*plan.Plan, time.Duration) {
 	syncedAt, now := c.barrier.passed(), time.Now()
-	var p *plan.Plan
-	c.view.Read(func(state *fleet.State) {
-		p = c.planner.Load().Plan(plan.Input{
-			Fleet: state, Stored: c.stored, Now: now, SyncedAt: syncedAt, MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now),
-			Overlap: func(a, b *fleet.Set) (plan.Overlap, bool) { return plan.FindOverlap(a, b), true },
-		})
+	p := c.planner.Load().Plan(plan.Input{
+		Fleet: c.view, Stored: c.stored, Now: now, SyncedAt: syncedAt,
+		MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now), Overlap: c.overlaps.find,
 	})
 	cost := time.Since(now)
 	c.meters.planTime.Update(cost)

@@ -17,6 +17,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
@@ -62,13 +63,14 @@ func (t Timing) withDefaults() Timing {
 
 // Farm serves sets until its context ends.
 type Farm struct {
-	cfg     Config
-	log     logrus.FieldLogger
-	client  *consul.Client
-	view    *view.View
-	meters  *meters
-	courier *pager.Courier
-	bulk    *writers
+	cfg      Config
+	log      logrus.FieldLogger
+	client   *consul.Client
+	view     *view.View
+	meters   *meters
+	courier  *pager.Courier
+	bulk     *writers
+	overlaps *overlaps
 
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
@@ -86,8 +88,14 @@ func New(cfg Config) (*Farm, error) {
 		return nil, err
 	}
 	f.bulk = newWriters(f.client, cfg.Limits)
+	f.overlaps = newOverlaps(plan.FindOverlap, func(sets pair, found plan.Overlap) {
+		if t := f.term.Load(); t != nil {
+			t.routeOverlap(sets, found)
+		}
+	})
 	f.view = view.New(view.Config{Client: f.client, Log: f.log, Limits: cfg.Limits.Limits, Changed: func(state *fleet.State, changes fleet.Changes) {
 		f.meters.nodes.Update(int64(state.NodeCount()))
+		f.overlaps.forget(changes.Sets)
 		if t := f.term.Load(); t != nil {
 			t.route(state, changes)
 		}
@@ -132,6 +140,7 @@ func (f *Farm) Run(ctx context.Context) error {
 	defer cancel()
 	group.Go(func() { f.view.Run(ctx) })
 	group.Go(func() { f.watchOutages(ctx) })
+	group.Go(func() { f.overlaps.run(ctx) })
 	group.Go(func() { f.courier.Mend(ctx) })
 
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}

@@ -63,6 +63,19 @@ func (t *term) route(state *fleet.State, changes fleet.Changes) {
 	}
 }
 
+// routeOverlap wakes two sets whose selectors have been compared.
+func (t *term) routeOverlap(sets pair, found plan.Overlap) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, ref := range sets {
+		if found.Possible {
+			t.children.Wake(ref)
+		} else {
+			t.children.WakeSoon(ref)
+		}
+	}
+}
+
 func (t *term) routeRecord(key string) {
 	if path, isLock := strings.CutPrefix(key, "lock/"); isLock {
 		if ref, ok := keys.ParseSet(path); ok {

@@ -75,6 +75,9 @@ type SetChange struct {
 func (s *State) Apply(entries []kv.Entry, now time.Time) Changes {
 	var changes Changes
 	var vanished []types.SetRef
+	if s.lent.Swap(false) {
+		s.epoch++
+	}
 	for _, entry := range entries {
 		if keys.IsFolder(entry.Key) {
 			continue
@@ -129,7 +132,10 @@ func (s *State) applyRecord(tree keys.Tree, entry kv.Entry) {
 func (s *State) editNode(name string, edit func(*Node)) *Node {
 	node, ok := s.nodes[types.NodeName(name)]
 	if !ok {
-		node = &Node{Name: types.NodeName(strings.Clone(name))}
+		node = &Node{Name: types.NodeName(strings.Clone(name)), epoch: s.epoch}
+		s.nodes[node.Name] = node
+	} else if node.epoch != s.epoch {
+		node = node.copyFor(s.epoch)
 		s.nodes[node.Name] = node
 	}
 	edit(node)
@@ -217,6 +223,8 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 		at, found := node.findPod(types.PodID(id))
 		if !found {
 			node.Pods = slices.Insert(node.Pods, at, &Pod{ID: types.PodID(unique.Make(id).Value())})
+		} else if s.epoch > 0 {
+			node.Pods[at] = new(*node.Pods[at])
 		}
 		pod := node.Pods[at]
 		change.Pod = pod.ID

@@ -56,17 +56,19 @@ type Excerpt struct {
 	// controller's excerpt has them.
 	Daemons []*Set
 
-	Approval, Deletions kv.Entry
+	Approval, Deletions, Status kv.Entry
 	// Vanishing is nil unless the spec was seen to go.
 	Vanishing *Vanishing
 	// Alerts are those that the set has raised and not resolved.
 	Alerts []alertbook.Stored
 }
 
-// Excerpt copies out what concerns one set.
+// Excerpt copies out what concerns one set. It also lends out the nodes: those
+// that the caller takes in the same Read stay as they are for good.
 func (s *State) Excerpt(ref types.SetRef) Excerpt {
+	s.lent.Store(true)
 	e := Excerpt{
-		Brief: s.brief(ref), NodeCount: s.labelled,
+		Brief: s.brief(ref), NodeCount: s.labelled, Status: s.Record(keys.Status(ref)),
 		Approval: s.Record(keys.Approval(ref)), Deletions: s.Record(keys.Deletions), Alerts: s.Alerts.Open(ref),
 	}
 	if e.Set != nil && e.Invalid == nil {

@@ -22,6 +22,7 @@ type Node struct {
 	// Record is nil unless a dsfarm agent runs, or ran, the node.
 	Record *nodeinfo.Node
 	Alive  bool
+	epoch  uint32
 	// DownSince is nil unless the leading farm has noted that the node is down. It
 	// is the zero time if that note cannot be read.
 	DownSince *time.Time
@@ -67,6 +68,13 @@ func (n *Node) Pod(id types.PodID) *Pod {
 
 func (n *Node) findPod(id types.PodID) (int, bool) {
 	return slices.BinarySearchFunc(n.Pods, id, func(p *Pod, id types.PodID) int { return cmp.Compare(p.ID, id) })
+}
+
+// copyFor returns a node whose lists can be changed. Their pods are still shared.
+func (n *Node) copyFor(epoch uint32) *Node {
+	c := *n
+	c.epoch, c.Taints, c.Pods = epoch, slices.Clone(n.Taints), slices.Clone(n.Pods)
+	return &c
 }
 
 func (n *Node) empty() bool {

@@ -1,5 +1,6 @@
 // Package fleet is the decoded picture of Consul that planners read: nodes,
-// their pods, and the sets. It does no I/O and no locking.
+// their pods, and the sets. It does no I/O and no locking. A node that has been
+// lent to a planner never changes: Apply replaces it.
 package fleet
 
 import (
@@ -7,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -35,6 +37,10 @@ type State struct {
 	ownersOf map[types.PodID]map[types.SetRef]struct{}
 
 	newest kv.Index
+	// lent is set once a planner may hold some nodes. The next Apply then begins a
+	// new epoch, and copies each node of an earlier one before changing it.
+	lent  atomic.Bool
+	epoch uint32
 
 	// Alerts is the dsfarm/alerts/ tree.
 	Alerts *alertbook.Book

@@ -49,13 +49,12 @@ const (
 	surplus
 )
 
-// removal is how far a loss has come.
+// removal is how far a loss has come. It is zero for a pod that stays.
 type removal uint8
 
 const (
-	noRemoval removal = iota
 	// removalWaiting is in its grace, or waits for the view to be brought up to date.
-	removalWaiting
+	removalWaiting removal = iota + 1
 	removalHeld
 	removalAllowed
 )

@@ -26,7 +26,7 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 	st := counts(o, byReason)
 	st.ObservedIndex, st.Revision, st.PodID = s.entry().ModifyIndex, s.target.Revision, s.PodID
 	st.LastGood, st.RolledBackFrom, st.MaxUnavailable, st.Charged = ro.Good, ro.Failed, o.tally.Budget, len(o.tally.Charged)
-	st.Canary = s.mode == active && s.policy(ro).InCanary(ro)
+	st.Canary, st.Timers = s.mode == active && s.policy(ro).InCanary(ro), reportTimers(s, o.nodes)
 
 	r := report{set: s, problems: []status.Problem{}}
 	var unsure []types.SetRef

@@ -72,7 +72,7 @@ func FuzzAnyStoreCanBePlanned(f *testing.F) {
 				p := planner.Plan(in)
 				wantOnlyFarmKeysWritten(t, p)
 				state.Alerts.Reconcile(alertbook.Wish{Owner: ref, Conditions: p.Conditions, Unsure: p.Unsure, Cluster: "c", Now: now})
-				plan.NewPreview("", in).Verdict(state.Node("a"))
+				plan.NewPreview("", plan.Now, in).Verdict(state.Node("a"))
 			}
 		}
 	})

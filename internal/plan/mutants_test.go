@@ -19,7 +19,7 @@ var mutants = []struct {
 	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
 	{"a silent node that frees its budget", "rule budget", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
-	{"a deleted intent that ends its charge", "rule budget", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
+	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "rollout.Restore, d.meant,", "rollout.Restore, a.set.target,"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
@@ -30,7 +30,7 @@ var mutants = []struct {
 	{"no removal_grace", "rule removal_grace", "observe.go", "max(grace, leastGrace)", "leastGrace"},
 	{"an update that need not fit", "rule claims", "fit/gates.go", "if more.IsZero() {", "if true {"},
 	{"a death that wakes nobody", "differs from the|nothing woke", "route.go",
-		"	if len(changes) == 0 {", "	if len(changes) == 0 || changes[0].Liveness {"},
+		"	if len(changes) == 0 {", "	if len(changes) == 0 || changes[0].Node.Record != nil && !changes[0].Node.Alive {"},
 }
 
 func TestTheOracleCatchesEachMutant(t *testing.T) {

@@ -211,7 +211,7 @@ func TestPreviewExplainsAnyNode(t *testing.T) {
 	w.label("role=db", "n02")
 	w.label("role=db", "n03")
 	s := w.sets[logs]
-	preview := plan.NewPreview("", plan.Input{Fleet: w.state, Stored: s.stored, Now: w.now})
+	preview := plan.NewPreview("", plan.Now, plan.Input{Fleet: w.state, Stored: s.stored, Now: w.now})
 	for node, want := range map[types.NodeName]string{
 		"n01": "running: the pod is available",
 		"n02": "removing: the node is no longer selected",

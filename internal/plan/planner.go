@@ -25,8 +25,8 @@ type Planner struct {
 	tracker        tracker
 	timers         setTimers
 	began, resumed time.Time
-	// previewing takes the short waits to be over.
-	previewing bool
+	// horizon is set for a preview.
+	horizon Horizon
 }
 
 // setTimers time things about the set as a whole.
@@ -99,6 +99,8 @@ type sight struct {
 	nodes decisions
 	// all is set if no node that concerns the set is left out.
 	all bool
+	// guessed is past.guessed.
+	guessed bool
 }
 
 // look copies what it needs out of the fleet, and then observes it.
@@ -116,37 +118,14 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 			p.tracker.open.Add(node)
 		}
 		s = newSubject(state.Excerpt(p.ref), in.Stored, p.prefix)
-		s.unbounded = p.previewing
+		s.unbounded = p.horizon != 0
 		nodes, all = p.tracker.gather(state, s, all)
 	})
-	return sight{set: s, all: all, nodes: p.tracker.observe(s, nodes, p.firstTimers(s, first, c), c)}
-}
-
-// firstTimers says what to believe of a node at first sight. Pods that pass their
-// check count as available at once if nothing hangs on it, which spares a settled
-// set from showing as progressing after each failover.
-func (p *Planner) firstTimers(s *subject, first bool, c *clock) func(*fleet.Node) timers {
-	state := s.stored.State
-	settled := state.Rollout.Good == s.target.Revision && !state.Rollout.Open() && (s.controller == nil || s.Pods <= s.controller.Replicas)
-	return func(node *fleet.Node) (t timers) {
-		if p.previewing || first && settled {
-			t = servingSince(longAgo, node, node.Pod(s.PodID), c.now)
-		}
-		if p.previewing {
-			t.unwanted = longAgo
-		}
-		if first && s.controller != nil && node.Down(node.Pod(s.PodID), c.now) && slices.Contains(state.Scale.Overdue, node.Name) {
-			t.down = c.at(c.now.Add(-s.controller.ReplaceAfter))
-		}
-		return t
+	var before past
+	if p.horizon != 0 {
+		before = reportedPast(s, nodes, p.horizon, c)
+	} else if first {
+		before = storedPast(s)
 	}
-}
-
-// servingSince returns the timers of a pod that has been as it is for some time.
-func servingSince(since timer, node *fleet.Node, pod *fleet.Pod, now time.Time) timers {
-	t := timers{serving: since, intentIndex: pod.IntentIndex}
-	if h := node.Health(pod, now); h != nil {
-		t.restarts = int32(h.Restarts) //nolint:gosec // only compared
-	}
-	return t
+	return sight{set: s, all: all, guessed: before.guessed, nodes: p.tracker.observe(s, nodes, &before, c)}
 }

@@ -10,21 +10,36 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
-// Preview is a plan made with no past to go on, with a verdict for each node.
+// Horizon is the moment that a preview is for.
+type Horizon uint8
+
+// The horizons.
+const (
+	// Now goes by the waits that the set's farm has reported.
+	Now Horizon = iota + 1
+	// Later takes the short waits to be over: a pod that passes its check has done so
+	// for min_ready, and a node that mismatches has done so for removal_grace.
+	Later
+)
+
+// Preview is a plan made by someone who has not been watching, with a verdict for
+// each node.
 type Preview struct {
 	*Plan
 	outcome *outcome
 }
 
-// NewPreview plans as the set's farm will once its short waits are over: a pod
-// that passes its check is taken to have done so for min_ready, and a node that
-// mismatches to have done so for removal_grace.
-func NewPreview(prefix keys.Prefix, in Input) *Preview {
+// NewPreview plans as the set's farm does.
+func NewPreview(prefix keys.Prefix, horizon Horizon, in Input) *Preview {
 	planner := New(in.Stored.Ref, prefix)
-	planner.previewing, planner.timers.short, in.SyncedAt = true, longAgo, in.Now
+	planner.horizon, planner.timers.short, in.SyncedAt = horizon, longAgo, in.Now
 	plan, outcome := planner.plan(in)
 	return &Preview{Plan: plan, outcome: outcome}
 }
+
+// Guessed reports whether a verdict rests on a count of the set's pods, and so is
+// good only if the fleet has all of them.
+func (p *Preview) Guessed() bool { return p.outcome.guessed }
 
 // Verdicts returns the nodes that the set selects or has a pod on, and those with
 // unreadable labels, in name order.

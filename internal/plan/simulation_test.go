@@ -296,6 +296,7 @@ func (s *simulation) play() {
 		s.disturb()
 		s.step(pick(s, 0, time.Second, 11*time.Second, 11*time.Second, 11*time.Second, 70*time.Second, 70*time.Second, 3*time.Minute))
 		s.wantNoSetOverslept()
+		s.wantPreviewsToAgree()
 	}
 	s.heal()
 }

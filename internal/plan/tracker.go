@@ -141,15 +141,14 @@ func (t *tracker) openBacklog(n int) {
 	copy(t.backlog, waiting)
 }
 
-// observe looks at nodes, and returns those that concern the set. first gives the
-// timers of a node that is new to the tracker.
-func (t *tracker) observe(s *subject, nodes []*fleet.Node, first func(*fleet.Node) timers, c *clock) decisions {
+// observe looks at nodes, and returns those that concern the set.
+func (t *tracker) observe(s *subject, nodes []*fleet.Node, before *past, c *clock) decisions {
 	slices.SortFunc(nodes, func(a, b *fleet.Node) int { return cmp.Compare(a.Name, b.Name) })
 	store, seen := make([]decision, len(nodes)), make(decisions, 0, len(nodes))
 	for i, node := range nodes {
 		r := t.rows[node.Name]
 		if r == nil {
-			r = &row{timers: first(node)}
+			r = &row{timers: before.timers(s, node, c)}
 			t.rows[node.Name] = r
 		}
 		t.quiet[r.quiet] -= one(r.quiet != notQuiet)

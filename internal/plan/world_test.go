@@ -71,6 +71,7 @@ func (w *world) apply(ops []kv.Op, byFarm bool) (changes []kv.Write) {
 		case op.Verb == kv.DeleteTree:
 			for _, entry := range w.list(op.Key) {
 				changes = append(changes, kv.Write{Entry: kv.Entry{Key: entry.Key}})
+				delete(w.store, entry.Key) // a later operation may write it again
 			}
 		case op.Verb == kv.Delete || op.Verb == kv.DeleteCAS:
 			if old.Exists() {

@@ -44,21 +44,26 @@ func Set(ref types.SetRef) Request {
 	return Request{Keys: []string{keys.Spec(ref), keys.Status(ref), keys.Lock(ref)}}
 }
 
+// nodeTrees describe a node, beyond its labels and its claims.
+var nodeTrees = []keys.Tree{keys.Nodes, keys.Alives, keys.Downs, keys.Taints}
+
 // Nodes asks for every node, without its pods.
-func Nodes() Request { return Trees(keys.NodeLabels, keys.Nodes, keys.Alives, keys.Downs, keys.Taints) }
+func Nodes() Request { return Trees(keys.NodeLabels).And(Trees(nodeTrees...)) }
 
 // Node asks for one node, without its pods.
 func Node(name types.NodeName) Request {
-	return Request{
-		Keys:     []string{keys.NodeLabels.Node(name), keys.Nodes.Node(name), keys.Alives.Node(name), keys.Downs.Node(name), keys.Taints.Node(name), keys.Claims.Node(name)},
-		Prefixes: []string{keys.Taints.Folder(name)},
+	request := Request{Keys: []string{keys.NodeLabels.Node(name), keys.Claims.Node(name)}, Prefixes: []string{keys.Taints.Folder(name)}}
+	for _, tree := range nodeTrees {
+		request.Keys = append(request.Keys, tree.Node(name))
 	}
+	return request
 }
 
 var podTrees = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths}
 
-// FewNodes is the most nodes that are read one by one. Beyond it, whole trees are cheaper.
-const FewNodes = 50
+// FewNodes is the most nodes whose folders are read one by one. A folder costs
+// about a millisecond, and a whole tree of 200,000 pods about a second.
+const FewNodes = 100
 
 // PodsOn adds the pods of some nodes to a state that has those nodes.
 func PodsOn(ctx context.Context, client *consul.Client, state *fleet.State, nodes ...types.NodeName) error {

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -34,34 +34,27 @@ type Answer struct {
 
 // Node explains one node. It reads the rest of the fleet only if the answer depends on it.
 func Node(ctx context.Context, client *consul.Client, ref types.SetRef, name types.NodeName) (Answer, error) {
-	state, err := view.Read(ctx, client, admin.Planning(ref).And(view.Node(name)))
-	if err == nil {
-		err = view.PodsOn(ctx, client, state, name)
-	}
+	scope := view.Scope{Sets: []types.SetRef{ref}, Nodes: types.NewNodeSet(name), OnlyNodes: true}
+	scene, err := forecast.Read(ctx, client, scope)
 	if err != nil {
 		return Answer{}, err
 	}
+	state := scene.State
 	if !state.Mentions(ref) {
 		return Answer{}, ErrNoSet
 	}
 	if node := state.Node(name); !node.Exists() && node.Record == nil && len(node.Pods) == 0 {
 		return Answer{}, ErrNoNode
 	}
-	past, err := view.LoadHistory(ctx, client, ref)
-	if err != nil {
-		return Answer{}, err
-	}
-	preview := admin.Preview(client, state, past)
+	preview := scene.Preview(ref)
 	if dependsOnOthers(state, api.DescribeSet(state, ref), preview, state.Node(name)) {
-		if state, err = admin.WholeSet(ctx, client, past); err != nil {
+		scope.OnlyNodes = false
+		if scene, err = forecast.Read(ctx, client, scope); err != nil {
 			return Answer{}, err
 		}
-		preview = admin.Preview(client, state, past)
+		state, preview = scene.State, scene.Preview(ref)
 	}
-	set, node := api.DescribeSet(state, ref), state.Node(name)
-	verdicts := []plan.Verdict{preview.Verdict(node)}
-	api.BelieveStatus(set, verdicts)
-	verdict := verdicts[0]
+	set, verdict := api.DescribeSet(state, ref), preview.Verdict(state.Node(name))
 	return Answer{Set: set.Name, Verdict: verdict, Served: set.Served, Fixes: fixes(client.Prefix(), state, set, preview.Status, verdict)}, nil
 }
 
@@ -79,6 +72,6 @@ func dependsOnOthers(state *fleet.State, set api.Set, preview *plan.Preview, nod
 		return slices.ContainsFunc(state.SetsWithPod(set.PodID), func(s *fleet.Set) bool { return s.Controller != nil })
 	default:
 		surplus := set.Replicas != nil && verdict.Owned && (stored == nil || stored.Scheduled > *set.Replicas)
-		return len(preview.Steps) > 0 || surplus
+		return len(preview.Steps) > 0 || surplus || preview.Guessed()
 	}
 }

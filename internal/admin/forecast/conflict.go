@@ -57,7 +57,7 @@ func conflicts(state *fleet.State, sets []*fleet.Set) []Conflict {
 
 func (s *Scene) conflicts() []Conflict {
 	var active []*fleet.Set
-	for _, ref := range s.refs {
+	for _, ref := range s.Sets {
 		if set := s.State.Set(ref); s.State.Active(set) {
 			active = append(active, set)
 		}
@@ -74,7 +74,7 @@ func (s *Scene) compare(before, after []Conflict) []Conflict {
 		}
 	}
 	return slices.DeleteFunc(after, func(c Conflict) bool {
-		named := slices.ContainsFunc(s.named, func(ref types.SetRef) bool { return slices.Contains(c.Sets[:], ref.String()) })
-		return !c.New && (!named || s.scope.Nodes != nil)
+		named := slices.ContainsFunc(s.Named, func(ref types.SetRef) bool { return slices.Contains(c.Sets[:], ref.String()) })
+		return !c.New && (!named || s.focus != nil)
 	})
 }

@@ -15,9 +15,9 @@ import (
 func (sim *simulation) forecast(conflicts []Conflict) Forecast {
 	forecast := Empty()
 	forecast.Conflicts = conflicts
-	for _, ref := range sim.refs {
-		set, named := sim.describe(ref), slices.Contains(sim.named, ref)
-		if !sim.fates[ref].eventually.empty() || named && (sim.scope.Nodes == nil || set.Guard.Holds || len(set.Waiting) > 0) {
+	for _, ref := range sim.Sets {
+		set, named := sim.describe(ref), slices.Contains(sim.Named, ref)
+		if !sim.fates[ref].eventually.empty() || named && (sim.focus == nil || set.Guard.Holds || len(set.Waiting) > 0) {
 			forecast.Sets = append(forecast.Sets, set)
 		}
 	}
@@ -44,7 +44,7 @@ func (sim *simulation) describe(ref types.SetRef) Set {
 		set.State = st.State
 	}
 	for _, problem := range st.Problems {
-		if !toldElsewhere(problem.Reason) && (sim.scope.Nodes == nil || problem.Reason != status.SpecWarning) {
+		if !toldElsewhere(problem.Reason) && (sim.focus == nil || problem.Reason != status.SpecWarning) {
 			set.Problems = append(set.Problems, problem)
 		}
 	}

@@ -25,10 +25,8 @@ type simulation struct {
 	// owners holds who had each pod before the change.
 	owners map[place]types.SetRef
 	passed map[passage]types.NodeSet
-	// later is set once time has had to pass. graced are the pods for which it
-	// has had to already, because previews take removal_grace to be over.
-	later  bool
-	graced map[place]bool
+	// horizon is plan.Later once time has had to pass.
+	horizon plan.Horizon
 }
 
 type place struct {
@@ -54,14 +52,14 @@ type fate struct {
 func (s *Scene) Forecast(ops []kv.Op) Forecast {
 	sim := &simulation{
 		Scene: s, fates: map[types.SetRef]*fate{}, owners: map[place]types.SetRef{},
-		passed: map[passage]types.NodeSet{}, graced: map[place]bool{},
+		passed: map[passage]types.NodeSet{}, horizon: plan.Now,
 	}
-	for _, ref := range s.refs {
+	for _, ref := range s.Sets {
 		sim.fates[ref] = &fate{}
 	}
 	for node := range s.State.Nodes() {
 		for _, pod := range node.Pods {
-			if owner, ok := pod.Owner(); ok && s.pods[pod.ID] {
+			if owner, ok := pod.Owner(); ok && s.Pods[pod.ID] {
 				sim.owners[place{node.Name, pod.ID}] = owner
 			}
 		}
@@ -71,9 +69,9 @@ func (s *Scene) Forecast(ops []kv.Op) Forecast {
 	conflicts := s.compare(before, s.conflicts())
 
 	sim.settle()
-	sim.later = true
-	for range maxRounds {
-		if sim.heal() == 0 {
+	sim.horizon = plan.Later
+	for round := range maxRounds {
+		if sim.heal() == 0 && round > 0 {
 			break
 		}
 		sim.settle()
@@ -105,7 +103,7 @@ func (s *Scene) Commit(ops []kv.Op) {
 func (sim *simulation) settle() {
 	for range maxRounds {
 		steps := 0
-		for _, ref := range sim.refs {
+		for _, ref := range sim.Sets {
 			steps += sim.serve(ref)
 		}
 		if steps == 0 {
@@ -116,9 +114,10 @@ func (sim *simulation) settle() {
 
 // serve does what a farm's child does in one pass.
 func (sim *simulation) serve(ref types.SetRef) (steps int) {
-	f, h := sim.fates[ref], sim.histories[ref]
-	p := sim.preview(ref, math.MaxInt)
-	if f.last = p; !sim.later {
+	f, h := sim.fates[ref], sim.Stored[ref]
+	p := sim.preview(ref, sim.horizon, math.MaxInt)
+	f.last = p
+	if sim.horizon == plan.Now {
 		f.budget = p.Status.MaxUnavailable
 	}
 	f.pod = cmp.Or(p.Status.PodID, f.pod)
@@ -140,9 +139,6 @@ var effectOf = map[plan.Action]effect{
 func (sim *simulation) note(ref types.SetRef, pod types.PodID, step plan.Step) {
 	at, e := place{step.Node, pod}, effectOf[step.Action]
 	owner, wasOwned := sim.owners[at]
-	if set := sim.State.Set(owner); sim.State.Active(set) && set.Spec.RemovalGrace > 0 && !sim.State.Node(at.node).SelectedBy(set.Spec) {
-		sim.graced[at] = true
-	}
 	if (e == adopt || e == takeOver) && wasOwned && owner != ref {
 		e = takeOver
 		way := passage{pod, owner, ref}
@@ -165,7 +161,7 @@ func (sim *simulation) count(ref types.SetRef, at place, e effect) bool {
 	}
 	if f := sim.fates[ref]; f != nil {
 		f.eventually.add(e, at.node)
-		if !sim.later && !sim.graced[at] {
+		if sim.horizon == plan.Now {
 			f.now.add(e, at.node)
 		}
 	}
@@ -173,14 +169,14 @@ func (sim *simulation) count(ref types.SetRef, at place, e effect) bool {
 }
 
 func (s *Scene) inFocus(node types.NodeName) bool {
-	return s.scope.Nodes == nil || s.scope.Nodes.Has(node)
+	return s.focus == nil || s.focus.Has(node)
 }
 
 // heal makes every starting pod available, and returns their number.
 func (sim *simulation) heal() (healed int) {
 	passing, _ := json.Marshal(nodeinfo.Health{Status: nodeinfo.Passing}) // it always encodes
 	var ops []kv.Op
-	for _, ref := range sim.refs {
+	for _, ref := range sim.Sets {
 		p, set := sim.fates[ref].last, sim.State.Set(ref)
 		if p.Status.State == status.Unreported || !sim.State.Active(set) {
 			continue

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -103,15 +103,11 @@ func leavesOut(st *status.Status) bool {
 
 // confirm plans the set afresh, to check a converged status and name the nodes left out.
 func confirm(ctx context.Context, client *consul.Client, ref types.SetRef, standing Standing) (Standing, error) {
-	past, err := view.LoadHistory(ctx, client, ref)
+	scene, err := forecast.Read(ctx, client, view.Scope{Sets: []types.SetRef{ref}})
 	if err != nil {
 		return Standing{}, err
 	}
-	state, err := admin.WholeSet(ctx, client, past)
-	if err != nil {
-		return Standing{}, err
-	}
-	preview := admin.Preview(client, state, past)
+	preview := scene.Preview(ref)
 	fresh, stored := preview.Status, standing.Status
 	if fresh.State != status.Converged || len(preview.Steps) > 0 || fresh.ObservedIndex != stored.ObservedIndex ||
 		fresh.Desired != stored.Desired || fresh.Scheduled != stored.Scheduled {

@@ -184,15 +184,7 @@ func (s *source) preview(ctx context.Context, ref types.SetRef) {
 		return
 	}
 	began := time.Now()
-	var (
-		verdicts []plan.Verdict
-		set      api.Set
-	)
-	s.farm.View().Read(func(state *fleet.State) {
-		in := plan.Input{Fleet: state, Stored: h, Now: began}
-		verdicts, set = plan.NewPreview(s.farm.Client().Prefix(), in).Verdicts(), api.DescribeSet(state, ref)
-	})
-	api.BelieveStatus(set, verdicts)
+	verdicts := plan.NewPreview(s.farm.Client().Prefix(), plan.Now, plan.Input{Fleet: s.farm.View(), Stored: h, Now: began}).Verdicts()
 	s.survey.findings[ref] = newFinding(verdicts, began, v)
 	s.survey.budget.credit -= time.Since(began)
 }

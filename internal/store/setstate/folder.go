@@ -59,10 +59,7 @@ func Decode(ref types.SetRef, entries []kv.Entry, reported []byte) *Folder {
 // hadState reports whether a status is one that a farm writes only after it has
 // stored a history.
 func hadState(reported []byte) bool {
-	var st status.Status
-	if json.Unmarshal(reported, &st) != nil {
-		return false
-	}
+	st := status.Decode(reported)
 	served := st.ObservedIndex != 0 && st.State != status.Invalid && st.State != status.Disabled
 	return served || st.State == status.Frozen || st.LastGood != ""
 }

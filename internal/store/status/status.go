@@ -110,6 +110,41 @@ type Status struct {
 
 	Reasons  map[Reason]int `json:"reasons"`
 	Problems []Problem      `json:"problems"`
+	Timers   Timers         `json:"timers,omitzero"`
+}
+
+// Timers says what only the farm can know, because it has watched the clock. With
+// it, a plan that is made elsewhere agrees with the farm's.
+type Timers struct {
+	// InMinReady are the pods that pass their check, and have not for min_ready.
+	InMinReady Sample `json:"in_min_ready,omitzero"`
+	// TimedOut have been unavailable for the set's timeout.
+	TimedOut Sample `json:"timed_out,omitzero"`
+	// PastGrace have been unselected for removal_grace.
+	PastGrace Sample `json:"past_grace,omitzero"`
+}
+
+// Sample counts some nodes, and names the first MaxProblemNodes in name order.
+type Sample struct {
+	Count int              `json:"count"`
+	Nodes []types.NodeName `json:"nodes"`
+}
+
+// Add counts a node, which must come after the others in name order.
+func (s *Sample) Add(node types.NodeName) {
+	s.Count++
+	if len(s.Nodes) < MaxProblemNodes {
+		s.Nodes = append(s.Nodes, node)
+	}
+}
+
+// Decode returns a stored status, or the zero one if the value is none.
+func Decode(value []byte) Status {
+	var st Status
+	if json.Unmarshal(value, &st) != nil {
+		return Status{}
+	}
+	return st
 }
 
 // Problem is something that an operator should look at.
