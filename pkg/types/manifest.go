@@ -4,6 +4,10 @@ package types
 // signatures do not change it.
 type Revision string
 
+// Feature names something that a node's agent may or may not be able to do,
+// such as running one type of launchable.
+type Feature string
+
 // Manifest is what a scheduler needs to know about a pod.
 type Manifest struct {
 	ID       PodID
@@ -11,6 +15,9 @@ type Manifest struct {
 	// Text is the manifest as it is written to intent/.
 	Text   string
 	Claims Claims
+	// Needs is what an agent must be able to do to run the pod. It is sorted, has
+	// no repeats, and is nil if the pod needs nothing.
+	Needs []Feature `json:"-"`
 }
 
 // Claims are the resources that a pod reserves on its node.

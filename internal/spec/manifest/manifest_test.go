@@ -55,6 +55,7 @@ func TestParseEveryField(t *testing.T) {
 		Manifest: types.Manifest{
 			ID: "logship", Revision: got.Revision, Text: full,
 			Claims: types.Claims{Ports: []int{514, 9100}, MilliCPUs: 2250, MemoryBytes: 256<<20 + 1024},
+			Needs:  []types.Feature{"exec", "hoist"},
 		},
 		RunAs:                  "logs",
 		Config:                 []byte("level: info\nratio: 1.10\n"),

@@ -67,6 +67,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	}
 	m.Claims.MilliCPUs = cmp.Or(m.Limits.MilliCPUs, sum.MilliCPUs)
 	m.Claims.MemoryBytes = cmp.Or(m.Limits.MemoryBytes, sum.MemoryBytes)
+	m.Needs = needs(m.Launchables)
 	m.Revision = revision(root)
 	m.Warnings = r.warnings
 	return m, nil

@@ -1,6 +1,10 @@
 package nodeinfo
 
-import "time"
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
 
 // ConditionType names something that is true of a node or not.
 type ConditionType string
@@ -39,6 +43,8 @@ type Node struct {
 	Kernel         string   `json:"kernel,omitempty"`
 	OS             string   `json:"os,omitempty"`
 	AgentVersion   string   `json:"agent_version,omitempty"`
+	// Features is what the agent can do, sorted. Read it through AgentFeatures or Lacks.
+	Features []types.Feature `json:"features,omitempty"`
 	// Registered is when the record was created.
 	Registered time.Time `json:"registered,omitzero"`
 	// Warnings are what an operator should know: facts that could not be read,
