@@ -76,7 +76,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return fmt.Errorf("node name: %w", err)
 	}
 	var err error
-	if cfg.Root, err = filepath.Abs(cfg.Root); err != nil {
+	cfg.Root, err = filepath.Abs(cfg.Root)
+	if err != nil {
 		return fmt.Errorf("find the root: %w", err)
 	}
 	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell()}
@@ -87,15 +88,18 @@ func Run(ctx context.Context, cfg Config) error {
 	a.publishing = a.newDuty("report on the node", a.publishHeld)
 	a.noting = a.newDuty("note the node's taints", a.noteTaints)
 
-	if a.client, err = consul.New(cfg.Consul); err != nil {
+	a.client, err = consul.New(cfg.Consul)
+	if err != nil {
 		return err
 	}
 	defer a.client.Close()
-	if a.state, err = loadState(cfg.Root, cfg.Node); err != nil {
+	a.state, err = loadState(cfg.Root, cfg.Node)
+	if err != nil {
 		return err
 	}
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
-	if a.runner, err = pods.Open(cfg.Pods); err != nil {
+	a.runner, err = pods.Open(cfg.Pods)
+	if err != nil {
 		return err
 	}
 	return a.run(ctx)

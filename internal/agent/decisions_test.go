@@ -138,7 +138,8 @@ func TestTaintEvents(t *testing.T) {
 	if eventTypes(news) != "cordoned untainted" || !strings.Contains(news[0].Message, `"new disk"`) {
 		t.Errorf("got %+v", news)
 	}
-	if _, news = taintEvents(names, "t/", entries); len(news) > 0 {
+	_, news = taintEvents(names, "t/", entries)
+	if len(news) > 0 {
 		t.Errorf("told again: %+v", news)
 	}
 }

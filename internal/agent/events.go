@@ -56,7 +56,8 @@ func taintEvents(known []string, folder string, entries []kv.Entry) (names []str
 			continue
 		}
 		name := strings.TrimPrefix(entry.Key, folder)
-		if names = append(names, name); slices.Contains(known, name) {
+		names = append(names, name)
+		if slices.Contains(known, name) {
 			continue
 		}
 		event := events.Event{Type: "tainted", Message: fmt.Sprintf("taint %q was added", name)}

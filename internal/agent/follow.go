@@ -90,10 +90,12 @@ func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning st
 		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
 	}
 	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted}
-	if o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID)); err != nil {
+	o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
+	if err != nil {
 		return "", err
 	}
-	if o.cluster, err = a.readCluster(ctx); err != nil {
+	o.cluster, err = a.readCluster(ctx)
+	if err != nil {
 		return "", err
 	}
 	stop, warning := o.judge(a.client.Prefix())
@@ -123,7 +125,8 @@ func (a *agent) readCluster(ctx context.Context) (cluster.ID, error) {
 		}
 		return identity.ID, nil
 	}
-	if entry, err = a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node)); err != nil {
+	entry, err = a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node))
+	if err != nil {
 		return "", err
 	}
 	registered := decodeRecord(entry).Registered

@@ -41,7 +41,8 @@ func (m *machine) run(ctx context.Context, changed func()) {
 			changed()
 		}
 		if time.Since(factsAt) >= factsEvery {
-			if factsAt = time.Now(); m.readFacts(ctx) {
+			factsAt = time.Now()
+			if m.readFacts(ctx) {
 				changed()
 			}
 		}

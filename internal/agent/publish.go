@@ -45,7 +45,8 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 		a.labelling.request()
 	}
 	stored, record := decodeRecord(entry), a.record()
-	if record.Registered = stored.Registered; record.Registered.IsZero() {
+	record.Registered = stored.Registered
+	if record.Registered.IsZero() {
 		record.Registered = time.Now().UTC()
 		a.following.request()
 	}
@@ -103,10 +104,12 @@ func bounded(warnings []string) []string {
 func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {
 	stored := podReports{node: a.cfg.Node}
 	var err error
-	if stored.healths, _, err = a.client.Entries(ctx, keys.Healths.Folder(a.cfg.Node), consul.Wait{}); err != nil {
+	stored.healths, _, err = a.client.Entries(ctx, keys.Healths.Folder(a.cfg.Node), consul.Wait{})
+	if err != nil {
 		return err
 	}
-	if stored.realities, _, err = a.client.Entries(ctx, keys.Realities.Folder(a.cfg.Node), consul.Wait{}); err != nil {
+	stored.realities, _, err = a.client.Entries(ctx, keys.Realities.Folder(a.cfg.Node), consul.Wait{})
+	if err != nil {
 		return err
 	}
 	for groups := stored.corrections(a.runner.Pods(), time.Now()); len(groups) > 0; {

@@ -43,7 +43,8 @@ type stateFile struct {
 func loadState(root string, node types.NodeName) (*stateFile, error) {
 	s := &stateFile{path: filepath.Join(root, stateName)}
 	var err error
-	if s.saved, err = os.ReadFile(s.path); errors.Is(err, fs.ErrNotExist) {
+	s.saved, err = os.ReadFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
 		s.Format, s.Node, s.RootID = stateFormat, node, rand.Text()
 		return s, nil
 	} else if err != nil {

@@ -63,8 +63,9 @@ func (w *watch) run(ctx context.Context) {
 		digest, next, err := w.read(ctx, wait)
 		took := time.Since(began)
 		news := digest != seen
+		seen, index = digest, next
 		// Asking now and then with no news covers a key that came and went unseen.
-		if seen, index = digest, next; news || err != nil || time.Since(asked) > watchWait {
+		if news || err != nil || time.Since(asked) > watchWait {
 			asked = time.Now()
 			w.duty.request() // the duty's own reads report any fault
 		}

@@ -161,7 +161,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := m.from.Read(p)
-	if m.read += int64(n); m.read > m.limit {
+	m.read += int64(n)
+	if m.read > m.limit {
 		return 0, tooLarge(m.limit)
 	}
 	if m.progress != nil {

@@ -39,7 +39,8 @@ func Unpack(ctx context.Context, archive io.Reader, dir string, maxBytes int64) 
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			// gzip's own checksum comes after the last entry.
-			if _, err = io.Copy(io.Discard, stream); err == nil {
+			_, err = io.Copy(io.Discard, stream)
+			if err == nil {
 				return nil
 			}
 		}
@@ -122,7 +123,7 @@ func (u *unpacker) file(name string, h *tar.Header, content io.Reader) error {
 	}
 	_, err = io.Copy(f, content)
 	// An install is never fetched again, so it must be whole after a power cut.
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	return u.root.Chtimes(name, h.ModTime, h.ModTime)

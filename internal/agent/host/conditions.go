@@ -53,7 +53,8 @@ func (c Conditions) Next(t Thresholds, disk Disk, obstacle Obstacle, now time.Ti
 	for i := range next.List {
 		is := &next.List[i]
 		old := was.Condition(is.Type)
-		if is.LastTransition = old.LastTransition; old.Status != is.Status || old.LastTransition.IsZero() {
+		is.LastTransition = old.LastTransition
+		if old.Status != is.Status || old.LastTransition.IsZero() {
 			is.LastTransition = now.UTC().Truncate(time.Second)
 		}
 	}

@@ -17,7 +17,8 @@ var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?)([KMGT]?)B?$`)
 func parseSize(text string) (int64, error) {
 	if parts := sizeForm.FindStringSubmatch(strings.ToUpper(text)); parts != nil {
 		n, err := strconv.ParseFloat(parts[1], 64)
-		if n = math.Ldexp(n, 10*strings.Index(" KMGT", parts[2])); err == nil && n <= maxSize {
+		n = math.Ldexp(n, 10*strings.Index(" KMGT", parts[2]))
+		if err == nil && n <= maxSize {
 			return int64(n), nil
 		}
 	}

@@ -90,7 +90,9 @@ func (r *Reader) rewind(lines int) error {
 				if b != '\n' && !last {
 					continue
 				}
-				if last, lines = false, lines-1; lines < 0 {
+				last = false
+				lines--
+				if lines < 0 {
 					closeAll(r.files[:i])
 					r.files = r.files[i:]
 					_, err := file.Seek(from+int64(at)+1, io.SeekStart)
@@ -177,7 +179,8 @@ func restartIfTruncated(file *os.File) error {
 
 func (r *Reader) split(text []byte, emit func([]byte)) {
 	for line := range bytes.Lines(text) {
-		if r.partial = append(r.partial, line...); bytes.HasSuffix(line, []byte("\n")) || len(r.partial) >= chunkBytes {
+		r.partial = append(r.partial, line...)
+		if bytes.HasSuffix(line, []byte("\n")) || len(r.partial) >= chunkBytes {
 			r.Flush(emit)
 		}
 	}

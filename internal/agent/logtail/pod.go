@@ -54,11 +54,13 @@ func (p Pod) Read(ctx context.Context, emit func(stream string, line []byte), ca
 			err = ErrRemoved
 		}
 		for _, name := range slices.Sorted(maps.Keys(readers)) {
-			if err = errors.Join(err, readers[name].Drain(emitter(name))); !p.Follow {
+			err = errors.Join(err, readers[name].Drain(emitter(name)))
+			if !p.Follow {
 				readers[name].Flush(emitter(name))
 			}
 		}
-		if err = errors.Join(err, caughtUp()); err != nil || !p.Follow {
+		err = errors.Join(err, caughtUp())
+		if err != nil || !p.Follow {
 			return err
 		}
 		if err := pace.Sleep(ctx, followEvery); err != nil {
@@ -76,7 +78,8 @@ func (p Pod) openNew(readers map[string]*Reader) error {
 	}
 	var names []string
 	for _, file := range files {
-		if names = append(names, file.Name); readers[file.Name] != nil || p.Process != "" && p.Process != file.Name {
+		names = append(names, file.Name)
+		if readers[file.Name] != nil || p.Process != "" && p.Process != file.Name {
 			continue
 		}
 		reader, err := Open(file.Path, p.Lines)

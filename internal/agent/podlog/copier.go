@@ -118,7 +118,8 @@ func (c *copier) drain(inode uint64) {
 	if err != nil && !errors.Is(err, syscall.EAGAIN) {
 		// The file system cannot splice, or is full. Output that cannot be written
 		// is dropped, since a full pipe would stop the pod.
-		if n, err = syscall.Read(s.fd, c.buffer[:min(int(want), len(c.buffer))]); n > 0 && f != nil {
+		n, err = syscall.Read(s.fd, c.buffer[:min(int(want), len(c.buffer))])
+		if n > 0 && f != nil {
 			_, _ = f.Write(c.buffer[:n])
 		}
 	}

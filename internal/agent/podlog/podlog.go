@@ -112,7 +112,8 @@ func (s *Stream) tailOf(path string, n int64) (tail string, reachedMark bool) {
 		return "", false
 	}
 	from := max(0, info.Size()-n)
-	if reachedMark = s.mark != nil && os.SameFile(info, s.mark) && s.mark.Size() <= info.Size(); reachedMark {
+	reachedMark = s.mark != nil && os.SameFile(info, s.mark) && s.mark.Size() <= info.Size()
+	if reachedMark {
 		from = max(from, s.mark.Size())
 	}
 	text, _ := io.ReadAll(io.NewSectionReader(f, from, n)) // Part of a tail will do.

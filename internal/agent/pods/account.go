@@ -57,7 +57,8 @@ func chooseAccount(m *manifest.Manifest, self account, fallback string, find fun
 func findAccount(name string) (account, error) {
 	u, err := user.Lookup(name)
 	if _, unknown := errors.AsType[user.UnknownUserError](err); unknown {
-		if _, err = strconv.ParseUint(name, 10, 31); err == nil {
+		_, err = strconv.ParseUint(name, 10, 31)
+		if err == nil {
 			u, err = user.LookupId(name)
 		}
 		if err != nil {

@@ -45,7 +45,8 @@ func (p *pod) keepChecking(ctx context.Context, r *release) {
 	for pause := time.Duration(0); pace.Sleep(ctx, pause) == nil; {
 		var before time.Time
 		var up bool
-		if p.locked(func() { before, up = r.upSince() }); !up {
+		p.locked(func() { before, up = r.upSince() })
+		if !up {
 			pause = recheckAfter
 			continue
 		}
@@ -53,7 +54,8 @@ func (p *pod) keepChecking(ctx context.Context, r *release) {
 		if ctx.Err() != nil {
 			return
 		}
-		if failures++; result.Status == nodeinfo.Passing {
+		failures++
+		if result.Status == nodeinfo.Passing {
 			failures = 0
 		}
 		p.locked(func() {
@@ -64,7 +66,8 @@ func (p *pod) keepChecking(ctx context.Context, r *release) {
 					p.dirty.Ring()
 				}
 			}
-			if pause = checkEvery; r.Check.Status != result.Status {
+			pause = checkEvery
+			if r.Check.Status != result.Status {
 				pause = recheckAfter
 			}
 		})
@@ -96,7 +99,8 @@ func (p *pod) check(ctx context.Context, r *release) verdict {
 	}
 	if err == nil && len(status.Command) > 0 {
 		var exit proc.Exit
-		if exit, err = proc.Run(ctx, p.command(r, nil, status.Command), &output); err == nil && !exit.Success() {
+		exit, err = proc.Run(ctx, p.command(r, nil, status.Command), &output)
+		if err == nil && !exit.Success() {
 			err = fmt.Errorf("its command %s", exit)
 		}
 	}
@@ -142,7 +146,8 @@ func checkHTTP(ctx context.Context, status manifest.Status, node string) error {
 			return fmt.Errorf("port %s: %s", port, httpCause(err))
 		}
 		_ = response.Body.Close() // Only the status counts.
-		if code = response.StatusCode; code != http.StatusMethodNotAllowed && code != http.StatusNotImplemented {
+		code = response.StatusCode
+		if code != http.StatusMethodNotAllowed && code != http.StatusNotImplemented {
 			break
 		}
 	}

@@ -61,7 +61,8 @@ func secrets(m *manifest.Manifest) []string {
 	var all []string
 	add := func(value string) {
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= minSecret {
+			line = strings.TrimSpace(line)
+			if len(line) >= minSecret {
 				all = append(all, line)
 			}
 		}

@@ -83,10 +83,11 @@ func (p *pod) save() error {
 	if err != nil || !listed || bytes.Equal(text, p.saved) {
 		return err
 	}
-	if err = atomicfile.Write(p.runner.root.record(p.id), text); err == nil {
-		p.saved = text
+	if err := atomicfile.Write(p.runner.root.record(p.id), text); err != nil {
+		return err
 	}
-	return err
+	p.saved = text
+	return nil
 }
 
 // keepSaved stores what Ensure and Remove change, even while run is busy.
@@ -118,7 +119,8 @@ func (p *pod) run(ctx context.Context) {
 		goal, abandon := context.WithCancel(ctx)
 		var wanted *manifest.Manifest
 		p.locked(func() {
-			if p.abandon = abandon; !p.rec.Removing {
+			p.abandon = abandon
+			if !p.rec.Removing {
 				wanted = p.rec.Wanted.Manifest
 			}
 		})
@@ -202,7 +204,8 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 	}
 	var removing bool
 	p.update(func() {
-		if removing = p.rec.Removing; !removing {
+		removing = p.rec.Removing
+		if !removing {
 			p.rec.Current = next
 		}
 	})
@@ -301,7 +304,8 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 		return false, err
 	}
 	r.mu.Lock()
-	if gone = p.rec.Removing; gone {
+	gone = p.rec.Removing
+	if gone {
 		delete(r.pods, p.id)
 	}
 	r.mu.Unlock()

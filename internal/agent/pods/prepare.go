@@ -60,7 +60,7 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 func (p *pod) checkProgram(r *release, pr *process) error {
 	path, err := p.processCommand(r, pr).Program()
 	if err == nil && filepath.IsAbs(path) {
-		if _, err = exec.LookPath(path); err != nil {
+		if _, err := exec.LookPath(path); err != nil {
 			return fmt.Errorf("cannot run %.200q: %w", path, errors.Unwrap(err))
 		}
 	}

@@ -157,8 +157,9 @@ func (s stored) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(s.Tex
 
 func (s *stored) UnmarshalJSON(data []byte) (err error) {
 	var text []byte
-	if err = json.Unmarshal(data, &text); err == nil {
-		s.Manifest, err = manifest.Parse(text)
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
 	}
+	s.Manifest, err = manifest.Parse(text)
 	return err
 }

@@ -106,7 +106,8 @@ func TestCrashLoopNeverPasses(t *testing.T) {
 	n.await("two restarts", func(s Status) bool { return s.Restarts >= 2 })
 	crashed := false
 	for _, s := range n.history() {
-		if crashed = crashed || s.Health == nodeinfo.Critical; crashed && (s.Health != nodeinfo.Critical || s.Message != "main exited with status 3; last output: password: ***") {
+		crashed = crashed || s.Health == nodeinfo.Critical
+		if crashed && (s.Health != nodeinfo.Critical || s.Message != "main exited with status 3; last output: password: ***") {
 			t.Errorf("after a crash: %+v", s)
 		}
 	}

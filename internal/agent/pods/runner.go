@@ -113,7 +113,8 @@ func Open(cfg Config) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{cfg: cfg, root: root, pods: map[types.PodID]*pod{}}
-	if r.unlock, err = root.lock(); err != nil {
+	r.unlock, err = root.lock()
+	if err != nil {
 		return nil, err
 	}
 	if err := r.load(); err != nil {
@@ -131,10 +132,12 @@ func (r *Runner) load() error {
 	if err != nil {
 		return err
 	}
-	if r.logs, err = podlog.NewKeeper(r.root.logs(), r.cfg.LogBytes); err != nil {
+	r.logs, err = podlog.NewKeeper(r.root.logs(), r.cfg.LogBytes)
+	if err != nil {
 		return err
 	}
-	if r.cgroups, err = openCgroups(r.cfg.Cgroup); err != nil {
+	r.cgroups, err = openCgroups(r.cfg.Cgroup)
+	if err != nil {
 		r.whyNoLimits = err.Error()
 	}
 	for _, rec := range records {
@@ -151,7 +154,8 @@ func openCgroups(base string) (*cgroup.Tree, error) {
 		if err != nil {
 			return nil, err
 		}
-		if base, err = cgroup.Find("/sys/fs/cgroup", string(membership)); err != nil {
+		base, err = cgroup.Find("/sys/fs/cgroup", string(membership))
+		if err != nil {
 			return nil, err
 		}
 	}
