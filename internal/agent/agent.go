@@ -55,7 +55,7 @@ type agent struct {
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
-	noting                                    *duty
+	reportingTaints                           *duty
 	watches                                   []*watch
 
 	// The rest belongs to the goroutine that does the duties.
@@ -85,8 +85,8 @@ func Run(ctx context.Context, cfg Config) error {
 	a.locking = a.newDuty("hold the node's lock", a.holdLock)
 	a.labelling = a.newDuty("add the node's labels", a.addLabels)
 	a.following = a.newDuty("follow the node's intents", a.followIntents)
-	a.publishing = a.newDuty("report on the node", a.publishHeld)
-	a.noting = a.newDuty("note the node's taints", a.noteTaints)
+	a.publishing = a.newDuty("report on the node", a.publishWithLock)
+	a.reportingTaints = a.newDuty("note the node's taints", a.reportTaints)
 
 	a.client, err = consul.New(cfg.Consul)
 	if err != nil {

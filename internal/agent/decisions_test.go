@@ -112,7 +112,7 @@ func eventTypes(all []events.Event) string {
 	return strings.Join(names, " ")
 }
 
-func TestRecordEvents(t *testing.T) {
+func TestChangeEvents(t *testing.T) {
 	record := func(boot string, ready, full bool) nodeinfo.Node {
 		return nodeinfo.Node{BootID: boot, Conditions: []nodeinfo.Condition{{Type: nodeinfo.Ready, Status: ready}, {Type: nodeinfo.OutOfDisk, Status: full}}}
 	}
@@ -126,7 +126,7 @@ func TestRecordEvents(t *testing.T) {
 		{record("1", true, false), record("", false, false), "not_ready"},
 		{record("1", false, false), record("1", true, false), "ready"},
 	} {
-		if got := eventTypes(recordEvents(c.was, c.is)); got != c.want {
+		if got := eventTypes(changeEvents(c.was, c.is)); got != c.want {
 			t.Errorf("%+v to %+v: got %q, want %q", c.was, c.is, got, c.want)
 		}
 	}

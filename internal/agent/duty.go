@@ -3,11 +3,8 @@ package agent
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sirupsen/logrus"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -42,7 +39,7 @@ func (d *duty) failing() bool { return !d.notBefore.IsZero() }
 // work does the duties as they fall due. The rest wait while the lock is in
 // doubt, so a Consul that is failing gets one request a retry.
 func (a *agent) work(ctx context.Context) error {
-	duties := []*duty{a.locking, a.labelling, a.following, a.publishing, a.noting}
+	duties := []*duty{a.locking, a.labelling, a.following, a.publishing, a.reportingTaints}
 	for ctx.Err() == nil {
 		idle := time.Hour
 		for _, d := range duties {
@@ -86,46 +83,4 @@ func (a *agent) attempt(ctx context.Context, d *duty) error {
 	d.notBefore = time.Time{}
 	d.retry.Reset()
 	return nil
-}
-
-type faultKind int
-
-const (
-	noFault faultKind = iota
-	permissionFault
-	otherFault
-)
-
-// faults logs a fault when it starts and when it ends, not at every retry.
-type faults struct {
-	log  logrus.FieldLogger
-	mu   sync.Mutex
-	last map[string]faultKind
-}
-
-func (f *faults) note(task string, err error) {
-	kind := otherFault
-	switch {
-	case err == nil:
-		kind = noFault
-	case consul.IsConflict(err):
-		f.log.WithError(err).Debugf("lost a race to %s; trying again", task)
-		return
-	case errors.Is(err, consul.ErrDenied):
-		kind = permissionFault
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.last[task] == kind {
-		return
-	}
-	f.last[task] = kind
-	switch kind {
-	case noFault:
-		f.log.Infof("can %s again", task)
-	case permissionFault:
-		f.log.WithError(err).WithField("fault", "permission").Errorf("permission fault: cannot %s; the pods stay as they are", task)
-	case otherFault:
-		f.log.WithError(err).Warnf("cannot %s; the pods stay as they are", task)
-	}
 }

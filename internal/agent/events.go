@@ -24,9 +24,9 @@ func conditionEvent(c nodeinfo.Condition) events.Event {
 	return events.Event{Type: conditionEvents[c.Type][c.Status], Message: c.Message}
 }
 
-// recordEvents tells how a node's record differs from the stored one. They
+// changeEvents tells how a node's record differs from the stored one. They
 // commit with the record, so that a retry or a restart repeats none.
-func recordEvents(stored, record nodeinfo.Node) []events.Event {
+func changeEvents(stored, record nodeinfo.Node) []events.Event {
 	var all []events.Event
 	if stored.BootID != record.BootID && stored.BootID != "" && record.BootID != "" {
 		all = append(all, events.Event{Type: "rebooted", Message: "the machine has rebooted; its boot id is now " + record.BootID})
@@ -81,17 +81,17 @@ func taintEvents(known []string, folder string, entries []kv.Entry) (names []str
 	return names, all
 }
 
-func (a *agent) noteTaints(ctx context.Context) error {
+func (a *agent) reportTaints(ctx context.Context) error {
 	folder := keys.Taints.Folder(a.cfg.Node)
 	entries, err := a.list(ctx, folder)
 	if err != nil {
 		return err
 	}
-	names, news := taintEvents(a.state.Taints, folder, entries)
-	if len(news) == 0 {
+	names, added := taintEvents(a.state.Taints, folder, entries)
+	if len(added) == 0 {
 		return nil
 	}
-	if err := a.commit(ctx, []kv.Op{a.fence()}, news...); err != nil {
+	if err := a.commit(ctx, []kv.Op{a.fence()}, added...); err != nil {
 		return err
 	}
 	a.state.Taints = names
@@ -99,22 +99,22 @@ func (a *agent) noteTaints(ctx context.Context) error {
 	return nil
 }
 
-// commit runs a transaction that also adds news to the node's events.
-func (a *agent) commit(ctx context.Context, ops []kv.Op, news ...events.Event) error {
-	if len(news) > 0 {
+// commit runs a transaction that also adds to the node's events.
+func (a *agent) commit(ctx context.Context, ops []kv.Op, added ...events.Event) error {
+	if len(added) > 0 {
 		history, err := a.client.Get(ctx, keys.NodeEvents(a.cfg.Node))
 		if err != nil {
 			return err
 		}
-		for i := range news {
-			news[i].Time = time.Now()
+		for i := range added {
+			added[i].Time = time.Now()
 		}
-		ops = append(ops, kv.Replace(history, events.Append(history.Value, news...)))
+		ops = append(ops, kv.Replace(history, events.Append(history.Value, added...)))
 	}
 	if _, err := a.client.Txn(ctx, ops...); err != nil {
 		return err
 	}
-	for _, event := range news {
+	for _, event := range added {
 		a.log.WithField("event", event.Type).Info(event.Message)
 	}
 	return nil

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
-	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
-	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -22,11 +19,11 @@ import (
 func (a *agent) followIntents(ctx context.Context) error {
 	err := a.follow(ctx)
 	if unreadable, ok := errors.AsType[clusterError](err); ok {
-		a.machine.obstruct(host.Obstacle{Reason: "UnreadableCluster", Message: unreadable.Error()})
+		a.machine.setObstacle(host.Obstacle{Reason: "UnreadableCluster", Message: unreadable.Error()})
 	} else if errors.Is(err, consul.ErrDenied) {
-		a.machine.obstruct(host.Obstacle{Reason: "PermissionDenied", Message: "permission fault: " + err.Error()})
+		a.machine.setObstacle(host.Obstacle{Reason: "PermissionDenied", Message: "permission fault: " + err.Error()})
 	} else if err == nil {
-		a.machine.obstruct(host.Obstacle{})
+		a.machine.setObstacle(host.Obstacle{})
 	}
 	return err
 }
@@ -78,65 +75,6 @@ func (a *agent) follow(ctx context.Context) error {
 	return nil
 }
 
-// stopIfUnwanted believes single keys only: a list can be short for lack of
-// permission. The cluster's id comes last, so that it shows whether the other
-// two were absent because Consul had been emptied.
-func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning string, err error) {
-	intent, err := a.client.Get(ctx, keys.Intents.Pod(a.cfg.Node, pod.ID))
-	if err != nil {
-		return "", err
-	}
-	if intent.Exists() {
-		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
-	}
-	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted}
-	o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
-	if err != nil {
-		return "", err
-	}
-	o.cluster, err = a.readCluster(ctx)
-	if err != nil {
-		return "", err
-	}
-	stop, warning := o.judge(a.client.Prefix())
-	if log := a.log.WithField("pod", pod.ID); stop {
-		log.Info("the pod's intent and owner label are gone; stopping it")
-		a.runner.Remove(pod.ID)
-	} else if warning == "" {
-		log.Info("the pod's intent is gone, but it still has an owner label; it runs on")
-	}
-	return warning, nil
-}
-
-// clusterError is a dsfarm/cluster that this version cannot read.
-type clusterError struct{ error }
-
-// readCluster returns the store's id. Until a farm gives it one, the time of
-// the node's registration stands in: that too is lost when the store is emptied.
-func (a *agent) readCluster(ctx context.Context) (cluster.ID, error) {
-	entry, err := a.client.Get(ctx, keys.Cluster)
-	if err != nil {
-		return "", err
-	}
-	if entry.Exists() {
-		identity, err := cluster.Parse(entry.Value)
-		if err != nil {
-			return "", clusterError{err}
-		}
-		return identity.ID, nil
-	}
-	entry, err = a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node))
-	if err != nil {
-		return "", err
-	}
-	registered := decodeRecord(entry).Registered
-	if registered.IsZero() {
-		a.publishing.request()
-		return "", errors.New("the node is not registered")
-	}
-	return cluster.ID(fmt.Sprint("unnamed-", registered.UnixNano())), nil
-}
-
 var uuidForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 // podOf returns the pod that a key in one of the node's folders is about. P2's
@@ -152,18 +90,4 @@ func parseIntent(id types.PodID, entry kv.Entry) (*manifest.Manifest, error) {
 		return nil, fmt.Errorf("the manifest's id is %s; make it agree with the key", m.ID)
 	}
 	return m, err
-}
-
-// warn replaces some of the record's warnings, and logs those that are new.
-func (a *agent) warn(current *[]string, warnings []string) {
-	if slices.Equal(*current, warnings) {
-		return
-	}
-	for _, warning := range warnings {
-		if !slices.Contains(*current, warning) {
-			a.log.Warn(warning)
-		}
-	}
-	*current = warnings
-	a.publishing.request()
 }

@@ -15,8 +15,8 @@ import (
 
 var errNameTaken = errors.New("already has a live agent")
 
-// holder is the value of dsfarm/alive/<node>.
-type holder struct {
+// lockHolder is the value of dsfarm/alive/<node>.
+type lockHolder struct {
 	Host   string `json:"host"`
 	Root   string `json:"root"`
 	RootID string `json:"root_id"`
@@ -38,7 +38,7 @@ func (a *agent) holdLock(ctx context.Context) error {
 		return nil
 	}
 	// The root's id also covers a session that a snapshot restore brought back.
-	var other holder
+	var other lockHolder
 	_ = json.Unmarshal(lock.Value, &other) // a value that makes no sense is not ours
 	if lock.Session != a.state.Session && other.RootID != a.state.RootID {
 		return fmt.Errorf("node %s %w, on host %q with root %q; stop that one or choose another --node (a dead agent's lock ends within %s)",
@@ -47,7 +47,7 @@ func (a *agent) holdLock(ctx context.Context) error {
 	if err := a.client.RenewSession(ctx, lock.Session); err != nil {
 		return err
 	}
-	a.keep(ctx, lock.Session)
+	a.useSession(ctx, lock.Session)
 	a.log.Info("took over this root's session")
 	a.following.request()
 	a.publishing.request()
@@ -64,7 +64,7 @@ func (a *agent) register(ctx context.Context, lock kv.Entry) error {
 		return err
 	}
 	hostname, _ := os.Hostname() // only for the message that refuses another agent
-	value := status.Encode(holder{Host: hostname, Root: a.cfg.Root, RootID: a.state.RootID})
+	value := status.Encode(lockHolder{Host: hostname, Root: a.cfg.Root, RootID: a.state.RootID})
 	take := kv.Op{Verb: kv.Lock, Key: lock.Key, Value: value, Session: a.state.Session}
 	_, conditions := a.machine.current()
 	if err := a.commit(ctx, []kv.Op{take}, joinEvent(conditions)); err != nil {
@@ -72,7 +72,7 @@ func (a *agent) register(ctx context.Context, lock kv.Entry) error {
 	}
 	a.following.request()
 	a.publishing.request()
-	a.noting.request()
+	a.reportingTaints.request()
 	return nil
 }
 
@@ -87,12 +87,12 @@ func (a *agent) ensureSession(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.keep(ctx, session)
+	a.useSession(ctx, session)
 	return nil
 }
 
-// keep makes session the agent's, and renews it in the background.
-func (a *agent) keep(ctx context.Context, session kv.Session) {
+// useSession makes session the agent's, and renews it in the background.
+func (a *agent) useSession(ctx context.Context, session kv.Session) {
 	if a.stopRenewing != nil {
 		a.stopRenewing()
 	}

@@ -71,8 +71,8 @@ func (m *machine) readDisk(ctx context.Context) (changed bool) {
 	return !slices.Equal(was, m.conditions.List)
 }
 
-// obstruct says what keeps the node from being ready, from the next look on.
-func (m *machine) obstruct(obstacle host.Obstacle) {
+// setObstacle says what keeps the node from being ready, from the next look on.
+func (m *machine) setObstacle(obstacle host.Obstacle) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.obstacle = obstacle

@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -17,13 +15,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
-// Every farm keeps every node's record, so its free text is bounded.
-const (
-	maxWarnings     = 20
-	maxWarningBytes = 500
-)
-
-func (a *agent) publishHeld(ctx context.Context) error { return a.publish(ctx, a.fence()) }
+func (a *agent) publishWithLock(ctx context.Context) error { return a.publish(ctx, a.fence()) }
 
 // publish makes the node's reports in Consul true, and writes only what is not.
 // Each transaction carries the check that fence is.
@@ -44,7 +36,7 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	if !entry.Exists() {
 		a.labelling.request()
 	}
-	stored, record := decodeRecord(entry), a.record()
+	stored, record := decodeRecord(entry), a.currentRecord()
 	record.Registered = stored.Registered
 	if record.Registered.IsZero() {
 		record.Registered = time.Now().UTC()
@@ -56,7 +48,7 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	if bytes.Equal(value, entry.Value) {
 		return nil
 	}
-	return a.commit(ctx, []kv.Op{fence, kv.Put(entry.Key, entry.ModifyIndex, value)}, recordEvents(stored, record)...)
+	return a.commit(ctx, []kv.Op{fence, kv.Put(entry.Key, entry.ModifyIndex, value)}, changeEvents(stored, record)...)
 }
 
 // decodeRecord reads a record that is absent, or is not one, as empty.
@@ -68,7 +60,7 @@ func decodeRecord(entry kv.Entry) nodeinfo.Node {
 	return record
 }
 
-func (a *agent) record() nodeinfo.Node {
+func (a *agent) currentRecord() nodeinfo.Node {
 	facts, conditions := a.machine.current()
 	enforced, why := a.runner.LimitsEnforced()
 	var limits []string
@@ -85,20 +77,8 @@ func (a *agent) record() nodeinfo.Node {
 		Kernel:         facts.Kernel,
 		OS:             facts.OS,
 		AgentVersion:   a.cfg.Version,
-		Warnings:       bounded(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings)),
+		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings)),
 	}
-}
-
-func bounded(warnings []string) []string {
-	if more := len(warnings) - maxWarnings; more > 0 {
-		warnings = append(warnings[:maxWarnings], fmt.Sprintf("%d more warnings are in the agent's log", more))
-	}
-	for i, warning := range warnings {
-		if len(warning) > maxWarningBytes {
-			warnings[i] = strings.ToValidUTF8(warning[:maxWarningBytes], "") + "..."
-		}
-	}
-	return warnings
 }
 
 func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {

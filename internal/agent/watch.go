@@ -41,7 +41,7 @@ func (a *agent) newWatches() []*watch {
 		{key: keys.Intents.Folder(node), duty: a.following, maxRest: 2 * time.Second},
 		{key: keys.PodLabels.Folder(node), duty: a.following, maxRest: 5 * time.Second},
 		{key: keys.Cluster, duty: a.following, maxRest: 5 * time.Second},
-		{key: keys.Taints.Folder(node), duty: a.noting, maxRest: 5 * time.Second},
+		{key: keys.Taints.Folder(node), duty: a.reportingTaints, maxRest: 5 * time.Second},
 		{key: keys.Alives.Node(node), duty: a.locking, maxRest: 2 * time.Second},
 	}
 	for _, w := range watches {

@@ -162,12 +162,12 @@ func TestStrangerWithThePidIsLeftAlone(t *testing.T) {
 			stranger := n.run(shell(idle)).PIDs[0]
 			t.Cleanup(func() { _ = syscall.Kill(stranger, syscall.SIGKILL) })
 			n.stop()
-			rec, err := n.root.readRecord(n.root.record(testPod))
+			state, err := n.root.readState(n.root.stateFile(testPod))
 			must(t, err)
-			change(rec.Current.Processes[0])
-			text, err := json.Marshal(rec)
+			change(state.Current.Processes[0])
+			text, err := json.Marshal(state)
 			must(t, err)
-			must(t, os.WriteFile(n.root.record(testPod), text, 0o600))
+			must(t, os.WriteFile(n.root.stateFile(testPod), text, 0o600))
 
 			n.start()
 			n.await("a new process", func(s Status) bool { return len(s.PIDs) == 1 && s.PIDs[0] != stranger })
@@ -205,7 +205,7 @@ func TestOpenRefuses(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
 		{"format", "2\n", "has state format 2 and this version reads format 1"},
 		{"state/a.json", "{", "a.json"},
-		{"state/a.json", "{}", "not the record of that pod"},
+		{"state/a.json", "{}", "not the state of that pod"},
 	} {
 		root := t.TempDir()
 		must(t, os.Mkdir(filepath.Join(root, "state"), 0o700))

@@ -77,15 +77,15 @@ func TestFailingCommandCheckIsSteady(t *testing.T) {
 }
 
 func TestVerdict(t *testing.T) {
-	pass, fail := verdict{Status: nodeinfo.Passing}, verdict{Status: nodeinfo.Critical, Cause: "a"}
+	pass, fail := checkResult{Status: nodeinfo.Passing}, checkResult{Status: nodeinfo.Critical, Cause: "a"}
 	for _, c := range []struct {
 		name               string
-		from, result, want verdict
+		from, result, want checkResult
 		failures           int
 		young              bool
 	}{
-		{"still starting", verdict{}, fail, verdict{}, 9, true},
-		{"never came up", verdict{}, fail, fail, 1, false},
+		{"still starting", checkResult{}, fail, checkResult{}, 9, true},
+		{"never came up", checkResult{}, fail, fail, 1, false},
 		{"one miss", pass, fail, pass, 1, false},
 		{"two misses", pass, fail, fail, 2, true},
 		{"recovery", fail, pass, pass, 0, false},

@@ -45,15 +45,15 @@ func (s streak) probation() time.Duration {
 
 func hasCheck(m *manifest.Manifest) bool { return m.Status.Port != 0 || len(m.Status.Command) > 0 }
 
-func (rec *record) status() Status {
+func (state *podState) status() Status {
 	s := Status{
-		ID: rec.Wanted.ID, Cluster: rec.Cluster, Wanted: rec.Wanted.Revision, Removing: rec.Removing,
-		Health: nodeinfo.Unknown, HealthRevision: rec.Wanted.Revision, Message: "installing",
+		ID: state.Wanted.ID, Cluster: state.Cluster, Wanted: state.Wanted.Revision, Removing: state.Removing,
+		Health: nodeinfo.Unknown, HealthRevision: state.Wanted.Revision, Message: "installing",
 	}
-	if rec.Installed.Manifest != nil {
-		s.Installed = rec.Installed.Text
+	if state.Installed.Manifest != nil {
+		s.Installed = state.Installed.Text
 	}
-	if r := rec.Current; r != nil {
+	if r := state.Current; r != nil {
 		s.HealthRevision, s.Restarts = r.Manifest.Revision, r.Restarts
 		s.Health, s.Message = r.health()
 		for _, p := range r.Processes {
@@ -63,16 +63,16 @@ func (rec *record) status() Status {
 		}
 	}
 	switch {
-	case rec.Failure != "":
-		s.Health, s.HealthRevision, s.Message = nodeinfo.Critical, rec.Wanted.Revision, rec.Failure
-	case rec.Removing:
+	case state.Failure != "":
+		s.Health, s.HealthRevision, s.Message = nodeinfo.Critical, state.Wanted.Revision, state.Failure
+	case state.Removing:
 		s.Health, s.Message = nodeinfo.Unknown, "stopping"
 	}
 	return s
 }
 
 func (r *release) health() (nodeinfo.HealthStatus, string) {
-	if r.halting() {
+	if r.shuttingDown() {
 		return nodeinfo.Unknown, "stopping"
 	}
 	starting, note := r.Phase != running, ""

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
@@ -70,38 +69,6 @@ func removeTree(path string) error {
 		return nil
 	})
 	return os.RemoveAll(path)
-}
-
-type configFile struct {
-	variable, path string
-	content        []byte
-}
-
-func (h home) configFiles(m *manifest.Manifest) []configFile {
-	stem := h.path("config", fmt.Sprintf("%s_%s", m.ID, m.Revision))
-	var platform []byte
-	for _, l := range m.Launchables {
-		platform = fmt.Appendf(platform, "%q:\n  cgroup: %s\n", l.ID, cgroupYAML(l.Cgroup))
-	}
-	files := []configFile{{"CONFIG_PATH", stem + ".yaml", m.Config}, {"PLATFORM_CONFIG_PATH", stem + ".platform.yaml", platform}}
-	if m.Limits != (manifest.Cgroup{}) {
-		limits := fmt.Appendf(nil, "%q:\n  cgroup: %s\n", m.ID, cgroupYAML(m.Limits))
-		files = append(files, configFile{"RESOURCE_LIMIT_PATH", stem + ".limits.yaml", limits})
-	}
-	return files
-}
-
-func cgroupYAML(c manifest.Cgroup) string {
-	return fmt.Sprintf("{cpus: %s, memory: %d}", strconv.FormatFloat(float64(c.MilliCPUs)/1000, 'f', -1, 64), c.MemoryBytes)
-}
-
-func (h home) writeConfig(r *release) error {
-	for _, f := range h.configFiles(r.Manifest.Manifest) {
-		if err := atomicfile.WriteAs(f.path, f.content, r.User.UID, r.User.GID); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // activate hands the home to a release's user, and points the links at its installs.

@@ -40,7 +40,7 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := ownDir(p.home.path("config"), 0o755); err != nil {
 		return nil, err
 	}
-	r := &release{Manifest: stored{m}, User: user, Installs: map[string]string{}, Phase: activating}
+	r := &release{Manifest: storedManifest{m}, User: user, Installs: map[string]string{}, Phase: activating}
 	for i := range m.Launchables {
 		if err := p.prepareLaunchable(ctx, r, &m.Launchables[i]); err != nil {
 			return nil, fmt.Errorf("launchable %s: %w", m.Launchables[i].ID, err)
@@ -86,14 +86,6 @@ func (p *pod) prepareLaunchable(ctx context.Context, r *release, l *manifest.Lau
 		r.add(&process{Name: l.ID + "__" + filepath.Base(path), Launchable: l.ID, EntryPoint: path})
 	}
 	return err
-}
-
-// add numbers the process's name if another has it.
-func (r *release) add(p *process) {
-	for n, name := 2, p.Name; slices.ContainsFunc(r.Processes, func(other *process) bool { return other.Name == p.Name }); n++ {
-		p.Name = fmt.Sprintf("%s+%d", name, n)
-	}
-	r.Processes = append(r.Processes, p)
 }
 
 // install fetches an artifact, unless it is there. An install appears whole or

@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,17 +28,17 @@ const lockWait = 300 * time.Millisecond
 // ErrRootBusy marks a root whose agent is running.
 var ErrRootBusy = errors.New("another agent is using this root")
 
-// layout is the absolute path of a root, with no link in it.
-type layout string
+// rootDir is the absolute path of a root, with no link in it.
+type rootDir string
 
-func (l layout) path(names ...string) string {
-	return filepath.Join(string(l), filepath.Join(names...))
+func (root rootDir) path(names ...string) string {
+	return filepath.Join(string(root), filepath.Join(names...))
 }
-func (l layout) home(id types.PodID) string   { return l.path("pods", string(id)) }
-func (l layout) record(id types.PodID) string { return l.path("state", string(id)+".json") }
-func (l layout) logs() podlog.Dir             { return podlog.Dir(l) }
+func (root rootDir) home(id types.PodID) string      { return root.path("pods", string(id)) }
+func (root rootDir) stateFile(id types.PodID) string { return root.path("state", string(id)+".json") }
+func (root rootDir) logs() podlog.Dir                { return podlog.Dir(root) }
 
-func findRoot(path string) (layout, error) {
+func findRoot(path string) (rootDir, error) {
 	if path == "" {
 		return "", errors.New("no root is given; name the folder for the agent's state")
 	}
@@ -47,10 +46,10 @@ func findRoot(path string) (layout, error) {
 	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
-	return layout(path), err
+	return rootDir(path), err
 }
 
-func makeRoot(path string) (layout, error) {
+func makeRoot(path string) (rootDir, error) {
 	if path != "" {
 		if err := os.MkdirAll(path, 0o755); err != nil {
 			return "", err
@@ -59,14 +58,14 @@ func makeRoot(path string) (layout, error) {
 	return findRoot(path)
 }
 
-func (l layout) lock() (unlock func(), err error) {
+func (root rootDir) lock() (unlock func(), err error) {
 	// Whoever can write to the root could have a root agent run anything.
-	if info, err := os.Stat(string(l)); err != nil {
+	if info, err := os.Stat(string(root)); err != nil {
 		return nil, err
 	} else if info.Mode()&0o002 != 0 {
-		return nil, fmt.Errorf("anyone can write to %s; give the agent a folder of its own", l)
+		return nil, fmt.Errorf("anyone can write to %s; give the agent a folder of its own", root)
 	}
-	f, err := os.OpenFile(l.path("lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
+	f, err := os.OpenFile(root.path("lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -78,70 +77,34 @@ func (l layout) lock() (unlock func(), err error) {
 		case !errors.Is(err, syscall.EWOULDBLOCK):
 			return nil, errors.Join(fmt.Errorf("lock %s: %w", f.Name(), err), f.Close())
 		case time.Now().After(end):
-			return nil, errors.Join(fmt.Errorf("%s: %w; stop it, or choose another folder", l, ErrRootBusy), f.Close())
+			return nil, errors.Join(fmt.Errorf("%s: %w; stop it, or choose another folder", root, ErrRootBusy), f.Close())
 		}
 	}
 }
 
 // checkFormat returns fs.ErrNotExist for a root that no agent has used.
-func (l layout) checkFormat() error {
-	path := l.path("format")
+func (root rootDir) checkFormat() error {
+	path := root.path("format")
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	switch found, _ := strconv.Atoi(strings.TrimSpace(string(text))); {
 	case found > format:
-		return fmt.Errorf("%s has state format %d and this version reads format %d: %w", l, found, format, cluster.ErrNewerFormat)
+		return fmt.Errorf("%s has state format %d and this version reads format %d: %w", root, found, format, cluster.ErrNewerFormat)
 	case found < 1:
 		return fmt.Errorf("%s does not hold a format number; put the old one back, or choose another folder", path)
 	}
 	return nil
 }
 
-func (l layout) prepare() error {
-	err := l.checkFormat()
+func (root rootDir) setUp() error {
+	err := root.checkFormat()
 	if errors.Is(err, fs.ErrNotExist) {
-		err = atomicfile.Write(l.path("format"), fmt.Appendln(nil, format))
+		err = atomicfile.Write(root.path("format"), fmt.Appendln(nil, format))
 	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(ownDir(l.path("state"), 0o700), ownDir(l.path("pods"), 0o755), ownDir(l.path("logs"), 0o750))
-}
-
-// records returns all that can be read, even with an error.
-func (l layout) records() ([]*record, error) {
-	entries, err := os.ReadDir(l.path("state"))
-	var all []*record
-	for _, entry := range entries {
-		path := l.path("state", entry.Name())
-		if interrupted, _ := filepath.Match(atomicfile.TempPattern, entry.Name()); interrupted {
-			err = errors.Join(err, os.Remove(path))
-		} else if filepath.Ext(path) == ".json" {
-			rec, readErr := l.readRecord(path)
-			if readErr != nil {
-				// To go on without it could start the pod a second time.
-				err = errors.Join(err, fmt.Errorf("cannot read %s: %w; stop that pod's processes, then delete the file", path, readErr))
-				continue
-			}
-			all = append(all, rec)
-		}
-	}
-	return all, err
-}
-
-func (l layout) readRecord(path string) (*record, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	rec := new(record)
-	if err := json.Unmarshal(text, rec); err != nil {
-		return nil, err
-	}
-	if rec.Wanted.Manifest == nil || l.record(rec.Wanted.ID) != path || !rec.Current.coherent() {
-		return nil, errors.New("it is not the record of that pod")
-	}
-	return rec, nil
+	return errors.Join(ownDir(root.path("state"), 0o700), ownDir(root.path("pods"), 0o755), ownDir(root.path("logs"), 0o750))
 }

@@ -38,7 +38,7 @@ func TestRunUpdateRemove(t *testing.T) {
 	}
 
 	n.remove()
-	for _, path := range []string{n.home(), files[0].Path, n.root.record(testPod)} {
+	for _, path := range []string{n.home(), files[0].Path, n.root.stateFile(testPod)} {
 		if _, err := os.Stat(path); !os.IsNotExist(err) {
 			t.Errorf("%s is left: %v", path, err)
 		}

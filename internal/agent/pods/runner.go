@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -76,7 +75,7 @@ type Status struct {
 // Runner runs the pods of one root. It is safe for concurrent use.
 type Runner struct {
 	cfg         Config
-	root        layout
+	root        rootDir
 	unlock      func()
 	logs        *podlog.Keeper
 	cgroups     *cgroup.Tree
@@ -125,10 +124,10 @@ func Open(cfg Config) (*Runner, error) {
 }
 
 func (r *Runner) load() error {
-	if err := r.root.prepare(); err != nil {
+	if err := r.root.setUp(); err != nil {
 		return err
 	}
-	records, err := r.root.records()
+	states, err := r.root.readStates()
 	if err != nil {
 		return err
 	}
@@ -140,10 +139,10 @@ func (r *Runner) load() error {
 	if err != nil {
 		r.whyNoLimits = err.Error()
 	}
-	for _, rec := range records {
-		rec.Current.survey()
-		p := r.newPod(rec)
-		p.status = rec.status()
+	for _, state := range states {
+		state.Current.noteMissedExits()
+		p := r.newPod(state)
+		p.status = state.status()
 	}
 	return nil
 }
@@ -197,18 +196,18 @@ func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
 	r.mu.Lock()
 	p := r.pods[m.ID]
 	if p == nil {
-		p = r.newPod(&record{Wanted: stored{m}})
+		p = r.newPod(&podState{Wanted: storedManifest{m}})
 		if r.begin != nil {
 			r.begin(p)
 		}
 	}
-	rec := p.rec
-	if rec.Removing || rec.Wanted.Revision != m.Revision {
-		p.redirect()
+	state := p.state
+	if state.Removing || state.Wanted.Revision != m.Revision {
+		p.changeGoal()
 	}
-	rec.Wanted, rec.Cluster, rec.Removing = stored{m}, cluster, false
-	if rec.Installed.Manifest != nil && rec.Installed.Revision == m.Revision {
-		rec.Installed = rec.Wanted
+	state.Wanted, state.Cluster, state.Removing = storedManifest{m}, cluster, false
+	if state.Installed.Manifest != nil && state.Installed.Revision == m.Revision {
+		state.Installed = state.Wanted
 	}
 	p.unlockAndPublish()
 	p.dirty.Ring()
@@ -218,12 +217,12 @@ func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
 func (r *Runner) Remove(id types.PodID) {
 	r.mu.Lock()
 	p := r.pods[id]
-	if p == nil || p.rec.Removing {
+	if p == nil || p.state.Removing {
 		r.mu.Unlock()
 		return
 	}
-	p.redirect()
-	p.rec.Removing = true
+	p.changeGoal()
+	p.state.Removing = true
 	p.unlockAndPublish()
 	p.dirty.Ring()
 }
@@ -245,14 +244,4 @@ func (r *Runner) Pods() []Status {
 // LimitsEnforced says whether cgroup limits take effect and, if not, why.
 func (r *Runner) LimitsEnforced() (enforced bool, why string) {
 	return r.cgroups != nil, r.whyNoLimits
-}
-
-func (p *pod) unlockAndPublish() {
-	status := p.rec.status()
-	changed := !reflect.DeepEqual(status, p.status)
-	p.status = status
-	p.runner.mu.Unlock()
-	if changed {
-		p.runner.cfg.Changed()
-	}
 }

@@ -49,7 +49,7 @@ func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable,
 	defer output.Close()
 	defer p.endScript(ctx)
 	id, err := proc.Start(p.command(r, l, []string{path}), output.Pipe, func(id proc.ID) error {
-		p.locked(func() { p.rec.Script = id })
+		p.locked(func() { p.state.Script = id })
 		return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())
 	})
 	if err != nil {
@@ -68,21 +68,10 @@ func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable,
 
 // endScript kills a script that is overdue, or that an earlier agent left.
 func (p *pod) endScript(ctx context.Context) {
-	if id := p.rec.Script; id != (proc.ID{}) {
+	if id := p.state.Script; id != (proc.ID{}) {
 		if err := kill(context.WithoutCancel(ctx), id); err != nil {
 			p.log.WithError(err).Warn("a lifecycle script does not end")
 		}
-		p.update(func() { p.rec.Script = proc.ID{} })
+		p.update(func() { p.state.Script = proc.ID{} })
 	}
-}
-
-// kill ends a process, if it runs, together with its group.
-func kill(ctx context.Context, id proc.ID) error {
-	defer id.Reap()
-	if !id.Alive() {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	return id.Stop(ctx, 0)
 }

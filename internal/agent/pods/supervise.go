@@ -9,7 +9,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
-	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
 const (
@@ -17,13 +16,13 @@ const (
 	maxRestartDelay = 30 * time.Second
 )
 
-// watch supervises and checks a release. It returns once every process that
-// had never been started has been tried.
-func (p *pod) watch(ctx context.Context, r *release) {
+// supervise keeps a release's processes running, and checks its health. It
+// returns once every process that had never been started has been tried.
+func (p *pod) supervise(ctx context.Context, r *release) {
 	ctx, cancel := context.WithCancel(ctx)
 	var workers, tried sync.WaitGroup
 	for _, pr := range r.Processes {
-		s := &supervisor{pod: p, release: r, process: pr, pace: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}}
+		s := &supervisor{pod: p, release: r, process: pr, backoff: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}}
 		tried.Add(1)
 		workers.Go(func() { s.run(ctx, tried.Done) })
 	}
@@ -31,16 +30,16 @@ func (p *pod) watch(ctx context.Context, r *release) {
 	if hasCheck(r.Manifest.Manifest) {
 		workers.Go(func() { p.keepChecking(ctx, r) })
 	}
-	p.unwatch = func() {
+	p.endSupervision = func() {
 		cancel()
 		workers.Wait()
 	}
 }
 
-func (p *pod) stopWatching() {
-	if p.unwatch != nil {
-		p.unwatch()
-		p.unwatch = nil
+func (p *pod) stopSupervising() {
+	if p.endSupervision != nil {
+		p.endSupervision()
+		p.endSupervision = nil
 	}
 }
 
@@ -49,8 +48,8 @@ type supervisor struct {
 	pod     *pod
 	release *release
 	*process
-	output *podlog.Stream
-	pace   pace.Backoff
+	output  *podlog.Stream
+	backoff pace.Backoff
 }
 
 func (s *supervisor) run(ctx context.Context, tried func()) {
@@ -74,7 +73,7 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 			if s.await(ctx) != nil {
 				return
 			}
-		} else if s.pace.Wait(ctx) == nil {
+		} else if s.backoff.Wait(ctx) == nil {
 			s.start()
 		} else {
 			return
@@ -139,45 +138,7 @@ func (s *supervisor) await(ctx context.Context) error {
 	p.log.WithField("process", s.Name).Warnf("a process %s", exit)
 	p.update(func() { r.noteExit(s.process, how, exit.Success(), uptime) })
 	if s.Streak.Exits == 1 {
-		s.pace.Reset()
+		s.backoff.Reset()
 	}
 	return nil
-}
-
-// stopGrace is the time from TERM to KILL. Of the manifest's two settings, one
-// that differs from its default wins, the launchable's first.
-func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
-	if l.RestartTimeout == time.Minute && m.TerminationGracePeriod != time.Hour {
-		return m.TerminationGracePeriod
-	}
-	return l.RestartTimeout
-}
-
-func (l layout) traits(r *release, stream string) proc.Traits {
-	id := r.Manifest.ID
-	return proc.Traits{Env: "POD_HOME=" + l.home(id), Output: l.logs().Pipe(id, stream)}
-}
-
-// stopProcesses stops all of an unsupervised release's processes at once.
-func (l layout) stopProcesses(ctx context.Context, r *release, maxGrace time.Duration) error {
-	var stops sync.WaitGroup
-	errs := make([]error, len(r.Processes))
-	for i, p := range r.Processes {
-		stops.Go(func() {
-			if p.ID.OwnsGroup(l.traits(r, p.Name)) {
-				errs[i] = p.ID.Stop(ctx, min(stopGrace(r.Manifest.Manifest, r.launchable(p.Launchable)), maxGrace))
-				p.ID.Reap()
-			}
-		})
-	}
-	stops.Wait()
-	return errors.Join(errs...)
-}
-
-// forgetProcesses follows a stop, which is not a crash.
-func (r *release) forgetProcesses() {
-	r.Check = verdict{}
-	for _, p := range r.Processes {
-		p.life = life{}
-	}
 }

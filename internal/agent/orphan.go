@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -40,4 +42,34 @@ func (o orphan) judge(prefix keys.Prefix) (stop bool, warning string) {
 			"put its spec back, or stop it by restarting the agent with --accept-cluster", o.id, o.cameFrom, o.cluster)
 	}
 	return true, ""
+}
+
+// stopIfUnwanted believes single keys only: a list can be short for lack of
+// permission. The cluster's id comes last, so that it shows whether the other
+// two were absent because Consul had been emptied.
+func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning string, err error) {
+	intent, err := a.client.Get(ctx, keys.Intents.Pod(a.cfg.Node, pod.ID))
+	if err != nil {
+		return "", err
+	}
+	if intent.Exists() {
+		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
+	}
+	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted}
+	o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
+	if err != nil {
+		return "", err
+	}
+	o.cluster, err = a.readCluster(ctx)
+	if err != nil {
+		return "", err
+	}
+	stop, warning := o.judge(a.client.Prefix())
+	if log := a.log.WithField("pod", pod.ID); stop {
+		log.Info("the pod's intent and owner label are gone; stopping it")
+		a.runner.Remove(pod.ID)
+	} else if warning == "" {
+		log.Info("the pod's intent is gone, but it still has an owner label; it runs on")
+	}
+	return warning, nil
 }

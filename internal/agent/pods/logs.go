@@ -1,0 +1,30 @@
+package pods
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// LogFile is the current file of one process's output. Older output is in
+// Path.1, and older still in Path.2.
+type LogFile = podlog.File
+
+// LogFiles lists a pod's files of output, in order of name.
+func LogFiles(path string, pod types.PodID) ([]LogFile, error) {
+	if err := types.CheckName(pod); err != nil {
+		return nil, err
+	}
+	root, err := findRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	files, err := root.logs().Files(pod)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("pod %s has not run under %s: %w", pod, path, fs.ErrNotExist)
+	}
+	return files, err
+}

@@ -1,0 +1,141 @@
+package pods
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
+)
+
+// podState is all that is known of a pod, and the content of state/<pod>.json.
+type podState struct {
+	Wanted   storedManifest `json:"wanted"`
+	Cluster  cluster.ID     `json:"cluster"`
+	Removing bool           `json:"removing,omitempty"`
+	// Failure says why the pod cannot be brought to Wanted, or removed.
+	Failure string `json:"failure,omitempty"`
+	// Installed is the manifest last launched.
+	Installed storedManifest `json:"installed,omitzero"`
+	// Current is nil until a revision has been prepared.
+	Current *release `json:"current,omitempty"`
+	// Script is the lifecycle script that is running, if any.
+	Script proc.ID `json:"script,omitzero"`
+}
+
+// storedManifest is a manifest that is kept as its text, in base64 since that need not be UTF-8.
+type storedManifest struct{ *manifest.Manifest }
+
+func (s storedManifest) MarshalJSON() ([]byte, error) { return json.Marshal([]byte(s.Text)) }
+
+func (s *storedManifest) UnmarshalJSON(data []byte) (err error) {
+	var text []byte
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	s.Manifest, err = manifest.Parse(text)
+	return err
+}
+
+// readStates returns all that can be read, even with an error.
+func (root rootDir) readStates() ([]*podState, error) {
+	entries, err := os.ReadDir(root.path("state"))
+	var all []*podState
+	for _, entry := range entries {
+		path := root.path("state", entry.Name())
+		if interrupted, _ := filepath.Match(atomicfile.TempPattern, entry.Name()); interrupted {
+			err = errors.Join(err, os.Remove(path))
+		} else if filepath.Ext(path) == ".json" {
+			state, readErr := root.readState(path)
+			if readErr != nil {
+				// To go on without it could start the pod a second time.
+				err = errors.Join(err, fmt.Errorf("cannot read %s: %w; stop that pod's processes, then delete the file", path, readErr))
+				continue
+			}
+			all = append(all, state)
+		}
+	}
+	return all, err
+}
+
+func (root rootDir) readState(path string) (*podState, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	state := new(podState)
+	if err := json.Unmarshal(text, state); err != nil {
+		return nil, err
+	}
+	if state.Wanted.Manifest == nil || root.stateFile(state.Wanted.ID) != path || !state.Current.valid() {
+		return nil, errors.New("it is not the state of that pod")
+	}
+	return state, nil
+}
+
+// locked reads the pod's state, or changes it without saving.
+func (p *pod) locked(f func()) {
+	p.runner.mu.Lock()
+	defer p.unlockAndPublish()
+	f()
+}
+
+// update changes the pod's state and saves it. A failed save is tried again later.
+func (p *pod) update(f func()) {
+	p.locked(f)
+	if p.save() != nil {
+		p.dirty.Ring()
+	}
+}
+
+func (p *pod) save() error {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	p.runner.mu.Lock()
+	text, err := json.Marshal(p.state)
+	listed := p.runner.pods[p.id] == p
+	p.runner.mu.Unlock()
+	if err != nil || !listed || bytes.Equal(text, p.saved) {
+		return err
+	}
+	if err := atomicfile.Write(p.runner.root.stateFile(p.id), text); err != nil {
+		return err
+	}
+	p.saved = text
+	return nil
+}
+
+// keepSaved stores what Ensure and Remove change, even while run is busy.
+func (p *pod) keepSaved(ctx context.Context) {
+	for retry := (pace.Backoff{Min: time.Second}); ctx.Err() == nil; {
+		select {
+		case <-p.dirty:
+		case <-ctx.Done():
+		}
+		if err := p.save(); err != nil {
+			p.log.WithError(err).Error("cannot store the pod's state")
+			p.dirty.Ring()
+			_ = retry.Wait(ctx) // The loop checks ctx.
+		}
+	}
+}
+
+func (p *pod) unlockAndPublish() {
+	status := p.state.status()
+	changed := !reflect.DeepEqual(status, p.status)
+	p.status = status
+	p.runner.mu.Unlock()
+	if changed {
+		p.runner.cfg.Changed()
+	}
+}
