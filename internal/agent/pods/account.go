@@ -7,23 +7,15 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"syscall"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
-// account is the user that a pod runs as.
-type account struct {
-	Name   string   `json:"name"`
-	UID    int      `json:"uid"`
-	GID    int      `json:"gid"`
-	Groups []uint32 `json:"groups,omitempty"`
-}
-
 var errNoUser = errors.New("this node has no such user")
 
-func ownAccount() account {
-	a := account{Name: strconv.Itoa(os.Geteuid()), UID: os.Geteuid(), GID: os.Getegid()}
+func ownAccount() driver.Account {
+	a := driver.Account{Name: strconv.Itoa(os.Geteuid()), UID: os.Geteuid(), GID: os.Getegid()}
 	if u, err := user.LookupId(a.Name); err == nil {
 		a.Name = u.Username
 	}
@@ -31,10 +23,10 @@ func ownAccount() account {
 }
 
 // chooseAccount decides whom an agent that runs as self runs a pod as.
-func chooseAccount(m *manifest.Manifest, self account, fallback string, find func(string) (account, error)) (account, error) {
+func chooseAccount(m *manifest.Manifest, self driver.Account, fallback string, find func(string) (driver.Account, error)) (driver.Account, error) {
 	if self.UID != 0 {
 		if m.RunAs != "" && m.RunAs != self.Name && m.RunAs != strconv.Itoa(self.UID) {
-			return account{}, fmt.Errorf("run_as %.64q is refused, as the agent runs as %s and not as root; remove run_as, or run the agent as root", m.RunAs, self.Name)
+			return driver.Account{}, fmt.Errorf("run_as %.64q is refused, as the agent runs as %s and not as root; remove run_as, or run the agent as root", m.RunAs, self.Name)
 		}
 		return self, nil
 	}
@@ -48,13 +40,13 @@ func chooseAccount(m *manifest.Manifest, self account, fallback string, find fun
 		a, err = find(name)
 	}
 	if err != nil {
-		return account{}, fmt.Errorf("cannot run as %.64q: %w; create the user, or change run_as", name, err)
+		return driver.Account{}, fmt.Errorf("cannot run as %.64q: %w; create the user, or change run_as", name, err)
 	}
 	return a, nil
 }
 
 // findAccount takes a user's name or number.
-func findAccount(name string) (account, error) {
+func findAccount(name string) (driver.Account, error) {
 	u, err := user.Lookup(name)
 	if _, unknown := errors.AsType[user.UnknownUserError](err); unknown {
 		_, err = strconv.ParseUint(name, 10, 31)
@@ -66,11 +58,11 @@ func findAccount(name string) (account, error) {
 		}
 	}
 	if err != nil {
-		return account{}, err
+		return driver.Account{}, err
 	}
-	a := account{Name: u.Username}
+	a := driver.Account{Name: u.Username}
 	if _, err := fmt.Sscan(u.Uid+" "+u.Gid, &a.UID, &a.GID); err != nil {
-		return account{}, err
+		return driver.Account{}, err
 	}
 	groups, err := u.GroupIds()
 	for _, group := range groups {
@@ -79,12 +71,4 @@ func findAccount(name string) (account, error) {
 		}
 	}
 	return a, err
-}
-
-// credential is nil for the agent's own user.
-func (a account) credential() *syscall.Credential {
-	if a.UID == os.Geteuid() {
-		return nil
-	}
-	return &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID), Groups: a.Groups}
 }

@@ -162,7 +162,7 @@ func TestStrangerWithThePidIsLeftAlone(t *testing.T) {
 			stranger := n.run(shell(idle)).PIDs[0]
 			t.Cleanup(func() { _ = syscall.Kill(stranger, syscall.SIGKILL) })
 			n.stop()
-			state, err := n.root.readState(n.root.stateFile(testPod))
+			state, err := n.root.readState(n.drivers, n.root.stateFile(testPod))
 			must(t, err)
 			change(state.Current.Processes[0])
 			text, err := json.Marshal(state)

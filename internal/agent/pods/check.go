@@ -90,7 +90,7 @@ func (p *pod) check(ctx context.Context, r *release) checkResult {
 	}
 	if err == nil && len(status.Command) > 0 {
 		var exit proc.Exit
-		exit, err = proc.Run(ctx, p.command(r, nil, status.Command), &output)
+		exit, err = proc.Run(ctx, p.checkCommand(r), &output)
 		if err == nil && !exit.Success() {
 			err = fmt.Errorf("its command %s", exit)
 		}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
@@ -130,15 +131,15 @@ func TestExcerpt(t *testing.T) {
 }
 
 func TestChooseAccount(t *testing.T) {
-	root, alice := account{Name: "root"}, account{Name: "alice", UID: 1000}
-	find := func(name string) (account, error) {
+	root, alice := driver.Account{Name: "root"}, driver.Account{Name: "alice", UID: 1000}
+	find := func(name string) (driver.Account, error) {
 		if name == "logs" || name == "web" {
-			return account{Name: name, UID: 5}, nil
+			return driver.Account{Name: name, UID: 5}, nil
 		}
-		return account{}, errNoUser
+		return driver.Account{}, errNoUser
 	}
 	for _, c := range []struct {
-		self                 account
+		self                 driver.Account
 		text, fallback, want string
 	}{
 		{root, "{id: logs, run_as: web}", "", "web <nil>"},

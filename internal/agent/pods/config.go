@@ -2,8 +2,12 @@ package pods
 
 import (
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
 	"strconv"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -38,4 +42,13 @@ func (h home) writeConfig(r *release) error {
 		}
 	}
 	return nil
+}
+
+// pruneConfig deletes the config files of all revisions but m.
+func (h home) pruneConfig(m *manifest.Manifest) error {
+	files := h.configFiles(m)
+	return folder.RemoveOthers(h.path("config"), func(entry fs.DirEntry) bool {
+		return !entry.Type().IsRegular() || // A launchable may be named config.
+			slices.ContainsFunc(files, func(f configFile) bool { return filepath.Base(f.path) == entry.Name() })
+	})
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -77,10 +79,10 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 func (p *pod) launch(ctx, goal context.Context) error {
 	r := p.state.Current
 	if r.Phase == activating {
-		if err := p.home.activate(r); err != nil {
+		if err := p.activate(r); err != nil {
 			return fmt.Errorf("cannot activate revision %s: %w", r.Manifest.Revision, err)
 		}
-		if err := p.runScripts(goal, r, "post-activate", scriptTimeout); err != nil {
+		if err := p.runScripts(goal, r, driver.PostActivate, scriptTimeout); err != nil {
 			return err
 		}
 		p.update(func() { r.Phase = enabling })
@@ -89,10 +91,10 @@ func (p *pod) launch(ctx, goal context.Context) error {
 		p.supervise(ctx, r)
 	}
 	if r.Phase == enabling {
-		if err := p.runScripts(goal, r, "enable", scriptTimeout); err != nil {
+		if err := p.runScripts(goal, r, driver.Enable, scriptTimeout); err != nil {
 			return err
 		}
-		if err := p.home.prune(r); err != nil {
+		if err := p.prune(r); err != nil {
 			p.log.WithError(err).Warn("cannot delete old installs")
 		}
 		p.update(func() {
@@ -105,6 +107,35 @@ func (p *pod) launch(ctx, goal context.Context) error {
 	return nil
 }
 
+// activate makes r the release that the pod's home holds.
+func (p *pod) activate(r *release) error {
+	if err := p.home.handTo(r); err != nil {
+		return err
+	}
+	for i := range r.Manifest.Launchables {
+		d, l := p.driverFor(r, &r.Manifest.Launchables[i])
+		if err := d.Activate(l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// prune deletes what other revisions left in the home. Every driver is asked,
+// since an earlier revision may have had a type that r lacks.
+func (p *pod) prune(r *release) error {
+	inUse := map[manifest.Type][]driver.Launchable{}
+	for i := range r.Manifest.Launchables {
+		_, l := p.driverFor(r, &r.Manifest.Launchables[i])
+		inUse[l.Type] = append(inUse[l.Type], l)
+	}
+	err := p.home.pruneConfig(r.Manifest.Manifest)
+	for kind, d := range p.runner.drivers {
+		err = errors.Join(err, d.Prune(string(p.home), inUse[kind]))
+	}
+	return err
+}
+
 // shutDown disables and stops the current release, if there is one.
 func (p *pod) shutDown(ctx context.Context) error {
 	r := p.state.Current
@@ -115,12 +146,12 @@ func (p *pod) shutDown(ctx context.Context) error {
 	p.log.WithField("revision", r.Manifest.Revision).Info("stopping the pod")
 	if r.Phase != stopping && r.Phase != activating {
 		p.update(func() { r.Phase = disabling })
-		if err := p.runScripts(ctx, r, "disable", r.Manifest.TerminationGracePeriod); err != nil {
+		if err := p.runScripts(ctx, r, driver.Disable, r.Manifest.TerminationGracePeriod); err != nil {
 			return err
 		}
 	}
 	p.update(func() { r.Phase = stopping })
-	if err := p.runner.root.stopProcesses(ctx, r, math.MaxInt64); err != nil {
+	if err := p.runner.root.stopProcesses(ctx, p.runner.drivers, r, math.MaxInt64); err != nil {
 		return err
 	}
 	p.update(r.forgetProcesses)
@@ -150,7 +181,7 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	}
 	p.update(func() { p.state.Current, p.state.Installed = nil, storedManifest{} })
 	r := p.runner
-	if err := errors.Join(removeTree(string(p.home)), r.root.logs().Remove(p.id)); err != nil {
+	if err := errors.Join(folder.Remove(string(p.home)), r.root.logs().Remove(p.id)); err != nil {
 		return false, fmt.Errorf("cannot delete the pod's files: %w", err)
 	}
 

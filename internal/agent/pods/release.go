@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -15,18 +16,18 @@ import (
 type phase string
 
 const (
-	activating phase = "activating" // links and bin/post-activate
-	enabling   phase = "enabling"   // the first start, and bin/enable
+	activating phase = "activating" // the drivers' Activate, and the post-activate scripts
+	enabling   phase = "enabling"   // the first start, and the enable scripts
 	running    phase = "running"
-	disabling  phase = "disabling" // bin/disable
+	disabling  phase = "disabling" // the disable scripts
 	stopping   phase = "stopping"
 )
 
 // release is one revision, prepared to run on this node.
 type release struct {
 	Manifest storedManifest `json:"manifest"`
-	User     account        `json:"user"`
-	// Installs names the install folder of each hoist launchable.
+	User     driver.Account `json:"user"`
+	// Installs holds, by launchable, its driver's name for what it fetched.
 	Installs  map[string]string `json:"installs,omitempty"`
 	Processes []*process        `json:"processes"`
 
@@ -40,7 +41,7 @@ type process struct {
 	// Name is unique in the pod, and names the log.
 	Name       string `json:"name"`
 	Launchable string `json:"launchable"`
-	// EntryPoint is a path inside a hoist launchable's install.
+	// EntryPoint is the driver's name for the program.
 	EntryPoint string `json:"entry_point,omitempty"`
 	history
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -106,5 +107,5 @@ func (root rootDir) setUp() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(ownDir(root.path("state"), 0o700), ownDir(root.path("pods"), 0o755), ownDir(root.path("logs"), 0o750))
+	return errors.Join(folder.MakeOwn(root.path("state"), 0o700), folder.MakeOwn(root.path("pods"), 0o755), folder.MakeOwn(root.path("logs"), 0o750))
 }

@@ -76,6 +76,7 @@ type Status struct {
 type Runner struct {
 	cfg         Config
 	root        rootDir
+	drivers     drivers
 	unlock      func()
 	logs        *podlog.Keeper
 	cgroups     *cgroup.Tree
@@ -111,7 +112,7 @@ func Open(cfg Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{cfg: cfg, root: root, pods: map[types.PodID]*pod{}}
+	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg), pods: map[types.PodID]*pod{}}
 	r.unlock, err = root.lock()
 	if err != nil {
 		return nil, err
@@ -127,7 +128,7 @@ func (r *Runner) load() error {
 	if err := r.root.setUp(); err != nil {
 		return err
 	}
-	states, err := r.root.readStates()
+	states, err := r.root.readStates(r.drivers)
 	if err != nil {
 		return err
 	}

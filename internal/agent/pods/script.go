@@ -4,51 +4,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
 const (
-	// scriptTimeout bounds bin/post-activate and bin/enable.
+	// scriptTimeout bounds the post-activate and enable scripts.
 	scriptTimeout = 5 * time.Minute
 	// scriptStream cannot be a process's name, as no launchable's starts with '+'.
 	scriptStream = "+scripts"
 )
 
-// runScripts runs bin/<name> of each hoist launchable that has one. A script's
-// failure is only logged, so the one error is ctx's.
-func (p *pod) runScripts(ctx context.Context, r *release, name string, timeout time.Duration) error {
+// runScripts runs each launchable's script for a hook, where there is one. A
+// script's failure is only logged, so the one error is ctx's.
+func (p *pod) runScripts(ctx context.Context, r *release, hook driver.Hook, timeout time.Duration) error {
 	for i := range r.Manifest.Launchables {
-		l := &r.Manifest.Launchables[i]
-		if l.Type != manifest.Hoist {
+		d, l := p.driverFor(r, &r.Manifest.Launchables[i])
+		script, found := d.Script(l, hook)
+		if !found {
 			continue
 		}
-		path := filepath.Join(p.home.launchableRoot(r, l), "bin", name)
-		if _, err := os.Lstat(path); err != nil {
-			continue
-		}
-		err := p.runScript(ctx, r, l, path, timeout)
+		err := p.runScript(ctx, r, l.Launchable, script, timeout)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			p.log.WithError(err).WithField("launchable", l.ID).Warnf("bin/%s failed", name)
+			l.Log.WithError(err).Warnf("the %s script failed", hook)
 		}
 	}
 	return nil
 }
 
-func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable, path string, timeout time.Duration) error {
+func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable, script proc.Command, timeout time.Duration) error {
 	output, err := p.runner.logs.Open(p.id, scriptStream, r.User.UID)
 	if err != nil {
 		return err
 	}
 	defer output.Close()
 	defer p.endScript(ctx)
-	id, err := proc.Start(p.command(r, l, []string{path}), output.Pipe, func(id proc.ID) error {
+	id, err := proc.Start(script, output.Pipe, func(id proc.ID) error {
 		p.locked(func() { p.state.Script = id })
 		return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())
 	})

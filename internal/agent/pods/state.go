@@ -48,27 +48,27 @@ func (s *storedManifest) UnmarshalJSON(data []byte) (err error) {
 }
 
 // readStates returns all that can be read, even with an error.
-func (root rootDir) readStates() ([]*podState, error) {
+func (root rootDir) readStates(all drivers) ([]*podState, error) {
 	entries, err := os.ReadDir(root.path("state"))
-	var all []*podState
+	var states []*podState
 	for _, entry := range entries {
 		path := root.path("state", entry.Name())
 		if interrupted, _ := filepath.Match(atomicfile.TempPattern, entry.Name()); interrupted {
 			err = errors.Join(err, os.Remove(path))
 		} else if filepath.Ext(path) == ".json" {
-			state, readErr := root.readState(path)
+			state, readErr := root.readState(all, path)
 			if readErr != nil {
 				// To go on without it could start the pod a second time.
 				err = errors.Join(err, fmt.Errorf("cannot read %s: %w; stop that pod's processes, then delete the file", path, readErr))
 				continue
 			}
-			all = append(all, state)
+			states = append(states, state)
 		}
 	}
-	return all, err
+	return states, err
 }
 
-func (root rootDir) readState(path string) (*podState, error) {
+func (root rootDir) readState(all drivers, path string) (*podState, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -79,6 +79,9 @@ func (root rootDir) readState(path string) (*podState, error) {
 	}
 	if state.Wanted.Manifest == nil || root.stateFile(state.Wanted.ID) != path || !state.Current.valid() {
 		return nil, errors.New("it is not the state of that pod")
+	}
+	if state.Current != nil && !all.cover(state.Current.Manifest.Manifest) {
+		return nil, errors.New("the pod runs a type of launchable that this version has no driver for")
 	}
 	return state, nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -19,21 +20,21 @@ func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
 	return l.RestartTimeout
 }
 
-func (root rootDir) traits(r *release, stream string) proc.Traits {
+// driverProcess returns p as a driver takes it.
+func (root rootDir) driverProcess(r *release, p *process) driver.Process {
 	id := r.Manifest.ID
-	return proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, stream)}
+	return driver.Process{ID: p.ID, Traits: proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, p.Name)}}
 }
 
 // stopProcesses stops all of an unsupervised release's processes at once.
-func (root rootDir) stopProcesses(ctx context.Context, r *release, maxGrace time.Duration) error {
+func (root rootDir) stopProcesses(ctx context.Context, all drivers, r *release, maxGrace time.Duration) error {
 	var stops sync.WaitGroup
 	errs := make([]error, len(r.Processes))
 	for i, p := range r.Processes {
 		stops.Go(func() {
-			if p.ID.OwnsGroup(root.traits(r, p.Name)) {
-				errs[i] = p.ID.Stop(ctx, min(stopGrace(r.Manifest.Manifest, r.launchable(p.Launchable)), maxGrace))
-				p.ID.Reap()
-			}
+			l := r.launchable(p.Launchable)
+			errs[i] = all.of(l).Stop(ctx, root.driverProcess(r, p), min(stopGrace(r.Manifest.Manifest, l), maxGrace))
+			p.ID.Reap()
 		})
 	}
 	stops.Wait()

@@ -34,14 +34,15 @@ func StopAll(ctx context.Context, path string) error {
 		return err
 	}
 	defer unlock()
-	states, err := root.readStates()
+	all := newDrivers(Config{})
+	states, err := root.readStates(all)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	errs := make([]error, len(states))
 	var stops sync.WaitGroup
 	for i, state := range states {
-		stops.Go(func() { errs[i] = root.stopPod(ctx, state) })
+		stops.Go(func() { errs[i] = root.stopPod(ctx, all, state) })
 	}
 	stops.Wait()
 
@@ -53,11 +54,11 @@ func StopAll(ctx context.Context, path string) error {
 	return errors.Join(err, errors.Join(errs...), kill(ctx, copier))
 }
 
-func (root rootDir) stopPod(ctx context.Context, state *podState) error {
+func (root rootDir) stopPod(ctx context.Context, all drivers, state *podState) error {
 	if err := kill(ctx, state.Script); err != nil || state.Current == nil {
 		return err
 	}
-	if err := root.stopProcesses(ctx, state.Current, stopAllGrace); err != nil {
+	if err := root.stopProcesses(ctx, all, state.Current, stopAllGrace); err != nil {
 		return fmt.Errorf("stop pod %s: %w", state.Wanted.ID, err)
 	}
 	state.Script = proc.ID{}

@@ -65,7 +65,7 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 	}
 	tried()
 	// What an exit left behind while no agent ran.
-	if !s.State.runs() && s.ID.OwnsGroup(s.pod.runner.root.traits(s.release, s.Name)) && s.ID.Stop(ctx, 0) != nil {
+	if !s.State.runs() && s.killLeftovers(ctx, false) != nil {
 		return
 	}
 	for s.State != finished && s.State != failed {
@@ -111,7 +111,7 @@ func (s *supervisor) start() {
 	}
 }
 
-// await follows the process to its end, and clears its group.
+// await follows the process to its end, and kills what it leaves behind.
 func (s *supervisor) await(ctx context.Context) error {
 	p, r := s.pod, s.release
 	if s.State == settling {
@@ -127,7 +127,7 @@ func (s *supervisor) await(ctx context.Context) error {
 		return err
 	}
 	uptime := time.Since(s.Started)
-	if err := s.ID.Stop(ctx, 0); err != nil {
+	if err := s.killLeftovers(ctx, true); err != nil {
 		return err
 	}
 	exit := s.ID.Reap()
@@ -141,4 +141,12 @@ func (s *supervisor) await(ctx context.Context) error {
 		s.backoff.Reset()
 	}
 	return nil
+}
+
+// killLeftovers ends whatever an ended process left running.
+func (s *supervisor) killLeftovers(ctx context.Context, justEnded bool) error {
+	runner := s.pod.runner
+	ended := runner.root.driverProcess(s.release, s.process)
+	ended.JustEnded = justEnded
+	return runner.drivers.of(s.release.launchable(s.Launchable)).Stop(ctx, ended, 0)
 }

@@ -1,0 +1,37 @@
+// Package execdriver runs exec launchables: one command that is already on the host.
+package execdriver
+
+import (
+	"context"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Driver is a driver.Driver. It keeps no files.
+type Driver struct{}
+
+func (Driver) Features() []types.Feature { return []types.Feature{nodeinfo.FeatureExec} }
+
+func (Driver) Prepare(_ context.Context, l driver.Launchable) (driver.Prepared, error) {
+	return driver.Prepared{Programs: []driver.Program{{Name: l.ID}}}, nil
+}
+
+func (Driver) Activate(driver.Launchable) error { return nil }
+
+func (Driver) Command(l driver.Launchable, _ string) proc.Command {
+	return l.HostProgram(l.Home, l.Command[0], l.Command)
+}
+
+func (Driver) Script(driver.Launchable, driver.Hook) (proc.Command, bool) {
+	return proc.Command{}, false
+}
+
+func (Driver) Stop(ctx context.Context, p driver.Process, grace time.Duration) error {
+	return p.StopGroup(ctx, grace)
+}
+
+func (Driver) Prune(string, []driver.Launchable) error { return nil }
