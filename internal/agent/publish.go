@@ -77,6 +77,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		Kernel:         facts.Kernel,
 		OS:             facts.OS,
 		AgentVersion:   a.cfg.Version,
+		Features:       a.runner.Features(),
 		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings)),
 	}
 }

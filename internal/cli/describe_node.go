@@ -72,6 +72,7 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		facts.Row("Capacity:", shownRoom(types.Claims{MilliCPUs: agent.Capacity.MilliCPUs, MemoryBytes: agent.Capacity.MemoryBytes}))
 		facts.Row("System:", strings.TrimSpace(agent.OS+" "+agent.Kernel))
 		facts.Row("Agent:", agent.AgentVersion)
+		facts.Row("Features:", shownFeatures(agent.AgentFeatures()))
 		for _, warning := range agent.Warnings {
 			facts.Row("Warning:", output.Warn(warning))
 		}
@@ -96,4 +97,12 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		printSection(out, "Pods", len(d.PodList), podTable(out, d.PodList)),
 		printSection(out, "Selected, but has no pod of", len(d.Missing), missing),
 		printLatestEvents(out, d.Events))
+}
+
+func shownFeatures(features []types.Feature) string {
+	names := make([]string, len(features))
+	for i, feature := range features {
+		names[i] = string(feature)
+	}
+	return strings.Join(names, ", ")
 }

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -202,9 +203,11 @@ func TestOpenRefuses(t *testing.T) {
 	if _, err := Open(Config{Root: startNode(t, Config{}).cfg.Root}); !errors.Is(err, ErrRootBusy) {
 		t.Errorf("a second agent: %v", err)
 	}
+	unknownType := base64.StdEncoding.EncodeToString([]byte("{id: a, launchables: {a: {launchable_type: newer}}}"))
 	for _, c := range []struct{ file, text, want string }{
 		{"format", "2\n", "has state format 2 and this version reads format 1"},
 		{"state/a.json", "{", "a.json"},
+		{"state/a.json", fmt.Sprintf(`{"wanted":%q,"current":{"manifest":%[1]q}}`, unknownType), "no driver"},
 		{"state/a.json", "{}", "not the state of that pod"},
 	} {
 		root := t.TempDir()

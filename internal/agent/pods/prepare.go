@@ -13,10 +13,8 @@ import (
 
 // prepare does all that can be done for a revision while the old one runs.
 func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, error) {
-	for _, l := range m.Launchables {
-		if l.Unsupported != "" {
-			return nil, fmt.Errorf("launchable %.64q is unsupported: %s", l.ID, l.Unsupported)
-		}
+	if err := checkRunnable(m, p.runner.Features()); err != nil {
+		return nil, err
 	}
 	user, err := chooseAccount(m, ownAccount(), p.runner.cfg.FallbackUser, findAccount)
 	if err != nil {

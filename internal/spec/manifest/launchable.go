@@ -46,10 +46,10 @@ const defaultRestartTimeout = time.Minute
 type Launchable struct {
 	ID   string
 	Type Type
-	// Unsupported, unless empty, says why dsfarm's agent cannot run this. When
-	// it is empty, Type is Exec with a Command or Hoist with a Location, and ID
-	// and EntryPoints stay inside any directory that they are joined to.
-	Unsupported string
+	// Mistake, unless empty, says why no agent can run this as it is written.
+	// When it is empty and Type is one that an agent runs, ID and EntryPoints stay
+	// inside any directory that they are joined to.
+	Mistake string
 
 	Env            map[string]string
 	Cgroup         Cgroup
@@ -138,9 +138,9 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 	if err := l.checkComplete(); err != nil {
 		return l, err
 	}
-	var isMistake bool
-	if l.Unsupported, isMistake = l.whyUnsupported(); isMistake {
-		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), l.Unsupported)
+	l.Mistake = l.findMistake()
+	if l.Mistake != "" {
+		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), l.Mistake)
 	}
 	return l, nil
 }
@@ -162,27 +162,26 @@ func (l *Launchable) checkComplete() error {
 	return nil
 }
 
-// whyUnsupported tells a mistake from a launchable that is meant for a P2 preparer.
-func (l *Launchable) whyUnsupported() (why string, isMistake bool) {
-	if l.Type != Exec && l.Type != Hoist {
-		return fmt.Sprintf("launchable_type %s is not supported; use exec or hoist", document.QuoteName(string(l.Type))),
-			l.Type != docker && l.Type != openContainer
+// findMistake leaves a launchable that is meant for a P2 preparer to that preparer.
+func (l *Launchable) findMistake() string {
+	if l.Type == docker || l.Type == openContainer {
+		return ""
 	}
-	if l.Type == Hoist && l.Version != nil {
-		return "version look-ups are not supported; give a location", false
+	if l.Type != Exec && l.Type != Hoist {
+		return fmt.Sprintf("launchable_type %s is not supported; use exec or hoist", document.QuoteName(string(l.Type)))
 	}
 	if types.CheckName(l.ID) != nil {
-		return "its name cannot be a directory's; use only letters, digits, '_', '.' and '-'", true
+		return "its name cannot be a directory's; use only letters, digits, '_', '.' and '-'"
 	}
 	if slices.ContainsFunc(l.EntryPoints, func(path string) bool { return !filepath.IsLocal(path) }) {
-		return "an entry point is outside the artifact; write a relative path, such as bin/launch", true
+		return "an entry point is outside the artifact; write a relative path, such as bin/launch"
 	}
 	for name, value := range l.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return "an env name is blank or holds '=', or an entry holds a NUL; write NAME: value", true
+			return "an env name is blank or holds '=', or an entry holds a NUL; write NAME: value"
 		}
 	}
-	return "", false
+	return ""
 }
 
 func (r *reader) env(node *yaml.Node) (map[string]string, error) {

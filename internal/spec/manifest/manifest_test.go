@@ -116,17 +116,17 @@ func TestUnsupportedLaunchablesParse(t *testing.T) {
 		text, why string
 		warnings  int
 	}{
-		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), `"docker"`, 0},
-		{launchable("launchable_type: opencontainer, location: l"), `"opencontainer"`, 0},
-		{launchable("launchable_type: hoist, version: {id: v, artifact_name: n, tags: {a: b}}"), "version look-ups", 0},
+		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), "", 0},
+		{launchable("launchable_type: opencontainer, location: l"), "", 0},
+		{launchable("launchable_type: hoist, version: {id: v, artifact_name: n, tags: {a: b}}"), "", 0},
 		{launchable("launchable_type: hiost, location: l"), `"hiost"`, 1},
 		{launchable("launchable_type: hoist, location: l, entry_points: [../../x]"), "outside the artifact", 1},
 		{launchable(execFields + "env: {A=hunter2: x}"), "env name", 1},
 		{"id: a\nlaunchables: {../x: {" + execFields + "}}", "its name", 1},
 	} {
 		m := mustParse(t, c.text)
-		if why := m.Launchables[0].Unsupported; !strings.Contains(why, c.why) || len(m.Warnings) != c.warnings {
-			t.Errorf("%q: unsupported %q, warnings %q", c.text, why, m.Warnings)
+		if why := m.Launchables[0].Mistake; !strings.Contains(why, c.why) || (why == "") != (c.why == "") || len(m.Warnings) != c.warnings {
+			t.Errorf("%q: mistake %q, warnings %q", c.text, why, m.Warnings)
 		}
 	}
 }

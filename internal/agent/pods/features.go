@@ -1,0 +1,45 @@
+package pods
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// alternatives says how to do without a feature, where there is a simple way.
+var alternatives = map[types.Feature]string{
+	nodeinfo.FeatureHoistVersion: "give a location in place of version",
+	nodeinfo.FeatureHoistPath:    "start the location with file://",
+	nodeinfo.FeatureInvalidType:  "correct launchable_type",
+}
+
+// Features lists what the drivers can do on this host, sorted.
+func (r *Runner) Features() []types.Feature {
+	var all []types.Feature
+	for _, d := range r.drivers {
+		all = append(all, d.Features()...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// checkRunnable says why an agent with these features must refuse m, if it must.
+func checkRunnable(m *manifest.Manifest, features []types.Feature) error {
+	lacking := slices.DeleteFunc(slices.Clone(m.Needs), func(need types.Feature) bool { return slices.Contains(features, need) })
+	if len(lacking) > 0 {
+		remedy := cmp.Or(alternatives[lacking[0]], "change the manifest, or run the pod on another node")
+		return fmt.Errorf("it needs %s, and this agent's features are %s; %s",
+			words.List(lacking, len(lacking)), words.List(features, len(features)), remedy)
+	}
+	for _, l := range m.Launchables {
+		if l.Mistake != "" {
+			return fmt.Errorf("launchable %.64q cannot run: %s", l.ID, l.Mistake)
+		}
+	}
+	return nil
+}
