@@ -148,3 +148,16 @@ func TestHungScriptDoesNotHoldBackANewRevision(t *testing.T) {
 		}
 	}
 }
+
+// A root holds installs under these names, so another name would fetch every artifact again.
+func TestInstallNamesAreStable(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, Config{})
+	archive := tarball(t, map[string]string{"bin/launch": idle})
+	location, sum := fileURL(t, archive), fmt.Sprintf("%x", sha256.Sum256(archive))
+	n.run(hoist(location, "    sha256: "+sum))
+	name := sha256.Sum256(fmt.Appendf(nil, `"%s" "%s" %d`, location, sum, os.Geteuid()))
+	if got, err := os.Readlink(n.home("app", "current")); err != nil || got != fmt.Sprintf("installs/app_%x", name[:8]) {
+		t.Errorf("current is %q, %v", got, err)
+	}
+}

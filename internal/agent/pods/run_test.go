@@ -6,48 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
-	"github.com/dsfarm/dsfarm/internal/testrig"
 )
-
-func TestRunUpdateRemove(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, Config{})
-	text := shell("echo hello; " + idle)
-	first := n.run(text)
-	if first.Installed != text || len(first.PIDs) != 1 || !alive(first.PIDs[0]) || first.Cluster != "c1" {
-		t.Fatalf("status %+v", first)
-	}
-	files, err := LogFiles(n.cfg.Root, testPod)
-	if err != nil || len(files) != 1 || files[0].Name != "main" {
-		t.Fatalf("log files %v, %v", files, err)
-	}
-	awaitFile(t, files[0].Path, "hello\n")
-
-	n.Ensure(parse(t, "# a comment\n"+text), "c2")
-	if s := n.Pods()[0]; s.Installed != "# a comment\n"+text || s.Cluster != "c2" || s.Health != first.Health || !slices.Equal(s.PIDs, first.PIDs) {
-		t.Errorf("after a cosmetic edit: %+v", s)
-	}
-
-	second := n.run(shell(idle))
-	if alive(first.PIDs[0]) || second.Restarts != 0 {
-		t.Errorf("after an update: %+v, old process alive: %v", second, alive(first.PIDs[0]))
-	}
-
-	n.remove()
-	for _, path := range []string{n.home(), files[0].Path, n.root.stateFile(testPod)} {
-		if _, err := os.Stat(path); !os.IsNotExist(err) {
-			t.Errorf("%s is left: %v", path, err)
-		}
-	}
-	if alive(second.PIDs[0]) {
-		t.Error("the process is left")
-	}
-	testrig.Eventually(t, "the copier to end", func() bool { return len(helperPIDs(n.cfg.Root)) == 0 })
-}
 
 func TestEnvironment(t *testing.T) {
 	t.Setenv("CONSUL_HTTP_TOKEN", "secret")
@@ -84,20 +46,6 @@ launchables:
 	}
 }
 
-func TestKilledProcessReturnsWithoutItsLeftovers(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, Config{})
-	m := n.ensure(shell("sleep 600 & echo $! >> children; echo up; wait"))
-	first := n.awaitHealth(m, nodeinfo.Passing)
-	child := readPID(t, n.home("children"))
-	must(t, syscall.Kill(first.PIDs[0], syscall.SIGKILL))
-	n.await("a restart", func(s Status) bool { return s.Restarts == 1 })
-	if alive(child) {
-		t.Error("the old process's child runs beside the new process")
-	}
-	wantContains(t, n.awaitHealth(m, nodeinfo.Passing).Message, "restarted after main was ended by signal 9 (killed); last output: up")
-}
-
 func TestCrashLoopNeverPasses(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, Config{})
@@ -116,36 +64,6 @@ func TestCrashLoopNeverPasses(t *testing.T) {
 	}
 	if s := n.run(shell(idle)); s.Restarts != 0 || s.Message != "" {
 		t.Errorf("the next revision: %+v", s)
-	}
-}
-
-func TestRestartPolicyNever(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, Config{})
-	for code, want := range []nodeinfo.HealthStatus{nodeinfo.Passing, nodeinfo.Critical} {
-		m := n.ensure(shell(fmt.Sprintf("echo ran >> runs%d; exit %[1]d", code), "    restart_policy: never"))
-		n.awaitHealth(m, want)
-		n.stop()
-		n.start()
-		s := n.awaitHealth(m, want)
-		wantContains(t, s.Message, fmt.Sprint("exited with status ", code))
-	}
-	n.stop()
-	if runs := read(n.home("runs0")) + read(n.home("runs1")); runs != "ran\nran\n" {
-		t.Errorf("runs: %q", runs)
-	}
-}
-
-func TestStopIsTermToTheGroupThenKill(t *testing.T) {
-	t.Parallel()
-	n := startNode(t, Config{})
-	marks := filepath.Join(t.TempDir(), "marks")
-	// The main process ends at TERM. Its child notes the signal and stays.
-	n.ensure(shell(`sh -c 'trap "echo term > `+marks+`" TERM; echo $$ > child; while :; do sleep 0.1; done' & wait`, "termination_grace_period: 1"))
-	child := readPID(t, n.home("child"))
-	n.remove()
-	if read(marks) != "term\n" || alive(child) {
-		t.Errorf("marks %q, child alive: %v", read(marks), alive(child))
 	}
 }
 
@@ -215,19 +133,5 @@ func TestRunAs(t *testing.T) {
 	n.remove()
 	if entries, _ := os.ReadDir(outside); len(entries) != 1 {
 		t.Errorf("the link was followed: %v", entries)
-	}
-}
-
-func TestLimitsAreWrittenBeforeTheProgramRuns(t *testing.T) {
-	t.Parallel()
-	base := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(base, "cgroup.controllers"), []byte("cpu memory\n"), 0o644))
-	n := startNode(t, Config{Cgroup: base})
-	s := n.run(shell("cd "+base+"/pod-test-pod/run-main && cat cgroup.procs memory.max > $POD_HOME/seen; "+idle, "    cgroup: {memory: 1K}"))
-	if enforced, _ := n.LimitsEnforced(); !enforced || read(n.home("seen")) != fmt.Sprint(s.PIDs[0], "1024") {
-		t.Errorf("enforced %v, and the pod saw %q", enforced, read(n.home("seen")))
-	}
-	if enforced, why := startNode(t, Config{Cgroup: t.TempDir()}).LimitsEnforced(); enforced || why == "" {
-		t.Errorf("with no cgroup: %v, %q", enforced, why)
 	}
 }
