@@ -109,6 +109,9 @@ func (p *Pod) Owner() (types.SetRef, bool) {
 // OwnedBy reports whether set is the pod's owner.
 func (p *Pod) OwnedBy(set types.SetRef) bool { return p.Labels != nil && p.Labels.Owner == set }
 
+// ReportedByP2 reports whether the pod has a key in P2's health tree, expired or not.
+func (p *Pod) ReportedByP2() bool { return p.p2Health != nil }
+
 func (p *Pod) empty() bool { return *p == Pod{ID: p.ID} }
 
 // PodLabels is a value under labels/pod/. Equal values share one PodLabels.

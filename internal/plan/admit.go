@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
@@ -70,7 +71,13 @@ func (a *admission) update(nodes decisions) {
 	slices.SortStableFunc(turns, func(a, b turn) int { return a.order - b.order })
 	for _, t := range turns {
 		want := s.want(t.node)
-		a.request(t.decision, Update, rollout.Update, want, func() *fit.Gate { return t.fit(s).Update(t.pod.Intent, want) })
+		if gate := t.fit(s).CannotRun(want); gate != nil && !t.down {
+			t.gate = gate
+			continue
+		}
+		a.request(t.decision, Update, rollout.Update, want, func() *fit.Gate {
+			return cmp.Or(t.fit(s).CannotRun(want), t.fit(s).Update(t.pod.Intent, want))
+		})
 	}
 }
 

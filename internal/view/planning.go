@@ -225,7 +225,8 @@ func (p *Part) nodesAndPods() Request {
 		for _, tree := range trees {
 			if tree.Holds(key) {
 				node, pod, _ := tree.Pair(key)
-				return (p.Pods[types.PodID(pod)] || p.claims && tree == keys.Intents) && nodes.Has(types.NodeName(node))
+				needed := tree == keys.Intents && (p.claims || types.PodID(pod) == keys.PreparerPod)
+				return (p.Pods[types.PodID(pod)] || needed) && nodes.Has(types.NodeName(node))
 			}
 		}
 		return !keys.Nodes.Holds(key) || nodes.Has(types.NodeName(keys.Nodes.Rest(key)))

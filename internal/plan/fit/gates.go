@@ -1,8 +1,9 @@
 // Package fit decides whether a node can take a pod: by its conditions, its
-// taints and the room that it has.
+// taints, its agent's features and the room that it has.
 package fit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -37,14 +38,19 @@ type Node struct {
 
 // NewPod returns what keeps a new pod off the node.
 func (n Node) NewPod(manifest *types.Manifest, tolerations []string) *Gate {
-	if g := n.untolerated(tolerations); g != nil || manifest.Claims.IsZero() {
+	if g := cmp.Or(n.untolerated(tolerations), n.unsupported(manifest)); g != nil || manifest.Claims.IsZero() {
 		return g
 	}
 	return claimsBeside(n.Node, manifest.ID).room(n.Node, manifest.Claims)
 }
 
-// Update returns what keeps a pod at its old revision. Only what the new one
-// claims beyond the old needs room.
+// CannotRun returns a gate if the node cannot run a new revision, whatever room it has.
+func (n Node) CannotRun(manifest *types.Manifest) *Gate {
+	return n.unsupported(manifest).because("the old revision stays")
+}
+
+// Update returns a gate if the node has no room for a new revision. Only what that
+// claims beyond the old one needs room.
 func (n Node) Update(old, manifest *types.Manifest) *Gate {
 	more := growth(old.Claims, manifest.Claims)
 	if more.IsZero() {
@@ -68,7 +74,7 @@ func (n Node) BesideDaemons(replica *types.Manifest, daemons []*fleet.Set) *Gate
 		if _, counted := claimed[m.ID]; counted || m.ID == replica.ID {
 			continue
 		}
-		if n.SelectedBy(set.Spec) && n.untolerated(set.Spec.Tolerations) == nil && claimed.room(n.Node, m.Claims) == nil {
+		if n.SelectedBy(set.Spec) && n.untolerated(set.Spec.Tolerations) == nil && len(n.lacks(m)) == 0 && claimed.room(n.Node, m.Claims) == nil {
 			claimed[m.ID] = m.Claims
 		}
 	}

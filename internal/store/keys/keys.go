@@ -145,3 +145,6 @@ func ParseSet(path string) (types.SetRef, bool) {
 // IsFolder reports whether key is one of the empty keys that Consul's web
 // interface makes to stand for a folder.
 func IsFolder(key string) bool { return strings.HasSuffix(key, "/") }
+
+// PreparerPod is the pod under which P2's preparer runs itself on each of its nodes.
+const PreparerPod types.PodID = "p2-preparer"

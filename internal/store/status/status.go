@@ -41,6 +41,7 @@ const (
 	InsufficientCPU    Reason = "insufficient_cpu"
 	InsufficientMemory Reason = "insufficient_memory"
 	PortConflict       Reason = "port_conflict"
+	Unsupported        Reason = "unsupported"
 )
 
 // The other reasons for a node.
@@ -71,7 +72,7 @@ const (
 // IsGate reports whether the reason is one of the gates.
 func (r Reason) IsGate() bool {
 	switch r {
-	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict:
+	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported:
 		return true
 	default:
 		return false
