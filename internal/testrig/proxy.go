@@ -33,6 +33,7 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	fault    Fault
+	holds    []*Hold
 	inFlight map[*flight]struct{}
 	stats    ProxyStats
 }
@@ -130,7 +131,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		hangUp()
 	}
-	if !p.tamper(f.request, &answer) {
+	if !p.tamper(f.request, &answer) || p.detain(ctx, f.request) != nil {
 		hangUp()
 	}
 	maps.Copy(w.Header(), answer.header)

@@ -126,3 +126,19 @@ func TestLowerIndexKeepsTheBody(t *testing.T) {
 		t.Errorf("List = %v, %+v, %v", pairs, meta, err)
 	}
 }
+
+func TestHeldReplyIsOvertaken(t *testing.T) {
+	c, p := startProxied(t)
+	a := watch(t, c, p, "a/")
+	hold := p.HoldReply(Request.IsList)
+	c.Put("a/2", "two")
+	hold.Await()
+	c.Put("a/3", "three")
+	if pairs, _, err := p.Client.KV().List("a/", nil); err != nil || len(pairs) != 3 || len(a) > 0 {
+		t.Fatalf("the later list got %v, %v, after %d replies to the watch", pairs, err, len(a))
+	}
+	hold.Release()
+	if got := <-a; got.err != nil || len(got.pairs) != 2 {
+		t.Errorf("the watch got %+v", got)
+	}
+}
