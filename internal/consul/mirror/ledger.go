@@ -16,6 +16,12 @@ type ledger struct {
 	index  kv.Index
 	// noted holds our own writes that no list has shown yet. It overrides listed.
 	noted map[string]note
+	// emptyAt is the last tick at which a read found no key here, or could have.
+	// An index cannot say whether a reply is older than that read: a recursive
+	// delete of a parent takes the index back to the last tombstone under the
+	// prefix, and a sweep learns no index for keys that have no name in its reply.
+	// So a reply that was awaited at that tick is no proof that a key exists.
+	emptyAt uint64
 }
 
 type note struct {
@@ -69,7 +75,7 @@ func (n note) predates(began uint64, listIndex, index kv.Index) bool {
 // reconcile compares a list with what the sink has seen. It returns the changes
 // and the ledger that holds once they are delivered.
 func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledger, error) {
-	next := ledger{index: list.Index}
+	next := ledger{index: list.Index, emptyAt: l.emptyAt}
 	textBytes := 0
 	for i := range list.Len() {
 		textBytes += len(list.Key(i))

@@ -183,7 +183,8 @@ func (m *Mirror) Loaded(ctx context.Context) error {
 }
 
 // Sync returns once the sink has seen everything that was committed before the
-// call under the given keys or trees; with none given, under all trees.
+// call under the given keys or trees; with none given, under all trees. No reply
+// that is still on its way can undo that.
 func (m *Mirror) Sync(ctx context.Context, prefixes ...string) error {
 	if len(prefixes) == 0 {
 		prefixes = []string{""}
@@ -252,19 +253,37 @@ func (m *Mirror) until(ctx context.Context, test func() bool) error {
 }
 
 // Commit runs a transaction and passes what it wrote to the sink at once, so
-// that the writer never plans from a view without its own writes.
+// that the writer never plans from a view without its own writes. It leaves out
+// a key whose later deletion was read before the transaction's reply came.
 func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
+	m.mu.Lock()
+	asked := m.tick()
+	m.mu.Unlock()
 	writes, err := m.cfg.Client.Txn(ctx, ops...)
 	if err != nil {
 		return nil, err
 	}
+	gone := map[string]bool{}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for {
+		doubted := m.doubted(writes, asked, gone)
+		if len(doubted) == 0 {
+			break
+		}
+		asked = m.tick()
+		m.mu.Unlock()
+		err := m.findGone(ctx, doubted, gone)
+		m.mu.Lock()
+		if err != nil {
+			break // the writes are believed, and the next list has the last word
+		}
+	}
 	tick, now := m.tick(), time.Now()
 	changes := make([]kv.Entry, 0, len(writes))
 	for _, write := range writes {
 		for _, t := range m.trees {
-			if !t.covers(write.Key) {
+			if !t.covers(write.Key) || gone[write.Key] {
 				continue
 			}
 			if len(writes) >= bulkWrite {
@@ -279,7 +298,31 @@ func (m *Mirror) Commit(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	return writes, nil
 }
 
+// findGone reads the written keys singly, and adds to gone those deleted since.
+func (m *Mirror) findGone(ctx context.Context, writes []kv.Write, gone map[string]bool) error {
+	for _, write := range writes {
+		entry, err := m.cfg.Client.Get(ctx, write.Key)
+		if err != nil {
+			return err
+		}
+		gone[write.Key] = !entry.Exists() || entry.CreateIndex > write.ModifyIndex
+	}
+	return nil
+}
+
 // The methods from here on need m.mu.
+
+// doubted returns the writes that a read since a tick may have seen deleted.
+func (m *Mirror) doubted(writes []kv.Write, since uint64, gone map[string]bool) (doubted []kv.Write) {
+	for _, write := range writes {
+		for _, t := range m.trees {
+			if t.covers(write.Key) && t.ledgerOf(write.Key).emptyAt > since && write.Exists() && !gone[write.Key] && addressable(write.Key) {
+				doubted = append(doubted, write)
+			}
+		}
+	}
+	return doubted
+}
 
 func (m *Mirror) tick() uint64 {
 	m.clock++

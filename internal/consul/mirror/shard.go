@@ -114,13 +114,17 @@ func (s *shard) read(ctx context.Context, wait consul.Wait) (reading, error) {
 // offer applies a list that was confirmed against the ledger as it is, or sets
 // aside one that has been overtaken. It reports false if it did neither.
 func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *reading) (done bool, err error) {
-	switch bare := list.Len() == 0; {
+	bare := list.Len() == 0
+	switch {
 	case s.retired:
 		return true, errRetired
+	case !bare && s.known.emptyAt > began:
+		r.doubtful = true
+		return true, nil
 	case s.appliedAt > began && (list.Index <= s.known.index || s.droppedAt > began):
 		// The higher index is the later list, unless something lowered the index.
 		if bare == s.bare && (s.droppedAt < began || list.Index == s.known.index) {
-			s.readAt = max(s.readAt, began)
+			s.countRead(began, r)
 		} else {
 			r.doubtful = true
 		}
@@ -139,11 +143,26 @@ func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *readin
 	if s.appliedAt = s.tree.m.tick(); next.index < s.known.index {
 		s.droppedAt = s.appliedAt
 	}
-	s.known, s.readAt, s.listedAt, s.bare = next, max(s.readAt, began), time.Now(), list.Len() == 0
+	s.known, s.listedAt, s.bare = next, time.Now(), bare
+	s.countRead(began, r)
 	s.tree.m.deliver(changes)
 	s.tree.noteSize()
 	r.idle = s.bare && len(changes) == 0
 	return true, nil
+}
+
+// countRead records that the ledger agrees with a read that began at a tick. An
+// empty list cannot tell whether a noted write is still to come or already gone,
+// so it does not count while there is one.
+func (s *shard) countRead(began uint64, r *reading) {
+	if s.bare {
+		s.known.emptyAt = s.tree.m.tick()
+	}
+	if s.bare && len(s.known.noted) > 0 {
+		r.doubtful = true
+		return
+	}
+	s.readAt = max(s.readAt, began)
 }
 
 // witnesses returns the keys to read singly before a list is believed. A list

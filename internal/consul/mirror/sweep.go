@@ -70,6 +70,7 @@ func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 		s.hurry() // a snapshot may have been restored
 	}
 	s.reshape(names)
+	s.markEmpty(names)
 	errands := s.errands(names, index == s.swept || !s.whole && index == s.scouted)
 	m.mu.Unlock()
 
@@ -103,6 +104,18 @@ func (t *tree) separator() string {
 		return "/"
 	}
 	return ""
+}
+
+// markEmpty marks where the names show no key. A shard that has never been listed
+// is marked too, since it takes over keys from ledgers that may have been.
+func (t *tree) markEmpty(names []string) {
+	now := t.m.tick()
+	t.strays.emptyAt = now
+	for _, s := range t.shards {
+		if s.readAt == 0 || len(s.within(names)) == 0 {
+			s.known.emptyAt = now
+		}
+	}
 }
 
 // errands picks the shards to look at. still is set if the tree's index shows
@@ -146,6 +159,9 @@ func (s *sweep) visit(ctx context.Context, e errand) error {
 			return err
 		}
 		m.mu.Lock()
+		if empty {
+			e.known.emptyAt = m.tick()
+		}
 		unchanged, size := e.unchanged(index, empty), e.known.listed.len()
 		m.mu.Unlock()
 		if s.spend(size * nameCost); unchanged {
