@@ -62,16 +62,7 @@ func (l *Listing) Entry(i int) (kv.Entry, error) {
 }
 
 func (l *Listing) scan(body []byte, prefix string) error {
-	room := make([]item, 0, bytes.Count(body, []byte("{")))
-	var ok bool
-	if l.items, ok = quickScan(body, prefix, room); ok {
-		return nil
-	}
-	l.items = room
-	return l.lex(body, prefix)
-}
-
-func (l *Listing) lex(body []byte, prefix string) error {
+	l.items = make([]item, 0, bytes.Count(body, []byte("{")))
 	in := jlexer.Lexer{Data: body}
 	in.Delim('[')
 	for !in.IsDelim(']') {
