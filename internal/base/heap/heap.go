@@ -1,6 +1,7 @@
 // Package heap fits the garbage collector to a process whose heap is mostly
 // long-lived. Go's default lets garbage double the heap, which wastes memory
-// when it is large and CPU when it is small.
+// when it is large and CPU when it is small. Tuning buys both a lower peak for a
+// large fleet and a cheaper first placement, where a fixed GOGC buys only one.
 package heap
 
 import (
