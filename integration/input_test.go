@@ -2,10 +2,14 @@ package integration
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
+
+// unmarkedUTF16 saves ASCII text as little-endian UTF-16 with no byte order mark.
+func unmarkedUTF16(text string) string { return strings.Join(strings.Split(text, ""), "\x00") + "\x00" }
 
 func TestBadSpecFreezesOnlyItsOwnSet(t *testing.T) {
 	t.Parallel()
@@ -14,9 +18,10 @@ func TestBadSpecFreezesOnlyItsOwnSet(t *testing.T) {
 		reason status.Reason
 		says   []string
 	}{
-		"misspelt": {"manifest: {id: logship}\nnode_selecter: role=db", "invalid_spec", []string{"line 2", "node_selector", "consul kv put daemon_sets/logs"}},
-		"empty":    {"", status.Empty, []string{"empty"}},
-		"pod id":   {spec("shipper", "role=web"), "invalid_spec", []string{`"shipper"`, `"logship"`, "cannot change"}},
+		"misspelt":        {"manifest: {id: logship}\nnode_selecter: role=db", "invalid_spec", []string{"line 2", "node_selector", "consul kv put daemon_sets/logs"}},
+		"empty":           {"", status.Empty, []string{"empty"}},
+		"unmarked UTF-16": {unmarkedUTF16(spec("logship", "role=db")), "invalid_spec", []string{"UTF-16 without a byte order mark", "save it as UTF-8"}},
+		"pod id":          {spec("shipper", "role=web"), "invalid_spec", []string{`"shipper"`, `"logship"`, "cannot change"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -60,6 +65,16 @@ func TestBadLabelsFreezeOnlyTheirOwnNode(t *testing.T) {
 	f.label("role=web", "a")
 	f.waitIntents("monitor", "a", "b", "c")
 	f.waitOpen()
+	f.wantUntouched(before)
+}
+
+func TestLabelsInUnmarkedUTF16KeepTheirNodesPods(t *testing.T) {
+	t.Parallel()
+	f, _ := logsOn(t, []string{"a", "b", "c"})
+	before := f.Snapshot("intent/")
+	f.Put("labels/node/a", unmarkedUTF16("role=db"))
+	wantText(t, f.waitProblem(ds("logs"), status.InvalidLabels).Message, "UTF-16 without a byte order mark", "save it as UTF-8")
+	f.outlastRemovalDelay()
 	f.wantUntouched(before)
 }
 

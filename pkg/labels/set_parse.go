@@ -21,7 +21,7 @@ const setForms = `write {"role": "web"}, or role: web, or role=web`
 var errBlank = errors.New("the value is blank; write {} for no labels")
 
 // ParseSet reads up to 512 KiB of labels: a JSON or YAML map, or k=v pairs split by commas or lines.
-// The text may be UTF-8 or UTF-16, with comments, a byte order mark and any line ends.
+// The text may be UTF-8, or UTF-16 with a byte order mark, and may have comments and any line ends.
 //
 // Values are text as typed, so rack: 07 is "07". Any JSON object of strings with distinct keys is taken as it
 // stands, and {} is no labels. A blank value, a repeated key, a nested value and text with two likely

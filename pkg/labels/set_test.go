@@ -48,6 +48,7 @@ var refused = map[string]string{
 	"":                           "write {}",
 	" \r\n":                      "write {}",
 	"\uFEFF# nothing\n---\n":     "write {}",
+	"a\x00=\x001\x00":            "UTF-16 without a byte order mark",
 	"null":                       "write {}",
 	"web":                        `line 1: "web" is not a label`,
 	"role:web":                   "is not a label",

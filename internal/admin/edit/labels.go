@@ -25,9 +25,9 @@ func Labels(old []byte, wanted labels.Set) []byte {
 	if err != nil || json.Valid(old) {
 		return compact
 	}
-	text, encoding, _ := decode(old) // it has just been parsed
+	text, ending, _ := decode(old) // it has just been parsed
 	for _, form := range []labelForm{{putPair, dropPair}, {putInMap, dropFromMap}} {
-		value := encoding.encode(form.edit(text, have, wanted))
+		value := ending.encode(form.edit(text, have, wanted))
 		if got, err := labels.ParseSet(value); err == nil && maps.Equal(got, wanted) {
 			return value
 		}
@@ -38,7 +38,7 @@ func Labels(old []byte, wanted labels.Set) []byte {
 			comments.WriteString(match[1] + "\n")
 		}
 	}
-	return encoding.encode(comments.String() + string(compact))
+	return ending.encode(comments.String() + string(compact))
 }
 
 var quoteOrComment = regexp.MustCompile(`(?m)"[^"\n]*"|'[^'\n]*'|(?:^|[ \t])(#.*|//.*|/\*(?s:.*?)\*/)`)

@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
@@ -31,7 +32,12 @@ func (r *typist) comment(mark string) string {
 }
 
 func (r *typist) save(text string) []byte {
-	return pick(r, encoding{}, encoding{}, encoding{crlf: true}, encoding{mark: true}, encoding{utf16: binary.BigEndian, mark: true}).encode(text)
+	return pick(r, lf.encode(text), lf.encode(text), crlf.encode(text), []byte("\uFEFF"+text), inUTF16(text))
+}
+
+func inUTF16(text string) []byte {
+	data, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(text))
+	return data
 }
 
 func (r *typist) manifest() string {

@@ -1,5 +1,5 @@
 // Package edit changes a spec or a node's labels in the text that a person
-// wrote, and leaves the other bytes alone.
+// wrote, and leaves the rest of the text alone.
 //
 // The text is cut up by its look, which can mislead. So each edit is only a
 // candidate until the real parser has read the result and found the intended
@@ -8,57 +8,32 @@ package edit
 
 import (
 	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
 )
 
-const byteOrderMark = "\uFEFF"
+// lineEnding is what ends the lines of a stored text.
+type lineEnding string
 
-// encoding is how a text was saved.
-type encoding struct {
-	// utf16 is nil for UTF-8.
-	utf16 binary.AppendByteOrder
-	mark  bool
-	crlf  bool
-}
+const (
+	lf   lineEnding = "\n"
+	crlf lineEnding = "\r\n"
+)
 
-// decode returns text with "\n" line ends, and the way back to its bytes. A text
-// with mixed line ends comes back with CRLF throughout.
-func decode(data []byte) (string, encoding, error) {
+// decode returns text with "\n" line ends, and the ending to write it back with.
+// A text with any carriage return comes back with CRLF throughout.
+func decode(data []byte) (string, lineEnding, error) {
 	text, err := document.Text(data)
-	if err != nil {
-		return "", encoding{}, err
+	if bytes.ContainsRune(data, '\r') {
+		return text, crlf, err
 	}
-	var e encoding
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF || data[1] == 0:
-		e.utf16 = binary.LittleEndian
-	case data[0] == 0xFE || data[0] == 0:
-		e.utf16 = binary.BigEndian
-	}
-	e.mark, e.crlf = bytes.HasPrefix(data, e.encode(byteOrderMark)), bytes.Contains(data, e.encode("\r\n"))
-	return text, e, nil
+	return text, lf, err
 }
 
-func (e encoding) encode(text string) []byte {
-	if e.crlf {
-		text = strings.ReplaceAll(text, "\n", "\r\n")
-	}
-	if e.mark {
-		text = byteOrderMark + text
-	}
-	if e.utf16 == nil {
-		return []byte(text)
-	}
-	var data []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = e.utf16.AppendUint16(data, unit)
-	}
-	return data
+// encode writes UTF-8, however the text was saved before.
+func (e lineEnding) encode(text string) []byte {
+	return []byte(strings.ReplaceAll(text, "\n", string(e)))
 }
 
 func lineStart(text string, at int) int { return strings.LastIndexByte(text[:at], '\n') + 1 }

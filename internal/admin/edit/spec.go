@@ -72,12 +72,12 @@ func choose(set *fleet.Set, name string, right func(rc.Spec) bool, candidates fu
 	if right(meaning(set)) {
 		return set.Entry.Value, nil
 	}
-	text, encoding, err := decode(set.Entry.Value)
+	text, ending, err := decode(set.Entry.Value)
 	if err != nil {
 		return nil, err
 	}
 	for _, candidate := range candidates(text) {
-		edited := fleet.ParseSet(set.Ref, kv.Entry{Value: encoding.encode(candidate)})
+		edited := fleet.ParseSet(set.Ref, kv.Entry{Value: ending.encode(candidate)})
 		if edited.Err == nil && right(meaning(edited)) {
 			return edited.Entry.Value, nil
 		}

@@ -1,7 +1,6 @@
 package edit
 
 import (
-	"encoding/binary"
 	"strings"
 	"testing"
 
@@ -44,7 +43,6 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 		p2     = `{"id":"app","disabled":false,"manifest":"id: p\n","min_health":0,"node_selector":"a\u003e1","pod_id":"p","timeout":600000000000}`
 		signed = "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nid: p\nrun_as: x\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n-----END PGP SIGNATURE-----\n"
 	)
-	utf16 := encoding{utf16: binary.LittleEndian, mark: true, crlf: true}
 	to := func(text string) Change { return Manifest(parseManifest(t, text)) }
 	for name, c := range map[string]struct {
 		change   Change
@@ -57,7 +55,7 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 		"a namesake in the config":  {Disabled(true), "node_name: a\nmanifest:\n  id: p\n  config:\n    disabled: false\n", "node_name: a\nmanifest:\n  id: p\n  config:\n    disabled: false\ndisabled: true\n"},
 		"text with no last newline": {Disabled(true), "node_name: a\nmanifest: |\n  id: p", "disabled: true\nnode_name: a\nmanifest: |\n  id: p"},
 		"a merged field":            {Disabled(true), "<<: {disabled: false}\n" + base, "<<: {disabled: false}\n" + base + "disabled: true\n"},
-		"UTF-16 and CRLF":           {Disabled(true), string(utf16.encode(base)), string(utf16.encode(base + "disabled: true\n"))},
+		"UTF-16 and CRLF":           {Disabled(true), string(inUTF16(string(crlf.encode(base)))), string(crlf.encode(base + "disabled: true\n"))},
 		"a missing rollout":         {Paused(true), "---\n" + base + "...\n", "---\n" + base + "rollout:\n  paused: true\n...\n"},
 		"an empty rollout":          {Paused(true), "rollout:\n" + base, "rollout: {paused: true}\n" + base},
 		"a rollout in braces":       {Paused(true), "rollout: {canary: 1} # one\n" + base, "rollout: {canary: 1, paused: true} # one\n" + base},

@@ -54,19 +54,27 @@ func TestTextDecodesEveryEncodingAlike(t *testing.T) {
 	const want = "a: é😀\uFFFD\nb: 2\n"
 	crlf := strings.ReplaceAll(want, "\n", "\r\n")
 	for name, input := range map[string]string{
-		"UTF-8":            want,
-		"BOM":              "\uFEFF" + want,
-		"CRLF":             crlf,
-		"CR":               strings.ReplaceAll(want, "\n", "\r"),
-		"converted twice":  strings.ReplaceAll(want, "\n", "\r\r\n"),
-		"Ctrl-Z":           want + "\x1a",
-		"UTF-16LE":         encodeUTF16("\uFEFF"+crlf, binary.LittleEndian),
-		"UTF-16BE":         encodeUTF16("\uFEFF"+crlf, binary.BigEndian),
-		"UTF-16LE, no BOM": encodeUTF16(want, binary.LittleEndian),
-		"UTF-16BE, no BOM": encodeUTF16(want, binary.BigEndian),
+		"UTF-8":           want,
+		"BOM":             "\uFEFF" + want,
+		"CRLF":            crlf,
+		"CR":              strings.ReplaceAll(want, "\n", "\r"),
+		"converted twice": strings.ReplaceAll(want, "\n", "\r\r\n"),
+		"Ctrl-Z":          want + "\x1a",
+		"UTF-16LE":        encodeUTF16("\uFEFF"+crlf, binary.LittleEndian),
+		"UTF-16BE":        encodeUTF16("\uFEFF"+crlf, binary.BigEndian),
+		"two BOMs":        "\uFEFF\uFEFF" + want,
 	} {
 		if got, err := Text([]byte(input)); got != want || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestUTF16WithoutAMarkIsRefused(t *testing.T) {
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for _, text := range []string{"a: 1\r\n", "é: 😀", "a"} {
+			_, err := Text([]byte(encodeUTF16(text, order)))
+			wantError(t, err, "UTF-16 without a byte order mark, or is not text; save it as UTF-8")
 		}
 	}
 }
