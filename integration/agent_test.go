@@ -176,7 +176,7 @@ func TestANodeRegistersInOrderAndKeepsAnOperatorsLabels(t *testing.T) {
 	}
 
 	for typed, want := range map[string]string{
-		"role=db # moved":         "role=db # moved\naz=a",
+		"role=db # moved":         "role=db,az=a # moved",
 		"{az: b,   role: db}\r\n": "{az: b,   role: db}\r\n",
 		"{role":                   "{role",
 	} {

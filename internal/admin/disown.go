@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/admin/edit"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -103,7 +103,7 @@ func (o Operator) freeze(ctx context.Context, ref types.SetRef) (kv.Entry, error
 	}
 	set := fleet.ParseSet(ref, entry)
 	if set.Err == nil && !set.Spec.Disabled {
-		value, err := edit.Disabled(true)(set)
+		value, err := edit.Disabled(true)(editable(set))
 		if err != nil {
 			return entry, err
 		}
@@ -162,8 +162,7 @@ func disowning(state *fleet.State, ref types.SetRef) (groups [][]kv.Op) {
 		delete(rest, keys.OwnerLabel(ref.Kind))
 		ops := []kv.Op{kv.Remove(key, pod.LabelsIndex)}
 		if len(rest) > 0 {
-			value, _ := json.Marshal(rest) // a map of strings always encodes
-			ops[0] = kv.Put(key, pod.LabelsIndex, value)
+			ops[0] = kv.Put(key, pod.LabelsIndex, edit.Labels(nil, rest))
 		}
 		// Only its owner label keeps a pod running once its intent has been deleted.
 		if pod.Intent == nil && pod.Reality != nil && pod.Reality != fleet.Unreadable {

@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dsfarm/dsfarm/internal/admin/edit"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -74,7 +75,7 @@ func (o Operator) draftEdits(ctx context.Context, refs []types.SetRef, change ed
 		if err != nil {
 			return nil, nil, err
 		}
-		value, err := change(old)
+		value, err := change(editable(old))
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", ref, err)
 		}
@@ -85,6 +86,24 @@ func (o Operator) draftEdits(ctx context.Context, refs []types.SetRef, change ed
 		}
 	}
 	return d, edited, nil
+}
+
+// editable returns a valid set's spec in the form that a change takes.
+func editable(set *fleet.Set) edit.Spec {
+	return edit.Spec{Value: set.Entry.Value, Parsed: wholeSpec(set), Parse: func(value []byte) (rc.Spec, error) {
+		edited := fleet.ParseSet(set.Ref, kv.Entry{Value: value})
+		if edited.Err != nil {
+			return rc.Spec{}, edited.Err
+		}
+		return wholeSpec(edited), nil
+	}}
+}
+
+func wholeSpec(set *fleet.Set) rc.Spec {
+	if set.Controller != nil {
+		return *set.Controller
+	}
+	return rc.Spec{Spec: *set.Spec}
 }
 
 func (o Operator) validSet(ctx context.Context, ref types.SetRef) (*fleet.Set, error) {

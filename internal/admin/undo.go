@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/admin/edit"
-	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -17,7 +16,7 @@ import (
 // Undo puts an earlier manifest back in a set's spec. to is a revision, the start
 // of one, or empty for the latest other one that rolled out.
 func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outcome, error) {
-	return o.edit(ctx, []types.SetRef{ref}, func(set *fleet.Set) ([]byte, error) {
+	return o.edit(ctx, []types.SetRef{ref}, func(old edit.Spec) ([]byte, error) {
 		h, err := view.LoadHistory(ctx, o.Client, ref)
 		if err != nil {
 			return nil, err
@@ -25,7 +24,7 @@ func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outco
 		if h.Lost != "" {
 			return nil, fmt.Errorf("the history of %s %s, so there is nothing to go back to; see: dsfarm describe %[1]s", ref, h.Lost)
 		}
-		revision, err := pickRevision(ref, h.State.History, set.Spec.Manifest.Revision, to)
+		revision, err := pickRevision(ref, h.State.History, old.Parsed.Manifest.Revision, to)
 		if err != nil {
 			return nil, err
 		}
@@ -34,7 +33,7 @@ func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outco
 		}
 		// If two people undo at once, the loser must not undo the undoing.
 		to = string(revision)
-		return edit.Manifest(h.Manifests[revision])(set)
+		return edit.Manifest(h.Manifests[revision])(old)
 	})
 }
 

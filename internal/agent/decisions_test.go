@@ -51,8 +51,8 @@ func TestMergeLabels(t *testing.T) {
 	wanted := labels.Set{"role": "web", "az": "a"}
 	for before, after := range map[string]string{
 		"# mine\nrole = db, az=b\r\n": "# mine\nrole = db, az=b\r\n",
-		"role=db # mine\n":            "role=db # mine\naz=a",
-		"# mine\nrole: db\n":          "# mine\nrole: db\n\"az\": \"a\"",
+		"role=db # mine\n":            "role=db # mine\naz=a\n",
+		"# mine\nrole: db\n":          "# mine\nrole: db\naz: a\n",
 		`{"role": "db"}`:              `{"az":"a","role":"db"}`,
 		"{}":                          `{"az":"a","role":"web"}`,
 	} {

@@ -3,11 +3,10 @@ package agent
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 
+	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/labels"
@@ -36,32 +35,15 @@ func (a *agent) addLabels(ctx context.Context) error {
 	return a.commit(ctx, []kv.Op{a.fence(), kv.Put(entry.Key, entry.ModifyIndex, value)})
 }
 
-// mergeLabels returns a node's labels with those of wanted that they lack. It
-// adds lines to what a person typed where it can, and else writes P2's JSON.
+// mergeLabels returns a node's labels with those of wanted that they lack.
 func mergeLabels(stored kv.Entry, wanted labels.Set) ([]byte, error) {
-	if !stored.Exists() {
-		return json.Marshal(wanted)
-	}
-	merged, err := labels.ParseSet(stored.Value)
-	if err != nil {
-		return nil, err
-	}
-	var asPairs, asYAML []byte
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		if _, ok := merged[key]; !ok {
-			merged[key] = wanted[key]
-			asPairs = fmt.Appendf(asPairs, "\n%s", labels.Set{key: wanted[key]})
-			asYAML = fmt.Appendf(asYAML, "\n%q: %q", key, wanted[key])
+	merged := maps.Clone(wanted)
+	if stored.Exists() {
+		have, err := labels.ParseSet(stored.Value)
+		if err != nil {
+			return nil, err
 		}
+		maps.Copy(merged, have)
 	}
-	if asPairs == nil {
-		return stored.Value, nil
-	}
-	for _, lines := range [][]byte{asPairs, asYAML} {
-		value := slices.Concat(bytes.TrimRight(stored.Value, "\r\n"), lines)
-		if read, err := labels.ParseSet(value); err == nil && maps.Equal(read, merged) {
-			return value, nil
-		}
-	}
-	return json.Marshal(merged)
+	return edit.Labels(stored.Value, merged), nil
 }

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
-	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/ds"
+	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -15,17 +15,33 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-func parseSet(t failer, data []byte) *fleet.Set {
+func parseSpec(t failer, data []byte) Spec {
 	t.Helper()
-	ref := types.SetRef{Kind: types.DaemonSet, ID: "app"}
+	parse := parseDaemonSet
 	if text, _, _ := decode(data); strings.Contains(text, "replicas_desired") {
-		ref.Kind = types.ReplicationController
+		parse = parseController
 	}
-	set := fleet.ParseSet(ref, kv.Entry{Value: data})
-	if set.Err != nil {
-		t.Fatalf("%v in:\n%s", set.Err, data)
+	parsed, err := parse(data)
+	if err != nil {
+		t.Fatalf("%v in:\n%s", err, data)
 	}
-	return set
+	return Spec{Value: data, Parsed: parsed, Parse: parse}
+}
+
+func parseDaemonSet(value []byte) (rc.Spec, error) {
+	spec, err := ds.Parse("app", value)
+	if err != nil {
+		return rc.Spec{}, err
+	}
+	return rc.Spec{Spec: *spec}, nil
+}
+
+func parseController(value []byte) (rc.Spec, error) {
+	spec, err := rc.Parse("app", value)
+	if err != nil {
+		return rc.Spec{}, err
+	}
+	return *spec, nil
 }
 
 func parseManifest(t failer, text string) *types.Manifest {
@@ -75,7 +91,7 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 		"a signature survives": {to(signed), base, "node_name: a\nmanifest: |" + indented(signed, "  ") + "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := c.change(parseSet(t, []byte(c.old)))
+			got, err := c.change(parseSpec(t, []byte(c.old)))
 			if err != nil || string(got) != c.new {
 				t.Errorf("got %v and:\n%s\nwant:\n%s", err, got, c.new)
 			}
@@ -84,7 +100,7 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 }
 
 func TestAnEditThatWouldReachTheManifestIsRefused(t *testing.T) {
-	set := parseSet(t, []byte("replicas_desired: &n 3\nnode_name: a\nmanifest: {id: p, config: {peers: *n}}\n"))
+	set := parseSpec(t, []byte("replicas_desired: &n 3\nnode_name: a\nmanifest: {id: p, config: {peers: *n}}\n"))
 	if got, err := Replicas(4)(set); err == nil || !strings.Contains(err.Error(), "anchor") {
 		t.Errorf("got %v and:\n%s", err, got)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Labels returns a value that holds the wanted labels, given the old value, which
-// is nil for a new node. Plain JSON is written compactly, as P2 does. Any other
+// is nil if there is none. Plain JSON is written compactly, as P2 does. Any other
 // form is edited in place or, failing that, becomes JSON below its comments.
 func Labels(old []byte, wanted labels.Set) []byte {
 	compact, _ := json.Marshal(wanted) // a map of strings always encodes

@@ -9,16 +9,24 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
-	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// Change returns the new value for a valid spec. If the spec is as wanted
-// already, that is its old value.
-type Change func(*fleet.Set) ([]byte, error)
+// Spec is a valid spec of either kind. A daemon set's is an rc.Spec without the
+// controller's own fields.
+type Spec struct {
+	// Value is the spec as stored, and Parsed is what Parse makes of it.
+	Value  []byte
+	Parsed rc.Spec
+	// Parse reads a value as the set's farm would.
+	Parse func(value []byte) (rc.Spec, error)
+}
+
+// Change returns the new value for a spec. If the spec is as wanted already,
+// that is its old value.
+type Change func(Spec) ([]byte, error)
 
 // Disabled sets disabled.
 func Disabled(disabled bool) Change {
@@ -36,10 +44,10 @@ func Replicas(count int) Change {
 }
 
 func setting(word string, mean func(*rc.Spec), path ...string) Change {
-	return func(set *fleet.Set) ([]byte, error) {
-		want := meaning(set)
+	return func(old Spec) ([]byte, error) {
+		want := meaning(old.Parsed)
 		mean(&want)
-		return choose(set, strings.Join(path, "."),
+		return choose(old, strings.Join(path, "."),
 			func(got rc.Spec) bool { return reflect.DeepEqual(got, want) },
 			func(text string) []string { return put(text, path, wordNode(word)) })
 	}
@@ -48,10 +56,10 @@ func setting(word string, mean func(*rc.Spec), path ...string) Change {
 // Manifest gives the spec another manifest. A manifest that is a map stays one
 // if it can, and only the values that differ are rewritten.
 func Manifest(m *types.Manifest) Change {
-	return func(set *fleet.Set) ([]byte, error) {
-		want := meaning(set)
+	return func(old Spec) ([]byte, error) {
+		want := meaning(old.Parsed)
 		want.Manifest = *m
-		return choose(set, "manifest", func(got rc.Spec) bool {
+		return choose(old, "manifest", func(got rc.Spec) bool {
 			got.Manifest.Text = m.Text // a map's text follows the order of its keys
 			return reflect.DeepEqual(got, want)
 		}, func(text string) []string { return putManifest(text, m.Text) })
@@ -59,27 +67,23 @@ func Manifest(m *types.Manifest) Change {
 }
 
 // meaning is a spec without its warnings, whose line numbers an edit moves.
-func meaning(set *fleet.Set) rc.Spec {
-	spec := rc.Spec{Spec: *set.Spec}
-	if set.Controller != nil {
-		spec = *set.Controller
-	}
+func meaning(spec rc.Spec) rc.Spec {
 	spec.Warnings = nil
 	return spec
 }
 
-func choose(set *fleet.Set, name string, right func(rc.Spec) bool, candidates func(text string) []string) ([]byte, error) {
-	if right(meaning(set)) {
-		return set.Entry.Value, nil
+func choose(old Spec, name string, right func(rc.Spec) bool, candidates func(text string) []string) ([]byte, error) {
+	if right(meaning(old.Parsed)) {
+		return old.Value, nil
 	}
-	text, ending, err := decode(set.Entry.Value)
+	text, ending, err := decode(old.Value)
 	if err != nil {
 		return nil, err
 	}
 	for _, candidate := range candidates(text) {
-		edited := fleet.ParseSet(set.Ref, kv.Entry{Value: ending.encode(candidate)})
-		if edited.Err == nil && right(meaning(edited)) {
-			return edited.Entry.Value, nil
+		value := ending.encode(candidate)
+		if edited, err := old.Parse(value); err == nil && right(meaning(edited)) {
+			return value, nil
 		}
 	}
 	return nil, fmt.Errorf("%s cannot be changed without changing something else, as happens when a YAML anchor shares it", name)

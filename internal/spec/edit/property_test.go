@@ -95,9 +95,9 @@ func TestAnySpecTakesAnyEditAndKeepsTheRest(t *testing.T) {
 		if !plain {
 			data = r.save(text)
 		}
-		set := parseSet(t, data)
+		set := parseSpec(t, data)
 		for range 4 {
-			want, change := meaning(set), Change(nil)
+			want, change := meaning(set.Parsed), Change(nil)
 			switch r.IntN(4) {
 			case 0:
 				want.Disabled = !want.Disabled
@@ -114,10 +114,10 @@ func TestAnySpecTakesAnyEditAndKeepsTheRest(t *testing.T) {
 			}
 			edited, err := change(set)
 			if err != nil {
-				t.Fatalf("seed %d: %v in:\n%s", seed, err, set.Entry.Value)
+				t.Fatalf("seed %d: %v in:\n%s", seed, err, set.Value)
 			}
-			set = parseSet(t, edited)
-			if got := meaning(set); got.Disabled != want.Disabled || got.Rollout != want.Rollout || got.Replicas != want.Replicas ||
+			set = parseSpec(t, edited)
+			if got := meaning(set.Parsed); got.Disabled != want.Disabled || got.Rollout != want.Rollout || got.Replicas != want.Replicas ||
 				got.Manifest.Revision != want.Manifest.Revision || plain && !json.Valid(edited) {
 				t.Fatalf("seed %d: wanted %+v of:\n%s", seed, want, edited)
 			}
