@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -87,7 +88,7 @@ func (o Operator) vet(ctx context.Context, d *draft, state *fleet.State, propose
 	for _, c := range d.Conflicts {
 		if c.Alert == alertbook.Contention && c.New && !o.Force {
 			return d, refusef("nothing was written, because %s and %s would contend for pod %s on %s. Narrow a selector, or pass --force",
-				c.Sets[0], c.Sets[1], c.PodID, Count(len(c.Nodes), "node"))
+				c.Sets[0], c.Sets[1], c.PodID, words.Count(len(c.Nodes), "node"))
 		}
 	}
 	return d, nil

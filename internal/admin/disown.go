@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/edit"
@@ -36,7 +37,7 @@ func (o Operator) DeleteKeepingPods(ctx context.Context, refs []types.SetRef) (*
 		groups := disowning(scene.State, ref)
 		d.add(o.deletion(ref), append(slices.Concat(groups...), deleting(spec)...)...)
 		if len(groups) > 0 {
-			d.notef("%s leaves %s running with no owner, for any set with that pod id to adopt", ref, Count(len(groups), "pod"))
+			d.notef("%s leaves %s running with no owner, for any set with that pod id to adopt", ref, words.Count(len(groups), "pod"))
 		}
 	}
 	d.Forecast, d.DryRun = scene.Forecast(d.ops()), o.DryRun

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/edit"
@@ -99,7 +100,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 			}
 		}
 		if unreadable := len(state.Unreadable()); bySelector && unreadable > 0 {
-			d.notef("the selector could not be tried on %s with unreadable labels, such as %s", Count(unreadable, "node"), state.Unreadable().Sorted()[0])
+			d.notef("the selector could not be tried on %s with unreadable labels, such as %s", words.Count(unreadable, "node"), state.Unreadable().Sorted()[0])
 		}
 		if len(scope.Nodes) > 0 && len(scope.Sets) == 0 {
 			d.notef("every set selects the same nodes as before, so no pod comes or goes")

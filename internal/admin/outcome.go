@@ -70,11 +70,3 @@ type Unfinished struct{ error }
 func (e Unfinished) Unwrap() error { return e.error }
 
 func refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
-
-// Count returns "1 pod" or "3 pods".
-func Count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}

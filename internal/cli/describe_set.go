@@ -138,9 +138,9 @@ func printStatusProblems(out *output.Printer, problems []status.Problem) {
 	for _, problem := range problems {
 		out.Printf("  %s", tinted(problem.Reason))
 		if len(problem.Nodes) == status.MaxProblemNodes {
-			out.Printf(" on %s and perhaps more", joinNodes(problem.Nodes))
+			out.Printf(" on %s and perhaps more", words.All(problem.Nodes))
 		} else if len(problem.Nodes) > 0 {
-			out.Printf(" on %s", joinNodes(problem.Nodes))
+			out.Printf(" on %s", words.All(problem.Nodes))
 		}
 		out.Printf("\n    %s\n", problem.Message)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -96,7 +97,7 @@ func eventText(e view.Event) string {
 	if len(e.Nodes) == 0 {
 		return e.Message
 	}
-	nodes := joinNodes(e.Nodes)
+	nodes := words.All(e.Nodes)
 	if len(e.Nodes) == eventNodes {
 		nodes += ", ..."
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -75,7 +76,7 @@ func printChanges(p *output.Printer, o *admin.Outcome, diffs bool) {
 	}
 	for i, g := range groups {
 		if i == maxChangesShown && len(g.nodes) > 0 {
-			p.Printf("and other changes, to %s in all; -o json lists each\n", admin.Count(len(o.Changes), "node"))
+			p.Printf("and other changes, to %s in all; -o json lists each\n", words.Count(len(o.Changes), "node"))
 			return
 		}
 		result := string(g.Result)
@@ -83,7 +84,7 @@ func printChanges(p *output.Printer, o *admin.Outcome, diffs bool) {
 			result = "would be " + result
 		}
 		if len(g.nodes) > 1 {
-			p.Printf("%s %s: %s\n", output.Bold(admin.Count(len(g.nodes), "node")), result, someOf(g.nodes))
+			p.Printf("%s %s: %s\n", output.Bold(words.Count(len(g.nodes), "node")), result, someOf(g.nodes))
 		} else {
 			p.Printf("%s %s\n", output.Bold(g.Object), result)
 		}
@@ -164,14 +165,14 @@ func printEffects(p *output.Printer, foreseen forecast.Forecast) error {
 
 func setRemarks(p *output.Printer, set forecast.Set) (lines []string) {
 	if len(set.Eventually.Update) > len(set.Now.Update) {
-		lines = append(lines, p.Sprintf("%s updates up to %s at a time, as they become available.", set.Name, admin.Count(set.MaxUnavailable, "pod")))
+		lines = append(lines, p.Sprintf("%s updates up to %s at a time, as they become available.", set.Name, words.Count(set.MaxUnavailable, "pod")))
 	}
 	if g := set.Guard; g.Holds {
 		lines = append(lines, p.Sprintf("%s: %s keeps %s and pages, because %s.\n  Nodes: %s\n  To let them go: dsfarm approve %[2]s",
-			output.Bad("Removals held"), set.Name, admin.Count(len(g.Nodes), "pod"), g.Why, someOf(g.Nodes)))
+			output.Bad("Removals held"), set.Name, words.Count(len(g.Nodes), "pod"), g.Why, someOf(g.Nodes)))
 	}
 	for _, w := range set.Waiting {
-		lines = append(lines, p.Sprintf("%s is left %s on %s: %s\n  %s: %s", set.Name, output.Warn(w.Reason), admin.Count(len(w.Nodes), "node"),
+		lines = append(lines, p.Sprintf("%s is left %s on %s: %s\n  %s: %s", set.Name, output.Warn(w.Reason), words.Count(len(w.Nodes), "node"),
 			someOf(w.Nodes), w.Nodes[0], w.Detail))
 	}
 	for _, problem := range set.Problems {
@@ -199,14 +200,4 @@ func conflictRemark(p *output.Printer, c forecast.Conflict) string {
 // namesShown is how many nodes a line names. JSON has them all.
 const namesShown = 8
 
-// someOf returns "a, b, c and 7 more".
-func someOf[Name ~string](names []Name) string {
-	var shown []string
-	for _, name := range names[:min(len(names), namesShown)] {
-		shown = append(shown, string(name))
-	}
-	if more := len(names) - len(shown); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), more)
-	}
-	return strings.Join(shown, ", ")
-}
+func someOf[Name ~string](names []Name) string { return words.First(names, namesShown) }

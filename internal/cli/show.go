@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // tinted colours a state, a reason, a health or a severity.
@@ -39,29 +37,12 @@ func shownState(set api.Set) string {
 	}
 }
 
-// ageOf returns the time since a moment in its largest unit: 40s, 5m, 3h or 2d.
+// ageOf returns the time since a moment, or nothing if the moment is not known.
 func ageOf(moment time.Time) string {
-	const day = 24 * time.Hour
-	switch d := max(0, time.Since(moment)); {
-	case moment.IsZero():
+	if moment.IsZero() {
 		return ""
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	default:
-		return fmt.Sprintf("%dd", d/day)
 	}
-}
-
-func joinNodes(nodes []types.NodeName) string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = string(node)
-	}
-	return strings.Join(names, ", ")
+	return words.Age(time.Since(moment))
 }
 
 // printSection prints an indented table under a title, unless it has no rows.

@@ -75,12 +75,3 @@ func checkConsul(ctx context.Context, client *consul.Client) (checks []Check, us
 	permissions := checkPermissions(ctx, client)
 	return []Check{answers, check("leader", OK, "Consul has a leader"), permissions}, permissions.Result != Fail
 }
-
-// some returns "a, b, c, d, e and 7 more".
-func some(names []string) string {
-	const listed = 5
-	if len(names) <= listed {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:listed], ", "), len(names)-listed)
-}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -41,11 +42,11 @@ func checkFarms(state *fleet.State) Check {
 	case len(members) == 0:
 		return check("farms", Fail, "no farm is running, so no pod is placed and no alert is sent. Start one: dsfarm farm")
 	case !led:
-		return check("farms", Fail, "no live farm holds %s, so no alert is sent. Read the log of %s", keys.Leader, some(names))
+		return check("farms", Fail, "no live farm holds %s, so no alert is sent. Read the log of %s", keys.Leader, words.Some(names))
 	case len(members) == 1:
 		return check("farms", Warn, "only %s is running. Start another, to take over if it dies", names[0])
 	default:
-		return check("farms", OK, "%s; %s delivers the alerts", some(names), leader.Name)
+		return check("farms", OK, "%s; %s delivers the alerts", words.Some(names), leader.Name)
 	}
 }
 
@@ -67,13 +68,13 @@ func checkSets(state *fleet.State) Check {
 	}
 	switch {
 	case len(unserved) > 0:
-		return check("sets", Fail, "no farm serves %s. Start a farm, or read the farms' logs", some(unserved))
+		return check("sets", Fail, "no farm serves %s. Start a farm, or read the farms' logs", words.Some(unserved))
 	case len(behind) > 0:
-		return check("sets", Fail, "no farm has reported on the current spec of %s. Read the farms' logs", some(behind))
+		return check("sets", Fail, "no farm has reported on the current spec of %s. Read the farms' logs", words.Some(behind))
 	case len(foreign) > 0:
-		return check("sets", Warn, "something other than dsfarm, such as a P2 farm, holds the lock of %s. Stop it to hand over", some(foreign))
+		return check("sets", Warn, "something other than dsfarm, such as a P2 farm, holds the lock of %s. Stop it to hand over", words.Some(foreign))
 	case len(troubled) > 0:
-		return check("sets", Warn, "%s. 'dsfarm describe' says why", some(troubled))
+		return check("sets", Warn, "%s. 'dsfarm describe' says why", words.Some(troubled))
 	case len(refs) == 0:
 		return check("sets", OK, "there are none yet")
 	default:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -32,9 +33,9 @@ func checkAlerts(state *fleet.State) Check {
 	}
 	switch {
 	case len(undelivered) > 0 && !led:
-		return check("alerts", Fail, "not delivered: %s. They wait for a farm", some(undelivered))
+		return check("alerts", Fail, "not delivered: %s. They wait for a farm", words.Some(undelivered))
 	case len(undelivered) > 0:
-		return check("alerts", Fail, "not delivered: %s. The log of farm %s says why", some(undelivered), leader.Name)
+		return check("alerts", Fail, "not delivered: %s. The log of farm %s says why", words.Some(undelivered), leader.Name)
 	case open > 0:
 		return check("alerts", Warn, "%d open. See: dsfarm get alerts", open)
 	default:
@@ -59,13 +60,13 @@ func checkPager(state *fleet.State, fromFile []string) Check {
 	}
 	switch {
 	case len(silent) > 0:
-		return check("pager", Warn, "%s can page nobody, and only logs alerts. Start every farm with --config", some(silent))
+		return check("pager", Warn, "%s can page nobody, and only logs alerts. Start every farm with --config", words.Some(silent))
 	case differ:
 		return check("pager", Warn, "the farms have different senders, so a failover changes who is paged. Give them all one farm.yaml")
 	case len(fromFile) > 0 && !slices.Equal(first, fromFile):
-		return check("pager", Warn, "the farms send to %s, but the file names %s. Restart them to read it", some(first), some(fromFile))
+		return check("pager", Warn, "the farms send to %s, but the file names %s. Restart them to read it", words.Some(first), words.Some(fromFile))
 	default:
-		return check("pager", OK, "the farms send to %s", some(first))
+		return check("pager", OK, "the farms send to %s", words.Some(first))
 	}
 }
 
@@ -84,5 +85,5 @@ func checkConfig(path string) (checks []Check, senders []string) {
 	if slices.Sort(senders); len(senders) == 0 {
 		return []Check{check("config", Warn, "%s names no pager. Add one under alerts", path)}, nil
 	}
-	return []Check{check("config", OK, "%s names %s. To try it: dsfarm alert test --config FILE", path, some(senders))}, senders
+	return []Check{check("config", OK, "%s names %s. To try it: dsfarm alert test --config FILE", path, words.Some(senders))}, senders
 }

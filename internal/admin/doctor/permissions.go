@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -31,7 +32,7 @@ func checkPermissions(ctx context.Context, client *consul.Client) Check {
 		}
 	}
 	if len(unreadable) > 0 {
-		return check(name, Fail, "this token cannot read %s. Add that to its policy, or use another token", some(unreadable))
+		return check(name, Fail, "this token cannot read %s. Add that to its policy, or use another token", words.Some(unreadable))
 	}
 	operator, err1 := unwritable(ctx, client, operatorTrees)
 	farm, err2 := unwritable(ctx, client, farmTrees)
@@ -45,7 +46,7 @@ func checkPermissions(ctx context.Context, client *consul.Client) Check {
 	case len(farm) == 0:
 		return check(name, OK, "this token can read every tree, and write a farm's but not an operator's")
 	default:
-		return check(name, Warn, "this token can read every tree, but an operator must also write %s, and a farm %s", some(operator), some(farm))
+		return check(name, Warn, "this token can read every tree, but an operator must also write %s, and a farm %s", words.Some(operator), words.Some(farm))
 	}
 }
 

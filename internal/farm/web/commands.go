@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -37,7 +38,7 @@ func (sh shell) remedies(set api.Set) []command {
 	case status.Held:
 		// The number keeps a late paste from removing more than the page showed.
 		held := set.Status.Reasons[status.RemovalHeld]
-		return []command{sh.dsfarm("If it was meant, remove "+count(held, "pod"), "approve", set.Name, strconv.Itoa(held))}
+		return []command{sh.dsfarm("If it was meant, remove "+words.GroupedCount(held, "pod"), "approve", set.Name, strconv.Itoa(held))}
 	case status.Stalled:
 		return []command{sh.dsfarm("See what it waits for", "rollout", "status", set.Name), sh.dsfarm("Go back", "rollout", "undo", set.Name)}
 	case status.Paused:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -41,7 +42,7 @@ type standings struct {
 // caveat describes the gaps in some findings.
 func caveat(sets []api.Set, found map[types.SetRef]*finding, now time.Time) string {
 	if missing := len(sets) - len(found); missing > 0 {
-		return fmt.Sprintf("Incomplete: the reasons of %s have not been worked out yet.", count(missing, "set"))
+		return fmt.Sprintf("Incomplete: the reasons of %s have not been worked out yet.", words.GroupedCount(missing, "set"))
 	}
 	var age time.Duration
 	for _, f := range found {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -136,38 +136,8 @@ func setLink(name string) string {
 
 func nodeLink(name types.NodeName) string { return "node/" + url.PathEscape(string(name)) }
 
-// number groups thousands.
-func number(n int) string {
-	text := strconv.Itoa(n)
-	for at := len(text) - 3; at > 0 && n > 0; at -= 3 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
-}
-
-func count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return number(n) + " " + thing + "s"
-}
-
-// ago is coarse, so that a quiet page stays still.
-func ago(t time.Time) string {
-	switch d := time.Since(t); {
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		return fmt.Sprintf("%d min ago", d/time.Minute)
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%d h ago", d/time.Hour)
-	default:
-		return fmt.Sprintf("%d days ago", d/(24*time.Hour))
-	}
-}
-
 func capacity(c nodeinfo.Capacity) string {
-	return fmt.Sprintf("%g CPUs, %.1f GiB", float64(c.MilliCPUs)/1000, float64(c.MemoryBytes)/(1<<30))
+	return fmt.Sprintf("%s CPUs, %s of memory", words.Cores(c.MilliCPUs), words.Bytes(c.MemoryBytes))
 }
 
 // percent is an SVG width. It shows anything short of the whole as short.

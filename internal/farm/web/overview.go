@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
@@ -136,7 +137,7 @@ func (s *site) alertCard(record alertbook.Record, findShared bool) alertCard {
 			card.Commands = []command{s.shell.explain(a, card.Shared[0])}
 		}
 		if names := record.Details["nodes"]; card.SharedCount > 1 && strings.HasSuffix(card.Summary, " on "+names) {
-			card.Summary = strings.TrimSuffix(card.Summary, names) + count(card.SharedCount, "node")
+			card.Summary = strings.TrimSuffix(card.Summary, names) + words.GroupedCount(card.SharedCount, "node")
 		}
 	}
 	return card

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -23,9 +24,10 @@ var (
 	templateFiles embed.FS
 
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
-		"number": number, "count": count, "ago": ago, "capacity": capacity, "percent": percent,
+		"number": words.Grouped, "count": words.GroupedCount, "capacity": capacity, "percent": percent,
 		"setLink": setLink, "nodeLink": nodeLink, "join": strings.Join,
 		"nodeLook": nodeLooks.of, "healthLook": healthLooks.of, "reasonLook": reasonLooks.of,
+		"ago": func(t time.Time) string { return words.Ago(time.Since(t)) },
 		"utc": func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 	}).ParseFS(templateFiles, "templates/*.html"))
 )
