@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -28,27 +29,17 @@ func newRolloutHistoryCommand() *cobra.Command {
 		Short: "List a set's last ten revisions, oldest first",
 		Example: `  dsfarm rollout history ds/logs
   dsfarm rollout history rc/app -o json`,
-		Args:              wantArgs(1, 1, "one set, such as ds/logs"),
-		ValidArgsFunction: completeArgs(completeSets),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ref, err := parseSet(args[0])
-			if err != nil {
-				return err
-			}
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			past, err := view.LoadHistory(cmd.Context(), client, ref)
-			if err == nil && len(past.State.History) == 0 {
-				err = mustExist(cmd.Context(), client, object{Set: ref})
-			}
-			if err != nil {
-				return err
-			}
-			return printList(listQuery{cmd: cmd, out: printer(cmd)}, "revisions yet", pastRevisions(past.State), revisionTable)
-		},
 	}
+	readsSet(cmd, func(client *consul.Client, ref types.SetRef) error {
+		past, err := view.LoadHistory(cmd.Context(), client, ref)
+		if err == nil && len(past.State.History) == 0 {
+			err = mustExist(cmd.Context(), client, object{Set: ref})
+		}
+		if err != nil {
+			return err
+		}
+		return printList(listQuery{cmd: cmd, out: printer(cmd)}, "revisions yet", pastRevisions(past.State), revisionTable)
+	})
 	addOutputFlag(cmd)
 	return cmd
 }

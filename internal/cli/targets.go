@@ -7,8 +7,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
+
+// readsSet has a command take one set as its argument, and run with a client.
+func readsSet(cmd *cobra.Command, run func(*consul.Client, types.SetRef) error) {
+	cmd.Args, cmd.ValidArgsFunction = wantArgs(1, 1, "one set, such as ds/logs"), completeArgs(completeSets)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ref, err := parseSet(args[0])
+		if err != nil {
+			return err
+		}
+		client, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		return run(client, ref)
+	}
+}
 
 // nodeOperation is an operation on nodes. It gets the arguments that follow them.
 type nodeOperation func(ctx context.Context, o admin.Operator, nodes admin.Nodes, rest []string) (*admin.Outcome, error)
