@@ -128,19 +128,19 @@ func (f *fleet) waitValue(key, text string) {
 	})
 }
 
-// daemon is a pod whose processes each add a line to a ledger as they start, so
+// daemon is a pod whose processes each add a line to a file as they start, so
 // that tests count them without asking the agent.
 type daemon struct {
-	f           *fleet
-	pod, ledger string
+	f             *fleet
+	pod, startLog string
 }
 
 func (f *fleet) newDaemon(pod string) *daemon {
-	return &daemon{f: f, pod: pod, ledger: filepath.Join(f.t.TempDir(), "ledger")}
+	return &daemon{f: f, pod: pod, startLog: filepath.Join(f.t.TempDir(), "startLog")}
 }
 
 func (d *daemon) script() string {
-	return fmt.Sprintf(`echo $$ "$POD_HOME" >> '%s'; exec sleep 600`, d.ledger)
+	return fmt.Sprintf(`echo $$ "$POD_HOME" >> '%s'; exec sleep 600`, d.startLog)
 }
 
 // manifest returns one line of YAML. Each of more is a further field.
@@ -158,7 +158,7 @@ func quickSpec(selector, manifest string, more ...string) string {
 
 // started returns every process that has ever started on a node, oldest first.
 func (d *daemon) started(n *node) (pids []int) {
-	text, _ := os.ReadFile(d.ledger) // there is none before the first start
+	text, _ := os.ReadFile(d.startLog) // there is none before the first start
 	for line := range strings.Lines(string(text)) {
 		number, home, _ := strings.Cut(line, " ")
 		if pid, err := strconv.Atoi(number); err == nil && strings.Contains(home, n.root+"/") {

@@ -113,9 +113,9 @@ func (b *tab) scheme(name string) {
 	}
 }
 
-// survey checks the page in light, in dark and on a phone. It leaves a picture of
+// checkLooks checks the page in light, in dark and on a phone. It leaves a picture of
 // each in $DSFARM_SCREENSHOTS, if that is set.
-func (b *tab) survey(name string) {
+func (b *tab) checkLooks(name string) {
 	b.t.Helper()
 	backgrounds := map[string]bool{}
 	for _, view := range []struct {

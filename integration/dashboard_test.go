@@ -31,21 +31,21 @@ func TestBrowserShowsTheDemoAndItsAlert(t *testing.T) {
 	b.waitText("#nodes", "1 contended")
 	b.waitText("#sets", "2 contended")
 	b.want("document.title", "(1) Fleet · dsfarm")
-	b.survey("demo")
+	b.checkLooks("demo")
 	b.click("#alerts button")
 	b.waitText("#alerts button", "Copied")
 
 	b.click(`#alerts a[href="ds/logs"]`)
 	b.waitText("h1", "ds/logs")
-	b.survey("demo-set")
+	b.checkLooks("demo-set")
 	b.click("#alerts .names a")
 	b.waitText("#pods", "passing")
-	b.survey("demo-node")
+	b.checkLooks("demo-node")
 	b.visit(url + "/nodes")
 	b.MustElement("[name=selector]").MustInput("role=web,az=b")
 	b.click("form button")
 	b.waitText("#heading", "2 nodes")
-	b.survey("demo-nodes")
+	b.checkLooks("demo-nodes")
 }
 
 func TestBrowserKeepsMarkupAsText(t *testing.T) {
@@ -75,7 +75,7 @@ func TestBrowserKeepsMarkupAsText(t *testing.T) {
 	} {
 		b.visit(p.url + path)
 		wantText(ids...)
-		b.survey("markup" + strings.ReplaceAll(path, "/", "-"))
+		b.checkLooks("markup" + strings.ReplaceAll(path, "/", "-"))
 	}
 
 	// The policy is the second line of defence.
@@ -118,7 +118,7 @@ func TestBrowserSaysWhenItsDataIsStale(t *testing.T) {
 	f.proxy.Set(testrig.Cut())
 	b.waitText("#stale", "has not been able to read Consul")
 	b.waitText("#pulse", "Stale")
-	b.survey("stale")
+	b.checkLooks("stale")
 	f.proxy.Set(testrig.Pass())
 	b.waitText("#pulse", "Live")
 
@@ -176,13 +176,13 @@ func TestBrowserMapsTenThousandNodes(t *testing.T) {
 		b.waitText("#nodes", text)
 	}
 	b.want(`document.querySelectorAll("*").length < 2000`, "true")
-	b.survey("large")
+	b.checkLooks("large")
 	b.click(".map .bad")
 	b.waitText("#heading", "10 nodes from host00770 to host00779")
 	b.waitText("[data-key=host00777]", "no route to the collector")
 
 	b.visit(p.url + "/ds/logs")
-	b.survey("large-set")
+	b.checkLooks("large-set")
 	b.click("#alerts .names a:last-child")
 	b.waitText("#heading", "40 nodes, selected by both")
 	b.visit(p.url + "/nodes?reason=cordoned")

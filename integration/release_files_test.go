@@ -58,7 +58,7 @@ func schemaCheck(t *testing.T) func(string) error {
 	}
 }
 
-func TestSchemaAcceptsTheExamplesAndP2sRecords(t *testing.T) {
+func TestSchemaAcceptsTheExamplesAndP2sSpecs(t *testing.T) {
 	t.Parallel()
 	check := schemaCheck(t)
 	for _, path := range globShipped(t, "../examples/*.yaml") {

@@ -101,7 +101,7 @@ func (w *world) during(busy *sync.Mutex, lasts time.Duration, harm, heal func())
 func (w *world) idle(members []*member, from int) *member {
 	for i := from; ; i++ {
 		if m := members[i%len(members)]; m.procBusy.TryLock() {
-			w.record.logf("  on %s", m.name)
+			w.transcript.logf("  on %s", m.name)
 			return m
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -123,7 +123,7 @@ func (w *world) victim(b blow) *member {
 	if b.onAgent {
 		m = w.agents[b.agent]
 	}
-	w.record.logf("  on %s", m.name)
+	w.transcript.logf("  on %s", m.name)
 	return m
 }
 

@@ -38,7 +38,7 @@ func TestMutants(t *testing.T) {
 			w := newWorld(t, m.edit.Build(t, "./bin/dsfarm", "build"), *seed)
 			w.begin()
 			w.storm(rand.New(rand.NewPCG(*seed, 0)), slices.Repeat([]fault{m.provoke}, 100))
-			found := w.record.found()
+			found := w.transcript.found()
 			i := slices.IndexFunc(found, func(v check.Violation) bool { return v.Rule == m.breaks })
 			if i < 0 {
 				t.Fatalf("the checker missed the mutant; it found %v", found)

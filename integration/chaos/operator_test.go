@@ -97,7 +97,7 @@ func (o *operator) release(set check.Set, bad bool) check.Op {
 	}
 	spec := check.Spec{
 		Selector: d.selector, MaxRemovals: d.maxRemovals,
-		Manifest: manifest(d.pod, check.Build{Set: set, Number: o.builds, Bad: bad}, o.record.beatsPath()),
+		Manifest: manifest(d.pod, check.Build{Set: set, Number: o.builds, Bad: bad}, o.transcript.beatsPath()),
 		Rollout:  check.Rollout{MaxUnavailable: d.maxUnavailable, MinReady: "200ms", Deadline: "8s", AutoRollback: set == rival},
 	}
 	switch set {
@@ -155,7 +155,7 @@ func (o *operator) troubled() []check.Op {
 func (o *operator) edit() {
 	what, ops := o.choose()
 	if len(ops) > 0 {
-		o.record.logf("operator: %s (error: %v)", what, o.apply(ops...))
+		o.transcript.logf("operator: %s (error: %v)", what, o.apply(ops...))
 	}
 }
 

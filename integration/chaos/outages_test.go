@@ -52,7 +52,7 @@ func (w *world) endure(lasts time.Duration) {
 	failing := float64(w.requests()-before) / (lasts / 2).Seconds()
 	w.t.Logf("requests a second: %.0f in the run so far, %.0f while Consul fails for %s", usual, failing, lasts)
 	if failing > usual {
-		w.record.failf(check.Rate, "requests rose from %.0f to %.0f a second while Consul was failing", usual, failing)
+		w.transcript.failf(check.Rate, "requests rose from %.0f to %.0f a second while Consul was failing", usual, failing)
 	}
 }
 
@@ -94,7 +94,7 @@ func (w *world) outlastPatience(blow) {
 		return nil
 	})
 	if err != nil {
-		w.record.failf(check.Paging, "%s, two minutes after the outage: %v", check.Unreachable, err)
+		w.transcript.failf(check.Paging, "%s, two minutes after the outage: %v", check.Unreachable, err)
 	}
 }
 
@@ -119,7 +119,7 @@ func (w *world) save() {
 		w.saved.data, err = io.ReadAll(stream)
 		return err
 	})
-	w.record.logf("saved a snapshot")
+	w.transcript.logf("saved a snapshot")
 }
 
 func (w *world) restore(blow) {
@@ -128,6 +128,6 @@ func (w *world) restore(blow) {
 	w.gate.Lock()
 	defer w.gate.Unlock()
 	w.restores++
-	w.record.rewound(w.saved.intents)
+	w.transcript.rewound(w.saved.intents)
 	w.await("the restore", testrig.Deadline, func() error { return w.consul.Client.Snapshot().Restore(nil, bytes.NewReader(w.saved.data)) })
 }

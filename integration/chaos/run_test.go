@@ -32,11 +32,11 @@ const (
 func TestChaos(t *testing.T) {
 	w := newWorld(t, testrig.Binary(t), *seed)
 	defer w.report()
-	defer every(100*time.Millisecond, w.record.readBeats)()
+	defer every(100*time.Millisecond, w.transcript.readBeats)()
 	w.begin()
 	dice := rand.New(rand.NewPCG(*seed, 0))
 	w.storm(dice, schedule(dice, *faultCount))
-	if len(w.record.found()) == 0 {
+	if len(w.transcript.found()) == 0 {
 		w.calmDown()
 	}
 }
@@ -58,14 +58,14 @@ func (w *world) storm(dice *rand.Rand, faults []fault) {
 	struck := map[string]int{}
 	defer func() { w.t.Logf("faults:\n%s", tally(struck)) }()
 	for i, f := range faults {
-		if found := w.unexplained(); len(found) > 0 || len(w.record.found()) > 0 || w.t.Failed() {
-			w.record.fail(found...)
+		if found := w.unexplained(); len(found) > 0 || len(w.transcript.found()) > 0 || w.t.Failed() {
+			w.transcript.fail(found...)
 			return
 		}
 		if i%40 == 39 {
 			w.save()
 		}
-		w.record.logf("fault %d: %s", i+1, f.name)
+		w.transcript.logf("fault %d: %s", i+1, f.name)
 		f.strike(w, newBlow(dice))
 		struck[f.name]++
 		time.Sleep(time.Duration(200+dice.IntN(1800)) * time.Millisecond)
@@ -79,7 +79,7 @@ const replyLag = 20 * time.Second
 // on a write before its reply is back, so it waits for any such reply first.
 func (w *world) unexplained() (found []check.Violation) {
 	_ = poll(replyLag, func() error {
-		if _, found = w.record.processes(); len(found) > 0 {
+		if _, found = w.transcript.processes(); len(found) > 0 {
 			return errors.New(found[0].Text)
 		}
 		return nil
@@ -90,9 +90,9 @@ func (w *world) unexplained() (found []check.Violation) {
 // calmDown checks what must come true once faults stop.
 func (w *world) calmDown() {
 	began := time.Now()
-	w.record.logf("the faults are over")
+	w.transcript.logf("the faults are over")
 	if err := poll(recovery, w.paged); err != nil {
-		w.record.failf(check.Paging, "%v", err)
+		w.transcript.failf(check.Paging, "%v", err)
 	}
 	w.await("the last edits", testrig.Deadline, func() error { return w.apply(w.operator.healthy()...) })
 	err := poll(recovery, func() error {
@@ -102,18 +102,18 @@ func (w *world) calmDown() {
 		return w.converged()
 	})
 	if err != nil {
-		w.record.failf(check.Convergence, "%s after the last edit: %v", recovery, err)
+		w.transcript.failf(check.Convergence, "%s after the last edit: %v", recovery, err)
 	}
 	w.t.Logf("recovery took %s", time.Since(began).Round(time.Second))
 	for _, m := range w.members() {
 		m.signal(syscall.SIGCONT) // fails if it has ended
 	}
-	w.record.fail(w.unexplained()...)
+	w.transcript.fail(w.unexplained()...)
 	incidents, _ := w.incidents()
-	w.record.mu.Lock()
-	pages := check.Pages{Incidents: incidents, Openings: maps.Clone(w.record.openings), Lasting: lasting, Calm: calm, Restores: w.restores, Outages: w.outages}
-	w.record.mu.Unlock()
-	w.record.fail(pages.Judge()...)
+	w.transcript.mu.Lock()
+	pages := check.Pages{Incidents: incidents, Openings: maps.Clone(w.transcript.openings), Lasting: lasting, Calm: calm, Restores: w.restores, Outages: w.outages}
+	w.transcript.mu.Unlock()
+	w.transcript.fail(pages.Judge()...)
 	w.t.Logf("incidents:\n%s", tally(incidents))
 }
 
@@ -136,7 +136,7 @@ func (w *world) converged() error {
 		return err
 	}
 	err = store.Converged()
-	running, _ := w.record.processes()
+	running, _ := w.transcript.processes()
 	if len(running) != len(store.Under("intent/")) {
 		err = errors.Join(err, fmt.Errorf("%d processes run for %d intents", len(running), len(store.Under("intent/"))))
 	}
@@ -152,7 +152,7 @@ func (w *world) converged() error {
 }
 
 func (w *world) report() {
-	r := w.record
+	r := w.transcript
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	w.t.Logf("seed %d:\n%s", *seed, tally(r.counts))

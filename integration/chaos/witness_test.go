@@ -44,13 +44,13 @@ func treesFor(ops []check.Op) []string {
 		trees = append(trees, "dsfarm/alerts/")
 	}
 	if slices.ContainsFunc(ops, func(op check.Op) bool { _, ok := check.PodOf(op.Key); return ok }) {
-		trees = append(trees, "daemon_sets/", "replication_controllers/", "labels/", "intent/", "reality/", "dsfarm/health/", "dsfarm/alive/", check.Ledger)
+		trees = append(trees, "daemon_sets/", "replication_controllers/", "labels/", "intent/", "reality/", "dsfarm/health/", "dsfarm/alive/", check.Notes)
 	}
 	return append(trees, divider)
 }
 
 func noteOp(note check.Note) check.Op {
-	return check.Op{Verb: "set", Key: check.Ledger + rand.Text(), Value: encode(note)}
+	return check.Op{Verb: "set", Key: check.Notes + rand.Text(), Value: encode(note)}
 }
 
 func (w witness) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -82,12 +82,12 @@ func (w witness) RoundTrip(r *http.Request) (*http.Response, error) {
 
 	response, err := w.txn(slices.Concat(added, ops))
 	if err != nil || response.StatusCode != http.StatusOK && response.StatusCode != http.StatusConflict {
-		w.record.perhaps(write)
+		w.transcript.perhaps(write)
 		return response, err
 	}
 	var reply wireReply
 	if err := errors.Join(json.NewDecoder(response.Body).Decode(&reply), response.Body.Close()); err != nil {
-		w.record.perhaps(write)
+		w.transcript.perhaps(write)
 		return nil, err
 	}
 	for i := range reply.Errors {
@@ -95,7 +95,7 @@ func (w witness) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	if response.StatusCode == http.StatusOK {
 		write.Before = reply.takeReads()
-		w.record.committed(write)
+		w.transcript.committed(write)
 	}
 	response.Header.Del("Content-Length")
 	response.Body = io.NopCloser(bytes.NewReader(encode(reply)))
@@ -114,7 +114,7 @@ func (r *wireReply) takeReads() check.Store {
 		}
 		_ = json.Unmarshal(raw, &result) // it was decoded once already
 		if divided {
-			return strings.HasPrefix(result.KV.Key, check.Ledger)
+			return strings.HasPrefix(result.KV.Key, check.Notes)
 		}
 		before[result.KV.Key], divided = result.KV.Entry, result.KV.Key == divider
 		return true

@@ -28,11 +28,11 @@ type world struct {
 	consul        *testrig.Cluster
 	pager         *testrig.Pager
 	farms, agents []*member
-	record        *record
+	transcript    *transcript
 	operator      *operator
 
 	// gate keeps the farms' writes out while a snapshot is saved or restored, so
-	// that the record knows on which side of it each one fell.
+	// that the transcript knows on which side of it each one fell.
 	gate sync.RWMutex
 	// faults holds the faults that have yet to heal.
 	faults                sync.WaitGroup
@@ -49,7 +49,7 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	history, err := os.Create(filepath.Join(dir, "history.log"))
 	must(t, err)
 	t.Cleanup(func() { _ = history.Close() })
-	w := &world{t: t, consul: testrig.StartCluster(t, dir), pager: testrig.StartPager(t), record: newRecord(dir, history)}
+	w := &world{t: t, consul: testrig.StartCluster(t, dir), pager: testrig.StartPager(t), transcript: newTranscript(dir, history)}
 	w.operator = newOperator(w, seed)
 	w.await("Consul to take a write", testrig.Deadline, func() error { return w.apply(put(divider, "")) })
 

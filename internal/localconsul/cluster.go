@@ -28,7 +28,7 @@ func StartCluster(ctx context.Context, binary, dir string, size int) (_ []*Serve
 	var peers []string
 	for range size {
 		s := &Server{}
-		if s.ports, s.guard, err = choosePorts(0); err != nil {
+		if s.ports, s.reservation, err = choosePorts(0); err != nil {
 			return nil, err
 		}
 		servers, peers = append(servers, s), append(peers, address(s.ports.serf))
@@ -73,7 +73,7 @@ func abandon(servers []*Server) {
 		if s.proc != nil {
 			s.proc.Kill()
 		}
-		_ = s.guard.Close()
+		_ = s.reservation.Close()
 	}
 }
 

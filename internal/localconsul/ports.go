@@ -30,7 +30,7 @@ const (
 // ErrPortTaken is wrapped by the error for a port that something else listens on.
 var ErrPortTaken = errors.New("already in use")
 
-type ports struct{ guard, http, rpc, serf int }
+type ports struct{ reservation, http, rpc, serf int }
 
 // choosePorts reserves free ports until the listener is closed.
 // A non-zero httpPort replaces the block's own.
@@ -41,16 +41,16 @@ func choosePorts(httpPort int) (ports, net.Listener, error) {
 		if base <= httpPort && httpPort < base+blockSize {
 			continue
 		}
-		p := ports{guard: base, http: base + 1, rpc: base + 2, serf: base + 3}
-		var guard net.Listener
-		if guard, err = listen(p.guard); err != nil {
+		p := ports{reservation: base, http: base + 1, rpc: base + 2, serf: base + 3}
+		var reservation net.Listener
+		if reservation, err = listen(p.reservation); err != nil {
 			continue
 		}
 		if err = p.checkFree(); err == nil {
 			p.http = cmp.Or(httpPort, p.http)
-			return p, guard, nil
+			return p, reservation, nil
 		}
-		_ = guard.Close()
+		_ = reservation.Close()
 	}
 	return ports{}, nil, fmt.Errorf("found no free ports for Consul: %w", err)
 }

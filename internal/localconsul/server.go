@@ -29,9 +29,9 @@ type Server struct {
 	ports ports
 	args  []string
 
-	mu    sync.Mutex
-	guard net.Listener // reserves the ports; nil after Stop
-	proc  *child.Process
+	mu          sync.Mutex
+	reservation net.Listener // reserves the ports; nil after Stop
+	proc        *child.Process
 }
 
 // Start starts a server, and returns once it takes writes and creates sessions.
@@ -45,14 +45,14 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg}
-	if s.ports, s.guard, err = choosePorts(cfg.HTTPPort); err != nil {
+	if s.ports, s.reservation, err = choosePorts(cfg.HTTPPort); err != nil {
 		return nil, err
 	}
 	if s.args, err = writeConfig(cfg, s.ports, v); err == nil {
 		err = s.launch(ctx)
 	}
 	if err != nil {
-		_ = s.guard.Close()
+		_ = s.reservation.Close()
 		return nil, fmt.Errorf("start Consul: %w", err)
 	}
 	return s, nil
@@ -76,9 +76,9 @@ func (s *Server) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.proc.Stop(stopGrace)
-	if s.guard != nil {
-		_ = s.guard.Close()
-		s.guard = nil
+	if s.reservation != nil {
+		_ = s.reservation.Close()
+		s.reservation = nil
 	}
 }
 
@@ -88,8 +88,8 @@ func (s *Server) Restart(ctx context.Context) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.proc.Stop(stopGrace)
-	if s.guard == nil {
-		s.guard, err = listen(s.ports.guard)
+	if s.reservation == nil {
+		s.reservation, err = listen(s.ports.reservation)
 	}
 	if err == nil {
 		err = s.launch(ctx)

@@ -134,14 +134,14 @@ func (p *Pager) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	key := p.record(event)
+	key := p.apply(event)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusAccepted)
 	_ = json.NewEncoder(w).Encode(map[string]string{"status": "success", "dedup_key": key})
 }
 
-// record applies an event, and returns its dedup key.
-func (p *Pager) record(e pagerEvent) string {
+// apply takes in an event, and returns its dedup key.
+func (p *Pager) apply(e pagerEvent) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if e.DedupKey == "" {

@@ -1,4 +1,4 @@
-// Package rc holds what is particular to a replication controller: its record,
+// Package rc holds what is particular to a replication controller: its spec,
 // and which nodes gain and lose a replica. It does no I/O.
 package rc
 
@@ -15,7 +15,7 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// Spec is a replication controller's record, with defaults filled in.
+// Spec is a replication controller's spec, with defaults filled in.
 type Spec struct {
 	types.Spec
 	Replicas int
@@ -69,7 +69,7 @@ func isStatic(node *yaml.Node) (bool, error) {
 	case strategy == "dynamic_strategy":
 		return false, nil
 	case strategy == "static_strategy" || strategy == "":
-		// P2 writes "" for a record that predates strategies, and never moves its pods.
+		// P2 writes "" for a spec that predates strategies, and never moves its pods.
 		return true, nil
 	default:
 		return false, fmt.Errorf("%s is not a strategy; write dynamic_strategy or static_strategy", document.QuoteName(strategy))

@@ -51,7 +51,7 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 			for i, note := range notes {
 				note.Set = "daemon_sets/s"
 				value, _ := json.Marshal(note)
-				s.put(fmt.Sprint(Ledger, i), string(value))
+				s.put(fmt.Sprint(Notes, i), string(value))
 			}
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// Ledger is where the run notes what the removal guard must remember. Each note
-// is part of the transaction that it describes, so the ledger is exact even if
-// a reply is lost, and a snapshot restore rewinds it with all the rest.
-const Ledger = "chaos/ledger/"
+// Notes is where the run notes what the removal guard must remember. Each note
+// is part of the transaction that it describes, so the notes are exact even if
+// a reply is lost, and a snapshot restore rewinds them with all the rest.
+const Notes = "chaos/notes/"
 
 const (
 	// window is the guard's ten minutes, less the time that a write can be held up.
@@ -20,7 +20,7 @@ const (
 	deletionsAllowed = 2
 )
 
-// Note is an entry of the ledger.
+// Note is a value under Notes.
 type Note struct {
 	Set Set
 	At  time.Time
@@ -55,14 +55,14 @@ type account struct {
 }
 
 func (w Write) accounts() map[Set]account {
-	names := w.Before.Under(Ledger)
+	names := w.Before.Under(Notes)
 	slices.SortFunc(names, func(a, b string) int {
-		return cmp.Compare(w.Before[Ledger+a].ModifyIndex, w.Before[Ledger+b].ModifyIndex)
+		return cmp.Compare(w.Before[Notes+a].ModifyIndex, w.Before[Notes+b].ModifyIndex)
 	})
 	accounts := map[Set]account{}
 	for _, name := range names {
 		var note Note
-		_ = json.Unmarshal(w.Before[Ledger+name].Value, &note) // the run wrote it
+		_ = json.Unmarshal(w.Before[Notes+name].Value, &note) // the run wrote it
 		a := accounts[note.Set]
 		a.offered = cmp.Or(note.Offered, a.offered)
 		if note.Accepted {

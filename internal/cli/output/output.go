@@ -87,28 +87,29 @@ func (p *Printer) Printf(format string, args ...any) { fmt.Fprint(p.w, p.Sprintf
 
 // Sprintf returns what Printf would print.
 func (p *Printer) Sprintf(format string, args ...any) string {
-	guarded := make([]any, len(args))
+	safe := make([]any, len(args))
 	for i, arg := range args {
 		switch arg := arg.(type) {
 		case int:
-			guarded[i] = arg // it may be a width
+			safe[i] = arg // it may be a width
 		case Lines:
-			guarded[i] = SafeLines(string(arg))
+			safe[i] = SafeLines(string(arg))
 		default:
-			guarded[i] = guard{p, arg}
+			safe[i] = safeArg{p, arg}
 		}
 	}
-	return fmt.Sprintf(format, guarded...)
+	return fmt.Sprintf(format, safe...)
 }
 
-type guard struct {
+// safeArg formats as its value does, but Safe and in colour.
+type safeArg struct {
 	p     *Printer
 	value any
 }
 
-func (g guard) Format(state fmt.State, verb rune) {
-	styled, _ := g.value.(Styled)
-	fmt.Fprint(state, g.p.paint(Safe(fmt.Sprintf(fmt.FormatString(state, verb), g.value)), styled.code))
+func (a safeArg) Format(state fmt.State, verb rune) {
+	styled, _ := a.value.(Styled)
+	fmt.Fprint(state, a.p.paint(Safe(fmt.Sprintf(fmt.FormatString(state, verb), a.value)), styled.code))
 }
 
 func (p *Printer) paint(text, code string) string {

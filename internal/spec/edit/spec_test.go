@@ -78,7 +78,7 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 		"a rollout in lines":        {Paused(true), "rollout:\n    canary: 1 # one\n\n" + base, "rollout:\n    canary: 1 # one\n    paused: true\n\n" + base},
 		"replicas":                  {Replicas(12), base + "replicas_desired: 3 # peak\n", base + "replicas_desired: 12 # peak\n"},
 		"P2's flag":                 {Disabled(true), p2, strings.Replace(p2, "false", "true", 1)},
-		"P2's record, paused":       {Paused(true), p2, strings.Replace(p2, "}", `,"rollout":{"paused":true}}`, 1)},
+		"P2's spec, paused":         {Paused(true), p2, strings.Replace(p2, "}", `,"rollout":{"paused":true}}`, 1)},
 		"P2's manifest":             {to("id: p\nrun_as: x\n"), p2, strings.Replace(p2, `id: p\n`, `id: p\nrun_as: x\n`, 1)},
 		"JSON with comments": {Disabled(true),
 			"{\n\t\"node_name\": \"a\", // one\n\t\"manifest\": {\"id\": \"p\"} /* two */\n}",

@@ -18,8 +18,8 @@ import (
 // viewLag is longer than any run of faults keeps a working farm's view behind.
 const viewLag = 10 * time.Second
 
-// record is all that has happened in a run. It is safe for concurrent use.
-type record struct {
+// transcript is all that has happened in a run. It is safe for concurrent use.
+type transcript struct {
 	dir string
 
 	mu sync.Mutex
@@ -41,8 +41,8 @@ type mark struct {
 	at    time.Time
 }
 
-func newRecord(dir string, history io.Writer) *record {
-	return &record{
+func newTranscript(dir string, history io.Writer) *transcript {
+	return &transcript{
 		dir: dir, history: history, changes: map[check.Pod][]check.Change{}, beats: map[check.Pod][]check.Beat{},
 		openings: map[check.Alert]int{}, counts: map[string]int{},
 	}
@@ -52,13 +52,13 @@ func stamped(format string, args ...any) string {
 	return time.Now().Format("15:04:05.000 ") + fmt.Sprintf(format, args...) + "\n"
 }
 
-func (r *record) logf(format string, args ...any) {
+func (r *transcript) logf(format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fmt.Fprint(io.MultiWriter(&r.timeline, r.history), stamped(format, args...))
 }
 
-func (r *record) fail(found ...check.Violation) {
+func (r *transcript) fail(found ...check.Violation) {
 	for _, v := range found {
 		r.logf("VIOLATION of %s: %s", v.Rule, v.Text)
 	}
@@ -67,11 +67,11 @@ func (r *record) fail(found ...check.Violation) {
 	r.violations = append(r.violations, found...)
 }
 
-func (r *record) failf(rule check.Rule, format string, args ...any) {
+func (r *transcript) failf(rule check.Rule, format string, args ...any) {
 	r.fail(check.Violation{Rule: rule, Text: fmt.Sprintf(format, args...)})
 }
 
-func (r *record) found() []check.Violation {
+func (r *transcript) found() []check.Violation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.violations)
@@ -79,9 +79,9 @@ func (r *record) found() []check.Violation {
 
 // perhaps takes a write whose outcome is unknown. It can explain what follows,
 // but cannot be judged.
-func (r *record) perhaps(w check.Write) { r.add(w, "writes of unknown outcome") }
+func (r *transcript) perhaps(w check.Write) { r.add(w, "writes of unknown outcome") }
 
-func (r *record) committed(w check.Write) {
+func (r *transcript) committed(w check.Write) {
 	w.Settled = r.add(w, "writes judged")
 	if found := w.Judge(); len(found) > 0 {
 		r.fail(found...)
@@ -90,7 +90,7 @@ func (r *record) committed(w check.Write) {
 }
 
 // add returns the index up to which the farm must have seen everything.
-func (r *record) add(w check.Write, kind string) (settled uint64) {
+func (r *transcript) add(w check.Write, kind string) (settled uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.counts[kind]++
@@ -123,14 +123,14 @@ func (r *record) add(w check.Write, kind string) (settled uint64) {
 	return settled
 }
 
-func (r *record) changed(pod check.Pod, change check.Change) {
+func (r *transcript) changed(pod check.Pod, change check.Change) {
 	r.changes[pod] = append(r.changes[pod], change)
 	slices.SortStableFunc(r.changes[pod], func(a, b check.Change) int { return a.At.Compare(b.At) })
 }
 
 // rewound notes that every intent is about to be as in a snapshot, and that an
 // old index no longer means an old value.
-func (r *record) rewound(snapshot check.Store) {
+func (r *transcript) rewound(snapshot check.Store) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for pod := range r.changes {
@@ -139,10 +139,10 @@ func (r *record) rewound(snapshot check.Store) {
 	r.marks = nil
 }
 
-func (r *record) beatsPath() string { return filepath.Join(r.dir, "processes") }
+func (r *transcript) beatsPath() string { return filepath.Join(r.dir, "processes") }
 
 // readBeats takes the lines that pods have added since the last call.
-func (r *record) readBeats() {
+func (r *transcript) readBeats() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	text, _ := os.ReadFile(r.beatsPath()) // there is none before the first start
@@ -162,7 +162,7 @@ func (r *record) readBeats() {
 }
 
 // processes returns what runs by the pods' own word, and what happened without cause.
-func (r *record) processes() (running map[check.Pod]check.Beat, found []check.Violation) {
+func (r *transcript) processes() (running map[check.Pod]check.Beat, found []check.Violation) {
 	r.readBeats()
 	r.mu.Lock()
 	defer r.mu.Unlock()
