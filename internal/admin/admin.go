@@ -65,8 +65,8 @@ func (o Operator) base(ctx context.Context, more ...keys.Tree) (*fleet.State, er
 	return state, view.Into(ctx, o.Client, state, request)
 }
 
-// foresee fills in a draft's forecast, and uses the state up.
-func (o Operator) foresee(ctx context.Context, d *draft, state *fleet.State, scope view.Scope) error {
+// addForecast fills in a draft's forecast, and uses the state up.
+func (o Operator) addForecast(ctx context.Context, d *draft, state *fleet.State, scope view.Scope) error {
 	scene, err := forecast.Load(ctx, o.Client, state, scope)
 	if err == nil {
 		d.Forecast = scene.Forecast(d.ops())

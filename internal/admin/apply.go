@@ -30,7 +30,7 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 			if err := checkKind(state, set.Ref); err != nil {
 				return nil, err
 			}
-			change, ops := o.storing(state.Set(set.Ref), set)
+			change, ops := o.specChange(state.Set(set.Ref), set)
 			// What was left to approve the removal of an earlier set must not serve this one.
 			if stale := state.Record(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
 				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))
@@ -39,12 +39,12 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 				concerned = append(concerned, set)
 			}
 		}
-		return o.vet(ctx, d, state, concerned)
+		return o.refuseHarm(ctx, d, state, concerned)
 	})
 }
 
-// storing returns the change from one spec, which may be nil, to another.
-func (o Operator) storing(old, set *fleet.Set) (Change, []kv.Op) {
+// specChange returns the change from one spec, which may be nil, to another.
+func (o Operator) specChange(old, set *fleet.Set) (Change, []kv.Op) {
 	key := keys.Spec(set.Ref)
 	change := Change{Object: set.Ref.String(), Key: o.Client.Prefix().Full(key), Result: Created}
 	if old == nil {
@@ -73,8 +73,8 @@ func checkKind(state *fleet.State, ref types.SetRef) error {
 		"To change the set's kind, first run: dsfarm delete %[1]s --keep-pods", twin, ref.ID, cause)
 }
 
-// vet forecasts a draft that stores some specs, and refuses it if it does harm.
-func (o Operator) vet(ctx context.Context, d *draft, state *fleet.State, proposed []*fleet.Set) (*draft, error) {
+// refuseHarm forecasts a draft that stores some specs, and refuses it if it does harm.
+func (o Operator) refuseHarm(ctx context.Context, d *draft, state *fleet.State, proposed []*fleet.Set) (*draft, error) {
 	scene, err := forecast.Load(ctx, o.Client, state, view.Scope{Proposed: proposed})
 	if err != nil {
 		return nil, err

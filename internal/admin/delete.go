@@ -19,7 +19,7 @@ func (o Operator) Delete(ctx context.Context, refs []types.SetRef) (*Outcome, er
 		}
 		d, state := newDraft(), scene.State
 		for _, ref := range refs {
-			ops := deleting(specEntry(state, ref))
+			ops := deleteOps(specEntry(state, ref))
 			if owned := state.OwnedCount(ref); owned > 0 {
 				ops = append(ops, approval(state.Record(keys.Approval(ref)), strconv.Itoa(owned))...)
 			}
@@ -34,8 +34,8 @@ func (o Operator) deletion(ref types.SetRef) Change {
 	return Change{Object: ref.String(), Key: o.Client.Prefix().Full(keys.Spec(ref)), Result: Deleted}
 }
 
-// deleting checks that a key is as it was read, and deletes it if it exists.
-func deleting(entry kv.Entry) []kv.Op {
+// deleteOps checks that a key is as it was read, and deletes it if it exists.
+func deleteOps(entry kv.Entry) []kv.Op {
 	ops := []kv.Op{kv.Unchanged(entry.Key, entry.ModifyIndex)}
 	if entry.Exists() {
 		ops = append(ops, kv.Remove(entry.Key, entry.ModifyIndex))

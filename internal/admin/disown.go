@@ -34,8 +34,8 @@ func (o Operator) DeleteKeepingPods(ctx context.Context, refs []types.SetRef) (*
 	d := newDraft()
 	for _, ref := range refs {
 		spec := specEntry(scene.State, ref)
-		groups := disowning(scene.State, ref)
-		d.add(o.deletion(ref), append(slices.Concat(groups...), deleting(spec)...)...)
+		groups := disownOps(scene.State, ref)
+		d.add(o.deletion(ref), append(slices.Concat(groups...), deleteOps(spec)...)...)
 		if len(groups) > 0 {
 			d.notef("%s leaves %s running with no owner, for any set with that pod id to adopt", ref, words.Count(len(groups), "pod"))
 		}
@@ -79,7 +79,7 @@ func (o Operator) tryAbandon(ctx context.Context, ref types.SetRef) error {
 	if err := o.readIntents(ctx, state, ref); err != nil {
 		return err
 	}
-	groups := disowning(state, ref)
+	groups := disownOps(state, ref)
 	for i := range groups {
 		groups[i] = append(groups[i], kv.Unchanged(spec.Key, spec.ModifyIndex))
 	}
@@ -92,7 +92,7 @@ func (o Operator) tryAbandon(ctx context.Context, ref types.SetRef) error {
 	if err := o.awaitFarm(ctx, ref, spec.ModifyIndex); err != nil {
 		return err
 	}
-	_, err = o.Client.Txn(ctx, deleting(spec)...)
+	_, err = o.Client.Txn(ctx, deleteOps(spec)...)
 	return err
 }
 
@@ -156,8 +156,8 @@ func (o Operator) readIntents(ctx context.Context, state *fleet.State, ref types
 // fewKeys is the most keys that are read one by one rather than listed.
 const fewKeys = 300
 
-// disowning returns, for each of a set's pods, the operations that take its owner label off.
-func disowning(state *fleet.State, ref types.SetRef) (groups [][]kv.Op) {
+// disownOps returns, for each of a set's pods, the operations that take its owner label off.
+func disownOps(state *fleet.State, ref types.SetRef) (groups [][]kv.Op) {
 	for pod, node := range labelled(state, ref) {
 		key, rest := keys.PodLabels.Pod(node, pod.ID), maps.Clone(pod.Labels.Set)
 		delete(rest, keys.OwnerLabel(ref.Kind))

@@ -110,7 +110,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 				d.notef("%s is disabled, so its pods follow these labels only once it is enabled", ref)
 			}
 		}
-		return d, o.foresee(ctx, d, state, scope)
+		return d, o.addForecast(ctx, d, state, scope)
 	})
 }
 
@@ -121,7 +121,7 @@ func (o Operator) baseWithLabels(ctx context.Context) (*fleet.State, map[string]
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(entries) > 0 { // else the snapshot tells an empty tree from a forbidden one
+	if len(entries) > 0 { // else view.Into tells an empty tree from a forbidden one
 		request.Prefixes = slices.DeleteFunc(request.Prefixes, func(prefix string) bool { return prefix == string(keys.NodeLabels) })
 	}
 	for _, entry := range entries {

@@ -63,7 +63,7 @@ func (o Operator) edit(ctx context.Context, refs []types.SetRef, change edit.Cha
 				d.notef("the rollout of %s is paused, so no pod is updated until you run: dsfarm rollout resume %[1]s", set.Ref)
 			}
 		}
-		return o.vet(ctx, d, state, edited)
+		return o.refuseHarm(ctx, d, state, edited)
 	})
 }
 
@@ -80,7 +80,7 @@ func (o Operator) draftEdits(ctx context.Context, refs []types.SetRef, change ed
 			return nil, nil, fmt.Errorf("%s: %w", ref, err)
 		}
 		set := fleet.ParseSet(ref, kv.Entry{Key: old.Entry.Key, Value: value})
-		change, ops := o.storing(old, set)
+		change, ops := o.specChange(old, set)
 		if d.add(change, ops...); len(ops) > 0 {
 			edited = append(edited, set)
 		}

@@ -54,7 +54,7 @@ func (o Operator) Taint(ctx context.Context, nodes Nodes, marks Marks) (*Outcome
 			if !state.Node(name).Exists() && (len(marks.Put) > 0 || len(stored[name]) == 0) {
 				return nil, NoSuchNode{name}
 			}
-			fields, ops := tainting(name, stored[name], marks)
+			fields, ops := taintChange(name, stored[name], marks)
 			if len(ops) > 0 {
 				changed.Add(name)
 			}
@@ -71,9 +71,9 @@ func (o Operator) Taint(ctx context.Context, nodes Nodes, marks Marks) (*Outcome
 		_, draining := marks.Put[keys.Draining]
 		switch {
 		case draining:
-			return d, o.foreseeTaints(ctx, d, state, types.NewNodeSet(nodes.Names...), true)
+			return d, o.addTaintForecast(ctx, d, state, types.NewNodeSet(nodes.Names...), true)
 		case len(marks.Remove) > 0 && len(changed) > 0:
-			return d, o.foreseeTaints(ctx, d, state, changed, false)
+			return d, o.addTaintForecast(ctx, d, state, changed, false)
 		default:
 			return d, nil // no other taint moves a pod
 		}
@@ -98,7 +98,7 @@ func (o Operator) taints(ctx context.Context) (map[types.NodeName]map[string]kv.
 	return taints, err
 }
 
-func tainting(node types.NodeName, stored map[string]kv.Entry, marks Marks) (fields []Field, ops []kv.Op) {
+func taintChange(node types.NodeName, stored map[string]kv.Entry, marks Marks) (fields []Field, ops []kv.Op) {
 	old := map[string]string{}
 	for name, entry := range stored {
 		old[name] = string(entry.Value)
@@ -121,9 +121,9 @@ func tainting(node types.NodeName, stored map[string]kv.Entry, marks Marks) (fie
 	return fields, ops
 }
 
-// foreseeTaints forecasts for the replicas that a drain moves, or else for the
+// addTaintForecast forecasts for the replicas that a drain moves, or else for the
 // sets that lack a pod on the nodes.
-func (o Operator) foreseeTaints(ctx context.Context, d *draft, state *fleet.State, nodes types.NodeSet, draining bool) error {
+func (o Operator) addTaintForecast(ctx context.Context, d *draft, state *fleet.State, nodes types.NodeSet, draining bool) error {
 	request := view.Request{Prefixes: []string{string(keys.PodLabels)}, Keep: func(key string) bool {
 		node, _, _ := keys.PodLabels.Pair(key)
 		return nodes.Has(types.NodeName(node))
@@ -162,7 +162,7 @@ func (o Operator) foreseeTaints(ctx context.Context, d *draft, state *fleet.Stat
 	if len(daemons) > 0 {
 		d.notef("daemon pods stay, and keep running: %s", strings.Join(daemons, ", "))
 	}
-	return o.foresee(ctx, d, state, scope)
+	return o.addForecast(ctx, d, state, scope)
 }
 
 // staysBecause says why a controller's replicas ignore a drain, or nothing.

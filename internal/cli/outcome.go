@@ -130,9 +130,9 @@ func printDiff(p *output.Printer, diff string) {
 	}
 }
 
-func printEffects(p *output.Printer, foreseen forecast.Forecast) error {
+func printEffects(p *output.Printer, predicted forecast.Forecast) error {
 	table, rows := p.Table("SET", "PODS", "NOW", "EVENTUALLY", "NODES"), 0
-	for _, set := range foreseen.Sets {
+	for _, set := range predicted.Sets {
 		now, all := set.Now, set.Eventually
 		for _, row := range []struct {
 			what     output.Styled
@@ -157,7 +157,7 @@ func printEffects(p *output.Printer, foreseen forecast.Forecast) error {
 		p.Printf("\n")
 		return table.Print()
 	}
-	if len(foreseen.Sets) > 0 && !slices.ContainsFunc(foreseen.Sets, func(s forecast.Set) bool { return s.Guard.Holds }) {
+	if len(predicted.Sets) > 0 && !slices.ContainsFunc(predicted.Sets, func(s forecast.Set) bool { return s.Guard.Holds }) {
 		p.Printf("\nNo pod comes, goes or changes.\n")
 	}
 	return nil

@@ -44,11 +44,11 @@ func newRolloutHistoryCommand() *cobra.Command {
 	return cmd
 }
 
-func pastRevisions(memory setstate.State) (revisions []pastRevision) {
-	for _, past := range memory.History {
+func pastRevisions(state setstate.State) (revisions []pastRevision) {
+	for _, past := range state.History {
 		revisions = append(revisions, pastRevision{
-			Revision: past.Revision, Since: past.Since, Current: past.Revision == memory.Current(), Good: past.Good,
-			LastGood: past.Revision == memory.Rollout.Good, RolledBack: past.Revision == memory.Rollout.Failed,
+			Revision: past.Revision, Since: past.Since, Current: past.Revision == state.Current(), Good: past.Good,
+			LastGood: past.Revision == state.Rollout.Good, RolledBack: past.Revision == state.Rollout.Failed,
 		})
 	}
 	return revisions

@@ -33,17 +33,17 @@ func (c *Courier) Mend(ctx context.Context) {
 	var group sync.WaitGroup
 	for _, sender := range c.cfg.Senders {
 		group.Go(func() {
-			known, retry := recollection{}, newRetry()
-			errata := func() []alerting.Alert {
+			known, retry := beliefs{}, newRetry()
+			corrections := func() []alerting.Alert {
 				var all []alertbook.Stored
 				c.cfg.View.Read(func(state *fleet.State) { all = state.Alerts.All() })
-				return known.errata(all, sender.Name(), time.Now())
+				return known.corrections(all, sender.Name(), time.Now())
 			}
 			for pace.Sleep(ctx, mendTick) == nil {
 				// Only a fresh read is reason enough to tell a pager anything.
-				for len(errata()) > 0 && c.cfg.View.Sync(ctx, string(keys.Alerts)) == nil {
-					if due := errata(); len(due) > 0 && c.send(ctx, sender, due[0], &retry) != failed {
-						known[due[0].Key] = recalled{due[0], time.Now()}
+				for len(corrections()) > 0 && c.cfg.View.Sync(ctx, string(keys.Alerts)) == nil {
+					if due := corrections(); len(due) > 0 && c.send(ctx, sender, due[0], &retry) != failed {
+						known[due[0].Key] = belief{due[0], time.Now()}
 					}
 				}
 			}
@@ -52,18 +52,18 @@ func (c *Courier) Mend(ctx context.Context) {
 	group.Wait()
 }
 
-// recollection is what one sender is believed to have, by alert key.
-type recollection map[string]recalled
+// beliefs holds what one sender is believed to have, by alert key.
+type beliefs map[string]belief
 
-type recalled struct {
+type belief struct {
 	// Resolved is set only once the sender has the resolve.
 	alerting.Alert
 	at time.Time
 }
 
-// errata takes in the stored alerts, and returns what the sender must be told
+// corrections takes in the stored alerts, and returns what the sender must be told
 // that no record calls for.
-func (known recollection) errata(all []alertbook.Stored, sender string, now time.Time) (due []alerting.Alert) {
+func (known beliefs) corrections(all []alertbook.Stored, sender string, now time.Time) (due []alerting.Alert) {
 	for _, stored := range all {
 		old, had := known[stored.Key]
 		receipt := stored.Receipts[sender]
@@ -74,14 +74,14 @@ func (known recollection) errata(all []alertbook.Stored, sender string, now time
 			due = append(due, stored.Alert)
 		default:
 			stored.Resolved = over
-			known[stored.Key] = recalled{stored.Alert, now}
+			known[stored.Key] = belief{stored.Alert, now}
 		}
 	}
-	maps.DeleteFunc(known, func(_ string, r recalled) bool { return r.Resolved && now.Sub(r.at) > resolvedKept })
-	for _, r := range known {
-		if !r.Resolved && now.Sub(r.at) >= lostAfter {
-			r.Resolved = true
-			due = append(due, r.Alert)
+	maps.DeleteFunc(known, func(_ string, b belief) bool { return b.Resolved && now.Sub(b.at) > resolvedKept })
+	for _, b := range known {
+		if !b.Resolved && now.Sub(b.at) >= lostAfter {
+			b.Resolved = true
+			due = append(due, b.Alert)
 		}
 	}
 	return due

@@ -28,7 +28,7 @@ type route struct {
 	retry  pace.Backoff
 	// attempts is by Consul key.
 	attempts map[string]*attempt
-	// pause is how long the route can wait when it has no errand.
+	// pause is how long the route can wait when it has no task.
 	pause time.Duration
 }
 
@@ -44,8 +44,8 @@ type attempt struct {
 	finishedAt time.Time
 }
 
-// errand is the next thing to do for an alert.
-type errand struct {
+// task is the next thing to do for an alert.
+type task struct {
 	*attempt
 	stored alertbook.Stored
 	alert  alerting.Alert
@@ -59,12 +59,12 @@ func newRoute(c *Courier, sender alerting.Sender, bell pace.Bell, fence kv.Op) *
 func (r *route) run(ctx context.Context) {
 	retry := pace.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
 	for ctx.Err() == nil {
-		e, ok := r.next(time.Now())
+		t, ok := r.next(time.Now())
 		if !ok {
 			r.bell.Wait(ctx, r.pause)
 			continue
 		}
-		err := r.carry(ctx, e)
+		err := r.carry(ctx, t)
 		if err == nil {
 			retry.Reset()
 			continue
@@ -76,8 +76,8 @@ func (r *route) run(ctx context.Context) {
 	}
 }
 
-// next returns the most urgent errand among those that have failed least.
-func (r *route) next(now time.Time) (best errand, found bool) {
+// next returns the most urgent task among those that have failed least.
+func (r *route) next(now time.Time) (best task, found bool) {
 	var all []alertbook.Stored
 	r.cfg.View.Read(func(state *fleet.State) { all = state.Alerts.All() })
 	attempts := make(map[string]*attempt, len(all))
@@ -90,14 +90,14 @@ func (r *route) next(now time.Time) (best errand, found bool) {
 		}
 		attempts[stored.Entry.Key] = a
 
-		e := errand{attempt: a, stored: stored, alert: alert}
+		t := task{attempt: a, stored: stored, alert: alert}
 		switch repeater, repeats := r.sender.(alerting.Repeater); {
 		case a.refused && !stored.Resolved:
 			continue
 		case due:
-			e.send = a.sentAt.IsZero() && !a.refused
+			t.send = a.sentAt.IsZero() && !a.refused
 		case !stored.Resolved && repeats && now.Sub(a.sentAt) >= repeater.RepeatEvery():
-			e.send = true
+			t.send = true
 		case !r.finished(stored.Record):
 			continue
 		default:
@@ -107,8 +107,8 @@ func (r *route) next(now time.Time) (best errand, found bool) {
 				continue
 			}
 		}
-		if !found || e.failures < best.failures {
-			best, found = e, true
+		if !found || t.failures < best.failures {
+			best, found = t, true
 		}
 	}
 	r.attempts = attempts
@@ -121,36 +121,36 @@ func (r *route) finished(record alertbook.Record) bool {
 }
 
 // carry sends an alert, stores its receipt, or deletes it. Only Consul's errors are returned.
-func (r *route) carry(ctx context.Context, e errand) error {
-	entry := e.stored.Entry
-	if e.send {
+func (r *route) carry(ctx context.Context, t task) error {
+	entry := t.stored.Entry
+	if t.send {
 		// A deposed leader that triggered what the new one has resolved would
 		// leave an incident open for good.
 		if _, err := r.cfg.View.Commit(ctx, r.fence, kv.Unchanged(entry.Key, entry.ModifyIndex)); err != nil {
 			return err
 		}
-		e.alert.URL = r.link(e.stored.Sets)
-		switch r.send(ctx, r.sender, e.alert, &r.retry) {
+		t.alert.URL = r.link(t.stored.Sets)
+		switch r.send(ctx, r.sender, t.alert, &r.retry) {
 		case delivered:
-			e.sentAt, e.failures = time.Now(), 0
+			t.sentAt, t.failures = time.Now(), 0
 		case refused:
-			e.refused = true
+			t.refused = true
 		case failed:
-			e.failures++
+			t.failures++
 		}
 		return nil
 	}
-	if r.finished(e.stored.Record) {
+	if r.finished(t.stored.Record) {
 		_, err := r.cfg.View.Commit(ctx, r.fence, kv.Remove(entry.Key, entry.ModifyIndex))
 		return err
 	}
 	receipts := map[string]alertbook.Receipt{}
-	maps.Copy(receipts, e.stored.Receipts)
-	receipts[r.sender.Name()] = e.receipt
-	if e.refused {
+	maps.Copy(receipts, t.stored.Receipts)
+	receipts[r.sender.Name()] = t.receipt
+	if t.refused {
 		receipts[r.sender.Name()] = alertbook.Resolved // it is over, and can never be told
 	}
-	e.stored.Receipts = receipts
-	_, err := r.cfg.View.Commit(ctx, r.fence, e.stored.Op())
+	t.stored.Receipts = receipts
+	_, err := r.cfg.View.Commit(ctx, r.fence, t.stored.Op())
 	return err
 }

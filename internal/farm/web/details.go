@@ -23,7 +23,7 @@ type setPage struct {
 	Settings []setting
 	Map      fleetMap
 	Commands []command
-	Journal  journal
+	Journal  recentEvents
 }
 
 type setting struct{ Name, Value string }
@@ -36,7 +36,7 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 			return "", setPage{}, no
 		}
 		p := setPage{setRow: newSetRow(set), Settings: settings(s.spec(ref)), Commands: s.shell.forSet(set)}
-		p.Journal = s.journal(r.Context(), keys.SetEvents(ref))
+		p.Journal = s.recentEvents(r.Context(), keys.SetEvents(ref))
 		records := slices.DeleteFunc(s.alerts(), func(a alertbook.Record) bool { return !a.Concerns(ref) })
 		p.Alerts = s.alertList(records, r.URL.Query().Get("all") == "alerts", setLink(set.Name)+"?all=alerts")
 
@@ -87,7 +87,7 @@ type nodePage struct {
 	Others    int
 	Caveat    string
 	Commands  []command
-	Journal   journal
+	Journal   recentEvents
 }
 
 func (s *site) nodePage(r *http.Request) (string, nodePage, *refusal) {
@@ -97,7 +97,7 @@ func (s *site) nodePage(r *http.Request) (string, nodePage, *refusal) {
 	}
 	name, sets := h.Node.Name, s.sets()
 	found := s.findings(r.Context(), sets...)
-	p := nodePage{host: h, Caveat: caveat(sets, found, time.Now()), Commands: s.shell.forNode(h.Node), Journal: s.journal(r.Context(), keys.NodeEvents(name))}
+	p := nodePage{host: h, Caveat: caveat(sets, found, time.Now()), Commands: s.shell.forNode(h.Node), Journal: s.recentEvents(r.Context(), keys.NodeEvents(name))}
 	example := ""
 	for _, set := range sets {
 		if f := found[set.SetRef]; f == nil {

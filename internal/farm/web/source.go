@@ -147,22 +147,22 @@ func (s *source) alerts() (records []alertbook.Record) {
 	return records
 }
 
-// journal is the recent history of a set or a node, newest first.
-type journal struct {
+// recentEvents is the recent history of a set or a node, newest first.
+type recentEvents struct {
 	Events []events.Event
 	Err    error
 }
 
 const eventsShown = 20
 
-func (s *source) journal(ctx context.Context, key string) journal {
+func (s *source) recentEvents(ctx context.Context, key string) recentEvents {
 	if s.farm.Ready() != nil {
-		return journal{Err: errors.New("the farm is not ready")}
+		return recentEvents{Err: errors.New("the farm is not ready")}
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	entry, err := s.farm.Client().Get(ctx, key)
 	all := events.Parse(entry.Value)
 	slices.Reverse(all)
-	return journal{Events: all[:min(len(all), eventsShown)], Err: err}
+	return recentEvents{Events: all[:min(len(all), eventsShown)], Err: err}
 }
