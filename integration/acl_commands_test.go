@@ -28,10 +28,12 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 	change := func(command, key string) {
 		t.Helper()
 		before := f.Index(key)
-		if run(reader, command, 1, "Permission denied"); f.Index(key) != before {
+		run(reader, command, 1, "Permission denied")
+		if f.Index(key) != before {
 			t.Errorf("a reader's dsfarm %s changed %s", command, key)
 		}
-		if run(operator, command, 0, ""); f.Index(key) == before {
+		run(operator, command, 0, "")
+		if f.Index(key) == before {
 			t.Errorf("an operator's dsfarm %s left %s as it was", command, key)
 		}
 	}

@@ -18,7 +18,8 @@ func (f *fleet) startAlertmanager() string {
 	f.t.Helper()
 	program, err := exec.LookPath("prometheus-alertmanager")
 	if err != nil {
-		if program, err = exec.LookPath("alertmanager"); err != nil {
+		program, err = exec.LookPath("alertmanager")
+		if err != nil {
 			f.t.Fatal("neither prometheus-alertmanager nor alertmanager is on PATH")
 		}
 	}

@@ -59,7 +59,8 @@ func (d *demo) paste(command string) (string, error) {
 func (d *demo) waitPaste(command, text string) (output string) {
 	d.t.Helper()
 	testrig.EventuallyNil(d.t, fmt.Sprintf("%s to print %q", command, text), func() (err error) {
-		if output, err = d.paste(command); err != nil || !strings.Contains(output, text) {
+		output, err = d.paste(command)
+		if err != nil || !strings.Contains(output, text) {
 			return fmt.Errorf("it gives %v: %s", fmt.Sprint(err), output)
 		}
 		return nil

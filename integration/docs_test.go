@@ -152,7 +152,8 @@ func TestDocsCommandsParse(t *testing.T) {
 	for _, page := range readManual(t) {
 		calls = append(calls, page.calls("dsfarm")...)
 	}
-	if slices.Sort(calls); len(calls) == 0 {
+	slices.Sort(calls)
+	if len(calls) == 0 {
 		t.Fatal("the manual has no command")
 	}
 	f := newFleet(t)

@@ -69,7 +69,8 @@ func (f *fleet) file(text string) string {
 func (f *fleet) start(args ...string) *testrig.Process {
 	f.t.Helper()
 	cmd := exec.Command(testrig.Binary(f.t), args...)
-	if cmd.Env = f.Env(); f.proxy != nil {
+	cmd.Env = f.Env()
+	if f.proxy != nil {
 		cmd.Env = f.proxy.Env()
 	}
 	cmd.Env = append(cmd.Env, "DSFARM_PREFIX=")
@@ -205,7 +206,8 @@ func (f *fleet) waitStatus(set types.SetRef, what string, ok func(status.Status)
 	f.t.Helper()
 	index := f.Index(keys.Spec(set))
 	testrig.EventuallyNil(f.t, fmt.Sprintf("%s at index %d: %s", set, index, what), func() error {
-		if st = f.status(set); st.State == "" || uint64(st.ObservedIndex) != index || !ok(st) {
+		st = f.status(set)
+		if st.State == "" || uint64(st.ObservedIndex) != index || !ok(st) {
 			return fmt.Errorf("its status is %s", status.Encode(st))
 		}
 		return nil
@@ -314,7 +316,8 @@ func (f *fleet) waitOpen(alerts ...string) (open []testrig.Incident) {
 		for _, incident := range open {
 			got = append(got, alertName(incident))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("they are %+v", open)
 		}
 		return nil

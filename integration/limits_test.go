@@ -50,7 +50,8 @@ func capMemory(t *testing.T, p *testrig.Process) {
 	}()
 	t.Cleanup(func() {
 		<-ended
-		if t.Logf("peak resident memory: %d MiB", peak>>20); peak > memoryCap {
+		t.Logf("peak resident memory: %d MiB", peak>>20)
+		if peak > memoryCap {
 			t.Errorf("the cap is %d MiB", memoryCap>>20)
 		}
 	})

@@ -37,7 +37,8 @@ func (f *fleet) placements() map[string]placement {
 			var labels map[string]string
 			_ = json.Unmarshal(pair.Value, &labels)
 			p := all[at]
-			if p.owner = "ds/" + labels[keys.DaemonSetLabel]; labels[keys.ControllerLabel] != "" {
+			p.owner = "ds/" + labels[keys.DaemonSetLabel]
+			if labels[keys.ControllerLabel] != "" {
 				p.owner = "rc/" + labels[keys.ControllerLabel]
 			}
 			all[at] = p
@@ -217,7 +218,8 @@ func TestDeleteKeepingPodsDisturbsNoProcess(t *testing.T) {
 		return r.IsTxn() && strings.Contains(string(r.Body), "labels/pod/") && batches.Add(1) > 1
 	}))
 	out, code := f.run("delete", "ds/app", "--keep-pods")
-	if wantText(t, out, "keep running", "dsfarm enable ds/app"); code != 1 {
+	wantText(t, out, "keep running", "dsfarm enable ds/app")
+	if code != 1 {
 		t.Fatalf("the exit code is %d", code)
 	}
 	left := len(f.Keys("labels/pod/"))

@@ -47,7 +47,8 @@ func (r *rig) startFarm(ctx context.Context) error {
 	if r.profileDir != "" {
 		args = append(args, "--pprof")
 	}
-	if f.pid, err = r.stage.start(r.dsfarm, append(args, r.farmFlags...)...); err != nil {
+	f.pid, err = r.stage.start(r.dsfarm, append(args, r.farmFlags...)...)
+	if err != nil {
 		return err
 	}
 	r.farm = f

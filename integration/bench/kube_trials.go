@@ -99,7 +99,8 @@ func (p *podWatch) follow(ctx context.Context) error {
 			if decoder.Decode(&event) != nil {
 				break
 			}
-			switch version = event.Object.Metadata.ResourceVersion; event.Type {
+			version = event.Object.Metadata.ResourceVersion
+			switch event.Type {
 			case "ERROR":
 				err = fmt.Errorf("the API server says %q", event.Object.Message)
 			case "ADDED":
@@ -109,7 +110,8 @@ func (p *podWatch) follow(ctx context.Context) error {
 				}
 			}
 		}
-		if _ = stream.Close(); err != nil {
+		_ = stream.Close()
+		if err != nil {
 			return err
 		}
 	}

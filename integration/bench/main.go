@@ -146,7 +146,8 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 		return errors.New("the benchmark reads /proc, so run it on Linux")
 	}
 	if b.consul == "" {
-		if b.consul, err = localconsul.Find(ctx, localconsul.FindOptions{Dir: b.tools, Progress: os.Stderr}); err != nil {
+		b.consul, err = localconsul.Find(ctx, localconsul.FindOptions{Dir: b.tools, Progress: os.Stderr})
+		if err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,8 @@ func (b *bench) onStage(ctx context.Context, work func(context.Context, *stage) 
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	s := &stage{dir: dir, abort: abort}
-	if err = work(ctx, s); err != nil && ctx.Err() != nil {
+	err = work(ctx, s)
+	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	abort(nil)

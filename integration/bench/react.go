@@ -29,7 +29,8 @@ func (r *rig) labelTrials(ctx context.Context, missing []pod) (got reactions, er
 	if _, err = r.coldStart(ctx, fmt.Sprintf("start-%d-nodes", len(r.nodes))); err != nil {
 		return got, err
 	}
-	if got.floor, err = r.putAndWatch(ctx); err != nil {
+	got.floor, err = r.putAndWatch(ctx)
+	if err != nil {
 		return got, err
 	}
 	got.label, err = r.measure(ctx, fmt.Sprintf("label-%d-nodes", len(r.nodes)), missing, r.relabel)
@@ -47,7 +48,8 @@ func (b *bench) react(ctx context.Context) error {
 	w, missing := b.oneSetWorld(peerFleet)
 	var ours, peer reactions
 	err := b.withRig(ctx, w, func(ctx context.Context, r *rig) (err error) {
-		if ours, err = r.labelTrials(ctx, missing); err != nil {
+		ours, err = r.labelTrials(ctx, missing)
+		if err != nil {
 			return err
 		}
 		ours.repair, err = r.measure(ctx, "repair", shuffled(w.rng, w.pods(w.sets[0]))[:b.trials], r.repair)
@@ -94,7 +96,8 @@ func (b *bench) scaleUp(ctx context.Context) error {
 		for _, name := range unseenNames(w.rng, w.nodes, b.trials) {
 			newcomers = append(newcomers, pod{w.newNode(name, roles[0], sites[0], rackName(0)), w.sets[0]})
 		}
-		if got.join, err = r.measure(ctx, "unseen", newcomers, r.join); err != nil {
+		got.join, err = r.measure(ctx, "unseen", newcomers, r.join)
+		if err != nil {
 			return err
 		}
 		b.addTrials("A node with an unseen name prefix gets its intent", w, got.join, got.floor)

@@ -40,7 +40,8 @@ func (b *bench) withRig(ctx context.Context, w *world, work func(context.Context
 		}()
 		r := &rig{bench: b, world: w, stage: s, server: server, store: newStore(server.Addr())}
 		defer r.store.client.CloseIdleConnections()
-		if r.session, err = r.store.createSession(ctx); err != nil {
+		r.session, err = r.store.createSession(ctx)
+		if err != nil {
 			return err
 		}
 		if err := r.store.send(ctx, transactions(w.contents(r.session))); err != nil {
@@ -49,7 +50,8 @@ func (b *bench) withRig(ctx context.Context, w *world, work func(context.Context
 		if err := r.consulPid().awaitQuiet(ctx); err != nil {
 			return err
 		}
-		if err = work(ctx, r); err != nil && r.farm != nil {
+		err = work(ctx, r)
+		if err != nil && r.farm != nil {
 			return fmt.Errorf("%w\nthe farm had up to %d connections to Consul, and its log ends:\n%s", err, r.farm.connections.peak.Load(), s.logTail(b.dsfarm))
 		}
 		return err

@@ -81,13 +81,16 @@ func (b *bench) measureSets(ctx context.Context, count int) (got setCosts, err e
 	phase := func(name string) string { return fmt.Sprintf("%s-%d-sets", name, count) }
 
 	err = b.withRig(ctx, w, func(ctx context.Context, r *rig) (err error) {
-		if got.start, err = r.coldStart(ctx, phase("start")); err != nil {
+		got.start, err = r.coldStart(ctx, phase("start"))
+		if err != nil {
 			return err
 		}
-		if got.floor, err = r.putAndWatch(ctx); err != nil {
+		got.floor, err = r.putAndWatch(ctx)
+		if err != nil {
 			return err
 		}
-		if got.label, err = r.measure(ctx, phase("label"), missing, r.relabel); err != nil {
+		got.label, err = r.measure(ctx, phase("label"), missing, r.relabel)
+		if err != nil {
 			return err
 		}
 		err = r.profiled(ctx, phase("new"), func() (err error) {

@@ -59,7 +59,8 @@ func refusal(response *http.Response) error {
 // query decodes the reply, and gives the zero T for an empty one.
 func query[T any](ctx context.Context, s *store, method, path string, body []byte) (result T, index kv.Index, err error) {
 	var reply bytes.Buffer
-	if index, err = s.call(ctx, method, path, body, &reply); err == nil && reply.Len() > 0 {
+	index, err = s.call(ctx, method, path, body, &reply)
+	if err == nil && reply.Len() > 0 {
 		err = json.Unmarshal(reply.Bytes(), &result)
 	}
 	return result, index, err
@@ -165,7 +166,8 @@ func transactions(groups iter.Seq[[]kv.Op]) iter.Seq[[]byte] {
 		var ops []kv.Op
 		for group := range groups {
 			for _, op := range group {
-				if ops = append(ops, op); len(ops) < kv.MaxOps {
+				ops = append(ops, op)
+				if len(ops) < kv.MaxOps {
 					continue
 				}
 				if !yield(encode(ops)) {

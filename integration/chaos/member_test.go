@@ -53,7 +53,8 @@ func must(t *testing.T, err error) {
 
 func startMember(t *testing.T, binary, dir, name string, env []string, args ...string) *member {
 	m := &member{t: t, name: name, binary: binary, log: filepath.Join(dir, name+".log"), args: args, env: append(env, "DSFARM_PREFIX=")}
-	if m.start(); t.Failed() {
+	m.start()
+	if t.Failed() {
 		t.FailNow()
 	}
 	t.Cleanup(m.kill)

@@ -108,7 +108,8 @@ func (w *world) save() {
 	w.gate.Lock()
 	defer w.gate.Unlock()
 	w.await("a snapshot", testrig.Deadline, func() (err error) {
-		if w.saved.intents, err = w.read("intent/"); err != nil {
+		w.saved.intents, err = w.read("intent/")
+		if err != nil {
 			return err
 		}
 		stream, _, err := w.consul.Client.Snapshot().Save(nil)

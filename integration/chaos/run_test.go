@@ -79,7 +79,8 @@ const replyLag = 20 * time.Second
 // on a write before its reply is back, so it waits for any such reply first.
 func (w *world) unexplained() (found []check.Violation) {
 	_ = poll(replyLag, func() error {
-		if _, found = w.transcript.processes(); len(found) > 0 {
+		_, found = w.transcript.processes()
+		if len(found) > 0 {
 			return errors.New(found[0].Text)
 		}
 		return nil

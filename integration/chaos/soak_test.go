@@ -41,7 +41,8 @@ func TestSoak(t *testing.T) {
 	var ended []time.Time
 	for began := time.Now(); time.Since(began) < *duration; {
 		churn(t, consul, len(ended), filepath.Join(dir, "processes"))
-		if ended = append(ended, time.Now()); time.Since(began) < *duration/4 {
+		ended = append(ended, time.Now())
+		if time.Since(began) < *duration/4 {
 			continue // warming up
 		}
 		histories := len(consul.Keys("dsfarm/events/daemon_sets/"))

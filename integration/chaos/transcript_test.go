@@ -169,7 +169,8 @@ func (r *transcript) processes() (running map[check.Pod]check.Beat, found []chec
 	running = map[check.Pod]check.Beat{}
 	for pod, beats := range r.beats {
 		last, violations := check.Processes(pod, r.changes[pod], beats)
-		if found = append(found, violations...); last.Start {
+		found = append(found, violations...)
+		if last.Start {
 			running[pod] = last
 		}
 	}

@@ -119,7 +119,8 @@ func (w *world) incidents() (counts map[check.Alert]int, open []check.Alert) {
 	counts = map[check.Alert]int{}
 	for _, incident := range w.pager.Incidents() {
 		alert := check.Alert(strings.SplitN(incident.Key, "/", 3)[2])
-		if counts[alert]++; incident.Open {
+		counts[alert]++
+		if incident.Open {
 			open = append(open, alert)
 		}
 	}

@@ -89,7 +89,8 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 		if d == nil {
 			return nil, err
 		}
-		if d.DryRun = o.DryRun || err != nil; d.DryRun {
+		d.DryRun = o.DryRun || err != nil
+		if d.DryRun {
 			return &d.Outcome, err
 		}
 		written, err := o.write(ctx, d.writes)

@@ -35,7 +35,8 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 			if stale := state.Record(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
 				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))
 			}
-			if d.add(change, ops...); len(ops) > 0 || o.DryRun {
+			d.add(change, ops...)
+			if len(ops) > 0 || o.DryRun {
 				concerned = append(concerned, set)
 			}
 		}
@@ -53,7 +54,8 @@ func (o Operator) specChange(old, set *fleet.Set) (Change, []kv.Op) {
 	if bytes.Equal(old.Entry.Value, set.Entry.Value) {
 		return change, nil
 	}
-	if change.Result = Updated; old.Err == nil {
+	change.Result = Updated
+	if old.Err == nil {
 		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), manifestDiff(old.Spec.Manifest, set.Spec.Manifest)
 	}
 	return change, []kv.Op{kv.Put(key, old.Entry.ModifyIndex, set.Entry.Value)}

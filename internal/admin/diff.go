@@ -58,7 +58,8 @@ func settings(set *fleet.Set) map[string]string {
 	}
 	if c := set.Controller; c != nil {
 		all["replicas_desired"], all["pod_labels"], all["replace_after"] = fmt.Sprint(c.Replicas), c.PodLabels.String(), c.ReplaceAfter.String()
-		if all["allocation_strategy"] = "dynamic_strategy"; c.Static {
+		all["allocation_strategy"] = "dynamic_strategy"
+		if c.Static {
 			all["allocation_strategy"] = "static_strategy"
 		}
 	}

@@ -82,7 +82,8 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 				had[label] = had[label] || has
 			}
 			wanted := marks.appliedTo(node.Labels)
-			if change.Fields = differences(node.Labels, wanted); node.Exists() && len(change.Fields) == 0 {
+			change.Fields = differences(node.Labels, wanted)
+			if node.Exists() && len(change.Fields) == 0 {
 				d.add(change)
 				continue
 			}

@@ -81,7 +81,8 @@ func (o Operator) draftEdits(ctx context.Context, refs []types.SetRef, change ed
 		}
 		set := fleet.ParseSet(ref, kv.Entry{Key: old.Entry.Key, Value: value})
 		change, ops := o.specChange(old, set)
-		if d.add(change, ops...); len(ops) > 0 {
+		d.add(change, ops...)
+		if len(ops) > 0 {
 			edited = append(edited, set)
 		}
 	}

@@ -50,10 +50,12 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 			if err := own.fill(cmd, &cfg); err != nil {
 				return usageError{err}
 			}
-			if cfg.Log, err = logFlags.logger(cmd); err != nil {
+			cfg.Log, err = logFlags.logger(cmd)
+			if err != nil {
 				return err
 			}
-			if cfg.Consul, err = consulConfig(cmd); err != nil {
+			cfg.Consul, err = consulConfig(cmd)
+			if err != nil {
 				return err
 			}
 			return agent.Run(cmd.Context(), cfg)

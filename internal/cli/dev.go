@@ -21,7 +21,8 @@ try. Nothing is kept: Ctrl-C stops it all and deletes its files.`,
 			if err := refuseConsulFlags(cmd, "it starts a Consul of its own; see --consul-port"); err != nil {
 				return err
 			}
-			if cfg.Log, err = logFlags.logger(cmd); err != nil {
+			cfg.Log, err = logFlags.logger(cmd)
+			if err != nil {
 				return err
 			}
 			cfg.Out = cmd.OutOrStdout()

@@ -33,7 +33,8 @@ pages nobody. It exits with 1 if a check fails; a warning is not a failure.`,
 			table := out.Table()
 			var failed []string
 			for _, check := range checks {
-				if table.Row(tinted(check.Result), check.Name, check.Message); check.Result == doctor.Fail {
+				table.Row(tinted(check.Result), check.Name, check.Message)
+				if check.Result == doctor.Fail {
 					failed = append(failed, check.Name)
 				}
 			}

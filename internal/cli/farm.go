@@ -32,13 +32,16 @@ Run two or more. They share the sets and take over from one another.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg := farm.Config{Name: name, Version: version, Profiling: profiling}
 			var err error
-			if cfg.Log, err = logFlags.logger(cmd); err != nil {
+			cfg.Log, err = logFlags.logger(cmd)
+			if err != nil {
 				return err
 			}
-			if cfg.Consul, err = consulConfig(cmd); err != nil {
+			cfg.Consul, err = consulConfig(cmd)
+			if err != nil {
 				return err
 			}
-			if cfg.Limits, err = limits.limits(); err != nil {
+			cfg.Limits, err = limits.limits()
+			if err != nil {
 				return err
 			}
 			go heap.Tune(cmd.Context())

@@ -61,7 +61,8 @@ func runList(list func(listQuery) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		q := listQuery{cmd: cmd, out: printer(cmd)}
 		if len(args) > 0 {
-			if q.name = args[0]; q.name == "" {
+			q.name = args[0]
+			if q.name == "" {
 				return usagef("the name is empty")
 			}
 		}
@@ -71,12 +72,14 @@ func runList(list func(listQuery) error) func(*cobra.Command, []string) error {
 		}
 		selectors := make([]labels.Selector, len(texts))
 		for i, text := range texts {
-			if selectors[i], err = labels.ParseSelector(text); err != nil {
+			selectors[i], err = labels.ParseSelector(text)
+			if err != nil {
 				return usagef("-l: %w", err)
 			}
 		}
 		q.selector = labels.All(selectors...)
-		if q.client, err = connect(cmd); err != nil {
+		q.client, err = connect(cmd)
+		if err != nil {
 			return err
 		}
 		return list(q)

@@ -37,7 +37,8 @@ func getAlerts(q listQuery) (err error) {
 	ctx, request := q.cmd.Context(), view.Trees(keys.Alerts, keys.Farms)
 	var ref types.SetRef
 	if q.name != "" {
-		if ref, err = parseSet(q.name); err != nil {
+		ref, err = parseSet(q.name)
+		if err != nil {
 			return err
 		}
 		request = request.And(view.Set(ref))
@@ -48,7 +49,8 @@ func getAlerts(q listQuery) (err error) {
 	}
 	records := api.Alerts(state)
 	if q.name != "" {
-		if records = alertsOf(records, ref); len(records) == 0 && !state.Mentions(ref) {
+		records = alertsOf(records, ref)
+		if len(records) == 0 && !state.Mentions(ref) {
 			return noSuchSet(ctx, q.client, ref)
 		}
 	}

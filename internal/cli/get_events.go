@@ -42,7 +42,8 @@ func getEvents(q listQuery, withNodes bool, tail int) (err error) {
 	ctx, request := q.cmd.Context(), view.Trees(keys.Events+keys.DaemonSets, keys.Events+keys.Controllers)
 	var o object
 	if q.name != "" {
-		if o, err = parseObject(q.name); err != nil {
+		o, err = parseObject(q.name)
+		if err != nil {
 			return err
 		}
 		request = eventsOf(o)

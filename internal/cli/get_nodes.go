@@ -36,7 +36,8 @@ func getNodes(q listQuery) error {
 	var name types.NodeName
 	if q.name != "" {
 		var err error
-		if name, err = parseNode(q.name); err != nil {
+		name, err = parseNode(q.name)
+		if err != nil {
 			return err
 		}
 		request = view.Node(name)

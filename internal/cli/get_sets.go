@@ -50,7 +50,8 @@ func getSets(q listQuery, kind types.Kind) error {
 			q.name = words[0] + "/" + q.name
 		}
 		var err error
-		if ref, err = parseSet(q.name); err != nil {
+		ref, err = parseSet(q.name)
+		if err != nil {
 			return err
 		} else if ref.Kind != kind {
 			return usagef("%s is not among the %s; run: dsfarm get %[1]s", ref, plural)

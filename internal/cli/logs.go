@@ -70,7 +70,8 @@ func printLogs(cmd *cobra.Command, pod logtail.Pod) error {
 		}
 		fmt.Fprint(w, text)
 	}, w.Flush)
-	switch err = errors.Join(err, w.Flush()); {
+	err = errors.Join(err, w.Flush())
+	switch {
 	case errors.Is(err, logtail.ErrRemoved):
 		notes(cmd).Printf("The pod was removed.\n")
 		return nil

@@ -35,7 +35,8 @@ type nodeOperation func(ctx context.Context, o admin.Operator, nodes admin.Nodes
 // as its first arguments.
 func writesNodes(cmd *cobra.Command, most int, run nodeOperation) *cobra.Command {
 	selector := cmd.Flags().StringP("selector", "l", "", "change every node that matches, as in role=web,az!=a")
-	if cmd.ValidArgsFunction = completeArgs(completeNodes); most == anyNumber {
+	cmd.ValidArgsFunction = completeArgs(completeNodes)
+	if most == anyNumber {
 		cmd.ValidArgsFunction = completeEvery(completeNodes)
 	}
 	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (outcome *admin.Outcome, err error) {
@@ -57,7 +58,8 @@ func writesNodes(cmd *cobra.Command, most int, run nodeOperation) *cobra.Command
 		case len(args) > 0 && (most == anyNumber || strings.HasPrefix(args[0], "node/") && !strings.Contains(args[0], "=")):
 			err = usagef("name nodes or give -l, but not both")
 		default:
-			if nodes.Selector, err = labels.ParseSelector(*selector); err != nil {
+			nodes.Selector, err = labels.ParseSelector(*selector)
+			if err != nil {
 				err = usagef("-l: %w", err)
 			}
 		}

@@ -46,7 +46,8 @@ nodes are named. At the timeout, wait says where things stood and exits with 4.`
 				if err != nil {
 					return err
 				}
-				if w = waitingForSet(client, o.Set); o.Node != "" {
+				w = waitingForSet(client, o.Set)
+				if o.Node != "" {
 					w = waiting{name: o.String(), look: wait.Node(client, o.Node)}
 				}
 			}

@@ -40,7 +40,8 @@ func writes(cmd *cobra.Command, run operation) *cobra.Command {
 }
 
 func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []string) (err error) {
-	if o.Client, err = connect(cmd); err != nil {
+	o.Client, err = connect(cmd)
+	if err != nil {
 		return err
 	}
 	outcome, err := run(cmd.Context(), o, args)

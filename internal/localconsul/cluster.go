@@ -28,7 +28,8 @@ func StartCluster(ctx context.Context, binary, dir string, size int) (_ []*Serve
 	var peers []string
 	for range size {
 		s := &Server{}
-		if s.ports, s.reservation, err = choosePorts(0); err != nil {
+		s.ports, s.reservation, err = choosePorts(0)
+		if err != nil {
 			return nil, err
 		}
 		servers, peers = append(servers, s), append(peers, address(s.ports.serf))
@@ -46,7 +47,8 @@ func StartCluster(ctx context.Context, binary, dir string, size int) (_ []*Serve
 		})
 		s.cfg = Config{Binary: binary, Dir: filepath.Join(dir, name), OnDisk: true, Extra: string(extra)}
 		group.Go(func() (err error) {
-			if s.args, err = writeConfig(s.cfg, s.ports, v); err != nil {
+			s.args, err = writeConfig(s.cfg, s.ports, v)
+			if err != nil {
 				return err
 			}
 			return s.launch(ctx)

@@ -43,10 +43,12 @@ func choosePorts(httpPort int) (ports, net.Listener, error) {
 		}
 		p := ports{reservation: base, http: base + 1, rpc: base + 2, serf: base + 3}
 		var reservation net.Listener
-		if reservation, err = listen(p.reservation); err != nil {
+		reservation, err = listen(p.reservation)
+		if err != nil {
 			continue
 		}
-		if err = p.checkFree(); err == nil {
+		err = p.checkFree()
+		if err == nil {
 			p.http = cmp.Or(httpPort, p.http)
 			return p, reservation, nil
 		}

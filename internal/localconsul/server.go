@@ -45,10 +45,12 @@ func Start(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg}
-	if s.ports, s.reservation, err = choosePorts(cfg.HTTPPort); err != nil {
+	s.ports, s.reservation, err = choosePorts(cfg.HTTPPort)
+	if err != nil {
 		return nil, err
 	}
-	if s.args, err = writeConfig(cfg, s.ports, v); err == nil {
+	s.args, err = writeConfig(cfg, s.ports, v)
+	if err == nil {
 		err = s.launch(ctx)
 	}
 	if err != nil {

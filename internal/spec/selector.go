@@ -44,7 +44,8 @@ func nodeAffinity(node *yaml.Node) (labels.Selector, error) {
 		if strings.TrimSpace(text) == "" {
 			return labels.Selector{}, document.Errorf(term, "the term has no condition, so every node would match; fill it in or remove it")
 		}
-		if size += len(text); size > maxAffinityBytes {
+		size += len(text)
+		if size > maxAffinityBytes {
 			return labels.Selector{}, document.Errorf(term, "the terms are over the limit of %d KiB; give the nodes one label and select that", maxAffinityBytes>>10)
 		}
 		selector, err := labels.ParseSelector(text)
@@ -124,15 +125,18 @@ func expressionText(node *yaml.Node) (string, error) {
 	case "In", "NotIn":
 		// The grammar takes a blank value at the front of a list.
 		list := strings.Join(slices.Compact(slices.Sorted(slices.Values(values))), ",")
-		if text = fmt.Sprintf("%s %s (%s)", key, strings.ToLower(operator), list); len(values) == 0 {
+		text = fmt.Sprintf("%s %s (%s)", key, strings.ToLower(operator), list)
+		if len(values) == 0 {
 			need = "one or more values"
 		}
 	case "Exists", "DoesNotExist":
-		if text = signs[operator] + key; len(values) != 0 {
+		text = signs[operator] + key
+		if len(values) != 0 {
 			need = "no values"
 		}
 	case "Gt", "Lt":
-		if text = key + signs[operator] + strings.Join(values, ""); len(values) != 1 {
+		text = key + signs[operator] + strings.Join(values, "")
+		if len(values) != 1 {
 			need = "exactly one value, a whole number"
 		}
 	default:

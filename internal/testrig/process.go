@@ -39,7 +39,8 @@ func StartProcess(t testing.TB, cmd *exec.Cmd) *Process {
 	// A program built with -race otherwise sleeps a second as it exits. The caller's own setting wins.
 	cmd.Env = append([]string{"GORACE=atexit_sleep_ms=0"}, cmd.Environ()...)
 	p := &Process{t: t, name: cmd.String(), outputPath: output.Name()}
-	if p.proc, err = child.Start(cmd); err != nil {
+	p.proc, err = child.Start(cmd)
+	if err != nil {
 		t.Fatalf("start %s: %v", p.name, err)
 	}
 	t.Cleanup(p.finish)

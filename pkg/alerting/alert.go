@@ -92,11 +92,13 @@ func (a Alert) fitted() Alert {
 	if a.Severity != Warning {
 		a.Severity = Critical
 	}
-	if a.Summary = cut(strings.Join(strings.Fields(a.Summary), " "), maxSummary); a.Summary == "" {
+	a.Summary = cut(strings.Join(strings.Fields(a.Summary), " "), maxSummary)
+	if a.Summary == "" {
 		a.Summary = a.Name
 	}
 	a.Description = cut(a.Description, maxDescription)
-	if a.Source = cut(strings.TrimSpace(a.Source), maxName); a.Source == "" {
+	a.Source = cut(strings.TrimSpace(a.Source), maxName)
+	if a.Source == "" {
 		a.Source = "dsfarm"
 	}
 	// A bad link must not cost the whole alert, and half a link leads nowhere.

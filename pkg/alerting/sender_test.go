@@ -143,7 +143,8 @@ func TestBadConfigsAreRefusedWithoutAnEcho(t *testing.T) {
 		"space":                refusal(NewWebhook(WebhookConfig{URL: local + "/t0ken # prod"})),
 		"use json or slack":    refusal(NewWebhook(WebhookConfig{URL: local, Format: "t0ken"})),
 	} {
-		if wantNoSecret(t, got); !strings.Contains(got, want) {
+		wantNoSecret(t, got)
+		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -79,7 +79,8 @@ func (x *Index[K]) repost(at slot, old, set Set) {
 		}
 		c := x.columns[key]
 		i, _ := slices.BinarySearch(c[value], at)
-		if c[value] = slices.Delete(c[value], i, i+1); len(c[value]) == 0 {
+		c[value] = slices.Delete(c[value], i, i+1)
+		if len(c[value]) == 0 {
 			delete(c, value)
 		}
 		if len(c) == 0 {

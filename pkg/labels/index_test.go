@@ -19,7 +19,8 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 			id := rapid.IntRange(0, 12).Draw(t, "id")
 			old, known := model[id]
 			if rapid.IntRange(0, 3).Draw(t, "action") == 3 {
-				if delete(model, id); index.Delete(id) != known {
+				delete(model, id)
+				if index.Delete(id) != known {
 					t.Fatalf("Delete(%d) is not %v", id, known)
 				}
 				continue

@@ -50,7 +50,8 @@ func (s *search) try(c *clause, open []choice) bool {
 	before := make([]*rule, len(c.rules))
 	for i := range c.rules {
 		r := &c.rules[i]
-		if before[i] = s.assumed[r.key]; before[i] != nil {
+		before[i] = s.assumed[r.key]
+		if before[i] != nil {
 			r = new(before[i].and(r))
 		}
 		s.assumed[r.key] = r
@@ -84,7 +85,8 @@ func (s *search) settle(open []choice) bool {
 		if len(admitted) == 0 {
 			return false
 		}
-		if open[i] = admitted; len(admitted) < len(open[shortest]) {
+		open[i] = admitted
+		if len(admitted) < len(open[shortest]) {
 			shortest = i
 		}
 	}

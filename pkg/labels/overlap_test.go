@@ -64,7 +64,8 @@ func checkOverlap(t rapid.TB, a, b Selector, both func(Set) bool, candidates []S
 	}
 	for key := range example {
 		smaller := maps.Clone(example)
-		if delete(smaller, key); both(smaller) {
+		delete(smaller, key)
+		if both(smaller) {
 			t.Fatalf("%v and %v: the example %v does not need %s", a, b, example, key)
 		}
 	}

@@ -46,7 +46,8 @@ func clip(text string) string {
 	const most = 80
 	count := 0
 	for i := range text {
-		if count++; count > most {
+		count++
+		if count > most {
 			return text[:i] + "…"
 		}
 	}

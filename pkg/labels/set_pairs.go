@@ -26,7 +26,8 @@ func blankOrComment(text string) bool {
 
 func startsWithPair(text string) bool {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); !idle(line) {
+		line = strings.TrimSpace(line)
+		if !idle(line) {
 			return !strings.HasPrefix(line, "/*") && pairStart.MatchString(line)
 		}
 	}
@@ -38,7 +39,8 @@ func parsePairs(text string) (Set, error) {
 	set, firstLine := Set{}, map[string]int{}
 	for i, rest := range strings.Split(text, "\n") {
 		line := i + 1
-		if rest = strings.TrimSpace(rest); rest == "---" && len(set) > 0 {
+		rest = strings.TrimSpace(rest)
+		if rest == "---" && len(set) > 0 {
 			return nil, &document.Error{Line: line, Err: fmt.Errorf("a second document starts here; remove the %s", rest)}
 		}
 		if idle(rest) {

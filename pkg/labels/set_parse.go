@@ -67,22 +67,27 @@ func parseSimpleJSON(text string) (Set, bool) {
 			return set, skipSpace(tail) == ""
 		}
 		if len(set) > 0 {
-			if rest, ok = cutToken(rest, ','); !ok {
+			rest, ok = cutToken(rest, ',')
+			if !ok {
 				return nil, false
 			}
 		}
 		var key, value string
-		if key, rest, ok = cutSimpleString(rest); !ok {
+		key, rest, ok = cutSimpleString(rest)
+		if !ok {
 			return nil, false
 		}
-		if rest, ok = cutToken(rest, ':'); !ok {
+		rest, ok = cutToken(rest, ':')
+		if !ok {
 			return nil, false
 		}
-		if value, rest, ok = cutSimpleString(rest); !ok {
+		value, rest, ok = cutSimpleString(rest)
+		if !ok {
 			return nil, false
 		}
 		before := len(set)
-		if set[key] = value; len(set) == before {
+		set[key] = value
+		if len(set) == before {
 			return nil, false
 		}
 	}
@@ -96,7 +101,8 @@ func skipSpace(text string) string {
 }
 
 func cutToken(text string, token byte) (rest string, ok bool) {
-	if text = skipSpace(text); text == "" || text[0] != token {
+	text = skipSpace(text)
+	if text == "" || text[0] != token {
 		return "", false
 	}
 	return text[1:], true

@@ -19,7 +19,8 @@ func (s Store) Converged() error {
 			want = *spec.Replicas
 		}
 		pods := s.podsOf(set)
-		if owned += len(pods); len(pods) != want {
+		owned += len(pods)
+		if len(pods) != want {
 			faults = append(faults, fmt.Errorf("%s has %v, and should have %d pods", set, pods, want))
 		}
 		for _, pod := range pods {

@@ -45,7 +45,8 @@ func (d Drill) Run(ctx context.Context, senders []alerting.Sender) []Outcome {
 			outcome := &outcomes[i]
 			outcome.Sender = sender.Name()
 			err := sender.Send(ctx, alert)
-			if outcome.Triggered = err == nil; outcome.Triggered {
+			outcome.Triggered = err == nil
+			if outcome.Triggered {
 				_ = pace.Sleep(ctx, d.OpenFor) // an interruption only brings the resolution forward
 			}
 			// A page whose reply was lost may be open too.

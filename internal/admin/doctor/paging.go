@@ -82,7 +82,8 @@ func checkConfig(path string) (checks []Check, senders []string) {
 	for _, sender := range file.Senders {
 		senders = append(senders, sender.Name())
 	}
-	if slices.Sort(senders); len(senders) == 0 {
+	slices.Sort(senders)
+	if len(senders) == 0 {
 		return []Check{check("config", Warn, "%s names no pager. Add one under alerts", path)}, nil
 	}
 	return []Check{check("config", OK, "%s names %s. To try it: dsfarm alert test --config FILE", path, words.Some(senders))}, senders

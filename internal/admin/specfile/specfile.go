@@ -141,7 +141,8 @@ func read(path string, request Request) (*fleet.Set, error) {
 		defer func() { _ = file.Close() }() // it is only read
 		// The name of a pipe, such as /dev/fd/63, is no name for a set.
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && filepath.Dir(path) != "/dev" {
-			if name = filepath.Base(path); isSpecName(name) {
+			name = filepath.Base(path)
+			if isSpecName(name) {
 				name = strings.TrimSuffix(name, filepath.Ext(name))
 			}
 		}
@@ -184,7 +185,8 @@ func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
 	if given != "" && ref.ID != "" && given != ref.ID {
 		return nil, fmt.Errorf("its id field is %s, but --id is %q; leave one out", document.QuoteName(string(ref.ID)), given)
 	}
-	if ref.ID = cmp.Or(ref.ID, given, fromName); ref.ID == "" {
+	ref.ID = cmp.Or(ref.ID, given, fromName)
+	if ref.ID == "" {
 		return nil, errors.New("the set has no id; add an id field, or pass --id")
 	}
 	if err := types.CheckName(ref.ID); err != nil {

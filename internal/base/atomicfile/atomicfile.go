@@ -22,7 +22,8 @@ func WriteAs(path string, data []byte, uid, gid int) error {
 		return failure(path, err)
 	}
 	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chown(uid, gid), f.Sync(), f.Close()); err == nil {
+	err = errors.Join(err, f.Chown(uid, gid), f.Sync(), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

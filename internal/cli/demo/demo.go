@@ -43,7 +43,8 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("make a folder for the demo: %w", err)
 	}
-	if err = run(ctx, cfg, dir); ctx.Err() != nil {
+	err = run(ctx, cfg, dir)
+	if ctx.Err() != nil {
 		err = nil // Ctrl-C is how the demo ends, at whatever stage
 	}
 	return errors.Join(err, stopPods(ctx, dir), os.RemoveAll(dir))

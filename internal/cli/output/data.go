@@ -22,7 +22,8 @@ func (p *Printer) Data(value any) error {
 	text := escapeData(buffer.Bytes())
 	if p.format == YAML {
 		var err error
-		if text, err = toYAML(text); err != nil {
+		text, err = toYAML(text)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (t *Table) Row(cells ...any) {
 		if !ok {
 			styled.Text = fmt.Sprint(cell)
 		}
-		if styled.Text = Safe(styled.Text); styled.Text == "" {
+		styled.Text = Safe(styled.Text)
+		if styled.Text == "" {
 			styled.Text = "-"
 		}
 		if i == len(t.widths) {

@@ -93,7 +93,8 @@ func endpoint[T any](s *source, params []string, answer func(call) (T, *refusal)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fresh := s.freshness()
 		c, no := readCall(r, params)
-		if c.stale = fresh.Stale != ""; c.stale {
+		c.stale = fresh.Stale != ""
+		if c.stale {
 			w.Header().Set(staleHeader, "true")
 		}
 		if no == nil && !fresh.Loaded {
@@ -135,15 +136,18 @@ func readCall(r *http.Request, params []string) (call, *refusal) {
 		}
 	}
 	if query.Has("limit") {
-		if c.limit, err = strconv.Atoi(query.Get("limit")); err != nil || c.limit < 1 || c.limit > maxLimit {
+		c.limit, err = strconv.Atoi(query.Get("limit"))
+		if err != nil || c.limit < 1 || c.limit > maxLimit {
 			return c, refuse(http.StatusBadRequest, "limit must be a number from 1 to %d", maxLimit)
 		}
 	}
 	var ok bool
-	if c.after, ok = readCursor(query.Get("cursor")); !ok {
+	c.after, ok = readCursor(query.Get("cursor"))
+	if !ok {
 		return c, refuse(http.StatusBadRequest, "the cursor is damaged; pass the next_cursor of the page before, or none for the first")
 	}
-	if c.selector, err = labels.ParseSelector(query.Get("selector")); err != nil {
+	c.selector, err = labels.ParseSelector(query.Get("selector"))
+	if err != nil {
 		return c, refuse(http.StatusBadRequest, "selector: %v", err)
 	}
 	return c, nil

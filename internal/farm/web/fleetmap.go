@@ -140,7 +140,8 @@ func drawMap(st standings, base filter) fleetMap {
 	slices.SortStableFunc(troubled, worse)
 	share, taken := max(1, troubledShown/max(1, countTroubled(m.Legend))), map[string]int{}
 	for _, s := range troubled {
-		if taken[s.Look.Word]++; taken[s.Look.Word] <= share || len(troubled) <= troubledShown {
+		taken[s.Look.Word]++
+		if taken[s.Look.Word] <= share || len(troubled) <= troubledShown {
 			m.Troubled = append(m.Troubled, s)
 		}
 	}

@@ -38,7 +38,10 @@ func (m *memo[V]) get(key string, build func() V) V {
 			close(entry.done)
 		}()
 		entry.value = new(build())
-	} else if <-entry.done; entry.value == nil {
+		return *entry.value
+	}
+	<-entry.done
+	if entry.value == nil { // the first build panicked
 		return build()
 	}
 	return *entry.value
@@ -48,7 +51,8 @@ func (m *memo[V]) claim(key string) (entry *memoEntry[V], first bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.entries, func(_ string, e *memoEntry[V]) bool { return !e.made.IsZero() && time.Since(e.made) >= memoLife })
-	if entry = m.entries[key]; entry != nil {
+	entry = m.entries[key]
+	if entry != nil {
 		return entry, false
 	}
 	entry = &memoEntry[V]{done: make(chan struct{})}

@@ -109,7 +109,8 @@ func (s *site) nodeList(r *http.Request) (string, nodeList, *refusal) {
 		if !f.admits(n) || !keep(m) {
 			continue
 		}
-		if l.Total++; l.Total <= nodesShown {
+		l.Total++
+		if l.Total <= nodesShown {
 			l.Rows, shown = append(l.Rows, nodeRow{standing: n}), append(shown, m)
 		} else if l.NextLink == "" {
 			next := f

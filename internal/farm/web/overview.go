@@ -147,7 +147,8 @@ func (s *site) findShared(card *alertCard) {
 	a, b := s.spec(card.Sets[0]), s.spec(card.Sets[1])
 	for _, m := range s.roster() {
 		if m.selectedBy(a) && m.selectedBy(b) {
-			if card.SharedCount++; card.SharedCount <= sharedShown {
+			card.SharedCount++
+			if card.SharedCount <= sharedShown {
 				card.Shared = append(card.Shared, m.name)
 			}
 		}

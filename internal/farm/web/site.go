@@ -89,7 +89,8 @@ func serve[T any](s *site, name string, build func(*http.Request) (title string,
 			}
 			// Others wait on this result, so it must outlast the request that began it.
 			title, body, no := build(r.WithContext(context.WithoutCancel(r.Context())))
-			if f.Title = title; no != nil {
+			f.Title = title
+			if no != nil {
 				f.Title = http.StatusText(no.code)
 				return render(s, no.code, "refusal", page[*refusal]{f, no})
 			}

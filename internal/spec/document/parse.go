@@ -37,7 +37,8 @@ func Parse(data []byte) (*yaml.Node, error) {
 	bare, mayBeJSON := bareJSON(text)
 	var jsonErr error
 	if mayBeJSON {
-		if jsonErr = checkJSON(bare); jsonErr == nil {
+		jsonErr = checkJSON(bare)
+		if jsonErr == nil {
 			return parseJSON(bare)
 		}
 	}

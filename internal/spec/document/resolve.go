@@ -124,7 +124,8 @@ func (r *resolver) merge(mapping *yaml.Node) error {
 		if source.Kind != yaml.MappingNode {
 			return Errorf(source, "<< merges maps only; give it a map or a list of maps")
 		}
-		if r.mergedFields += len(source.Content) / 2; r.mergedFields > maxMergedFields {
+		r.mergedFields += len(source.Content) / 2
+		if r.mergedFields > maxMergedFields {
 			return Errorf(source, "<< merges past the limit of %d fields; use it less", maxMergedFields)
 		}
 		for key, value := range Pairs(source) {

@@ -69,7 +69,8 @@ func (r *typist) spec() (text string, plain bool) {
 	}
 	text = pick(r, "", "---\n", "# top\n\n")
 	for _, field := range fields {
-		if text += field; !strings.HasPrefix(field, "manifest") {
+		text += field
+		if !strings.HasPrefix(field, "manifest") {
 			text += r.comment("#")
 		}
 		text += "\n" + pick(r, "", "\n", strings.TrimSpace(r.comment("#"))+"\n")

@@ -96,7 +96,8 @@ func flowFields(text string, at int) (fields []field) {
 		f.from = past(trivia, text, f.from)
 		f.to = flowEnd(text, f.from)
 		fields = append(fields, f)
-		if at = past(trivia, text, f.to); !strings.HasPrefix(text[at:], ",") {
+		at = past(trivia, text, f.to)
+		if !strings.HasPrefix(text[at:], ",") {
 			return fields
 		}
 		at++

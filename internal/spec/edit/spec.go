@@ -129,7 +129,8 @@ func putManifest(text, manifest string) (candidates []string) {
 func indented(text, indent string) string {
 	var out strings.Builder
 	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
-		if out.WriteByte('\n'); line != "" {
+		out.WriteByte('\n')
+		if line != "" {
 			out.WriteString(indent + line)
 		}
 	}

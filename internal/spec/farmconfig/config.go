@@ -85,7 +85,8 @@ func fields(node *yaml.Node, table document.Table) error {
 
 func externalURL(node *yaml.Node) (string, error) {
 	text, err := document.String(node)
-	if text = strings.TrimSpace(text); err != nil || text == "" {
+	text = strings.TrimSpace(text)
+	if err != nil || text == "" {
 		return "", err
 	}
 	u, err := url.Parse(text)

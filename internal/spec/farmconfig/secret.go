@@ -39,7 +39,8 @@ func (dir secretDir) secret(node *yaml.Node) (string, error) {
 	}
 	var lines []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}

@@ -66,7 +66,8 @@ var errNoValue = errors.New("the field has no value; give it one, or remove it")
 
 func trimmed(node *yaml.Node) (string, error) {
 	text, err := document.String(node)
-	if text = strings.TrimSpace(text); err == nil && text == "" {
+	text = strings.TrimSpace(text)
+	if err == nil && text == "" {
 		return "", errNoValue
 	}
 	return text, err

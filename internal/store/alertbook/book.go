@@ -29,7 +29,8 @@ func (b *Book) Apply(entry kv.Entry) Stored {
 	old, had := b.byKey[entry.Key]
 	if had {
 		delete(b.byKey, entry.Key)
-		if delete(b.byOwner[old.Owner], entry.Key); len(b.byOwner[old.Owner]) == 0 {
+		delete(b.byOwner[old.Owner], entry.Key)
+		if len(b.byOwner[old.Owner]) == 0 {
 			delete(b.byOwner, old.Owner)
 		}
 	}
