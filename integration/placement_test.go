@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -169,4 +170,18 @@ func TestPrefixHoldsEveryKey(t *testing.T) {
 	if got := f.Keys("team/a/intent/"); len(got) != 1 {
 		t.Errorf("the intents are %v, want one", got)
 	}
+}
+
+func TestATaintWrittenBeforeASpecAppliesToIt(t *testing.T) {
+	t.Parallel()
+	f, set := newFleet(t).withProxy(), ds("app")
+	f.label("role=web", "a", "b")
+	f.startFarm()
+	hold := f.proxy.HoldReply(func(r testrig.Request) bool { return r.Under("dsfarm/taints/") && r.Query.Has("index") })
+	f.Put("dsfarm/taints/b/repair", "")
+	hold.Await()
+	time.AfterFunc(time.Second, hold.Release) // the watch is this much slower than that of the specs
+	f.apply(set, spec("app", "role=web"))
+	f.waitReason(set, status.Tainted, 1)
+	f.waitIntents("app", "a")
 }

@@ -32,7 +32,7 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 			}
 			change, ops := o.specChange(state.Set(set.Ref), set)
 			// What was left to approve the removal of an earlier set must not serve this one.
-			if stale := state.Record(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
+			if stale := state.Entry(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
 				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))
 			}
 			d.add(change, ops...)

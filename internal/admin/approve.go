@@ -61,7 +61,7 @@ func (o Operator) approving(ctx context.Context, ref types.SetRef, judge func(*d
 			return nil, err
 		}
 		// The new approval replaces one that no farm has used yet.
-		old := scene.State.Record(keys.Approval(ref))
+		old := scene.State.Entry(keys.Approval(ref))
 		scene.Commit([]kv.Op{{Verb: kv.Delete, Key: old.Key}})
 		d, preview := newDraft(), scene.Preview(ref)
 		value, err := judge(d, preview.Status)

@@ -21,7 +21,7 @@ func (o Operator) Delete(ctx context.Context, refs []types.SetRef) (*Outcome, er
 		for _, ref := range refs {
 			ops := deleteOps(specEntry(state, ref))
 			if owned := state.OwnedCount(ref); owned > 0 {
-				ops = append(ops, approval(state.Record(keys.Approval(ref)), strconv.Itoa(owned))...)
+				ops = append(ops, approval(state.Entry(keys.Approval(ref)), strconv.Itoa(owned))...)
 			}
 			d.add(o.deletion(ref), ops...)
 		}

@@ -19,8 +19,8 @@ type Member struct {
 // Members returns the live farms. A key that no session holds is not one.
 func Members(state *fleet.State) []Member {
 	members := []Member{}
-	for _, entry := range state.Records(keys.Farms) {
-		member := Member{Session: entry.Session, Leader: entry.Session == state.Record(keys.Leader).Session}
+	for _, entry := range state.Entries(keys.Farms) {
+		member := Member{Session: entry.Session, Leader: entry.Session == state.Entry(keys.Leader).Session}
 		if entry.Session != "" && json.Unmarshal(entry.Value, &member.Farm) == nil {
 			members = append(members, member)
 		}

@@ -48,7 +48,7 @@ func Sets(state *fleet.State, kind types.Kind) []Set {
 
 // DescribeSet returns one set. Whether there is one is for State.Mentions to say.
 func DescribeSet(state *fleet.State, ref types.SetRef) Set {
-	d := Set{SetRef: ref, Name: ref.String(), Served: state.Record(keys.Lock(ref)).Session != ""}
+	d := Set{SetRef: ref, Name: ref.String(), Served: state.Entry(keys.Lock(ref)).Session != ""}
 	if set := state.Set(ref); set != nil {
 		d.SpecIndex = set.Entry.ModifyIndex
 		if set.Err != nil {
@@ -60,7 +60,7 @@ func DescribeSet(state *fleet.State, ref types.SetRef) Set {
 			d.Replicas = new(set.Controller.Replicas)
 		}
 	}
-	if st := status.Decode(state.Record(keys.Status(ref)).Value); st.State != "" {
+	if st := status.Decode(state.Entry(keys.Status(ref)).Value); st.State != "" {
 		d.Status, d.Observed = &st, st.ObservedIndex == d.SpecIndex
 		if d.PodID == "" {
 			d.PodID = st.PodID

@@ -102,7 +102,8 @@ func scanField(in *jlexer.Lexer, name string, scan func()) {
 	in.Delim('{')
 	for !in.IsDelim('}') {
 		field := in.UnsafeFieldName(true)
-		if in.WantColon(); field == name && !in.IsNull() {
+		in.WantColon()
+		if field == name && !in.IsNull() {
 			scan()
 		} else {
 			in.SkipRecursive()

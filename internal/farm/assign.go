@@ -23,13 +23,14 @@ func (t *term) assign(ctx context.Context, group *sync.WaitGroup) error {
 		now := time.Now()
 		var displaced bool
 		t.view.Read(func(state *fleet.State) {
-			identity, err := cluster.Parse(state.Record(keys.Cluster).Value)
-			if displaced = err != nil || identity.ID != t.clusterID || state.Record(t.memberKey()).Session != t.session; displaced {
+			identity, err := cluster.Parse(state.Entry(keys.Cluster).Value)
+			displaced = err != nil || identity.ID != t.clusterID || state.Entry(t.memberKey()).Session != t.session
+			if displaced {
 				return
 			}
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			if shares.meet(state.Records(keys.Farms), now) || now.Sub(sweptAt) >= assignTick {
+			if shares.meet(state.Entries(keys.Farms), now) || now.Sub(sweptAt) >= assignTick {
 				sweptAt = now
 				for _, ref := range state.Refs() {
 					t.unassigned[ref] = struct{}{}
@@ -37,7 +38,7 @@ func (t *term) assign(ctx context.Context, group *sync.WaitGroup) error {
 			}
 			maps.DeleteFunc(t.unassigned, func(ref types.SetRef, _ struct{}) bool {
 				running := t.children[ref]
-				move := shares.decide(ref, state.Mentions(ref), state.Record(keys.Lock(ref)).Session, running != nil, now)
+				move := shares.decide(ref, state.Mentions(ref), state.Entry(keys.Lock(ref)).Session, running != nil, now)
 				switch move {
 				case take:
 					c := newChild(t, ref)

@@ -46,7 +46,8 @@ func (c *child) raiseBarrier(ctx context.Context) {
 		}
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.running = false; err == nil {
+		b.running = false
+		if err == nil {
 			b.passedAt = began
 		}
 		c.bell.Ring()

@@ -216,7 +216,7 @@ func (c *child) holdLock(ctx context.Context) error {
 		c.locked = true
 		c.log.Info("serving")
 	}
-	lock := c.view.Record(key)
+	lock := c.view.Entry(key)
 	if lock.Session != c.session {
 		c.log.Warn("lost the lock")
 		return errDone

@@ -64,7 +64,7 @@ func (c *child) commit(ctx context.Context, p *plan.Plan) (acted bool, err error
 			err = c.view.Sync(ctx, job.stale...)
 		}
 	}()
-	if ops := append(c.stored.Save(p.State, p.Manifest), p.Records...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Manifest), p.StateOps...); len(ops) > 0 {
 		acted = true
 		writes, err := job.fenced(ctx, ops)
 		if err != nil {

@@ -30,7 +30,7 @@ func (t *term) contend(ctx context.Context) {
 	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 5 * time.Second}
 	for ctx.Err() == nil {
 		var err error
-		switch t.view.Record(keys.Leader).Session {
+		switch t.view.Entry(keys.Leader).Session {
 		case t.session:
 			t.lead(ctx)
 		case "":
@@ -76,13 +76,14 @@ func (t *term) lead(ctx context.Context) {
 
 	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	var prunedAt time.Time
-	for ctx.Err() == nil && t.view.Record(keys.Leader).Session == t.session {
+	for ctx.Err() == nil && t.view.Entry(keys.Leader).Session == t.session {
 		err := t.alertOnLabels(ctx, fence)
 		if err == nil && time.Since(prunedAt) >= pruneEvery {
 			prunedAt = time.Now()
 			err = t.pruneEvents(ctx, fence)
 		}
-		if t.pace(ctx, &retry, err); err == nil {
+		t.pace(ctx, &retry, err)
+		if err == nil {
 			_ = pace.Sleep(ctx, reportEvery)
 			t.leaderBell.Wait(ctx, leaderTick)
 		}

@@ -32,7 +32,8 @@ func (p *outagePager) see(fault mirror.Fault, now time.Time) pagerMove {
 	open := !p.triggeredAt.IsZero()
 	switch {
 	case fault.Err != nil && now.Sub(fault.Since) >= p.after:
-		if p.recoveredAt = (time.Time{}); !open || now.Sub(p.triggeredAt) >= p.after {
+		p.recoveredAt = (time.Time{})
+		if !open || now.Sub(p.triggeredAt) >= p.after {
 			p.triggeredAt = now
 			return trigger
 		}

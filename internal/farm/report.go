@@ -116,7 +116,7 @@ func (c *child) report(ctx context.Context, p *plan.Plan, acted bool) (time.Dura
 		r.savedSpec = p.Spec.ModifyIndex
 	}
 	var ops []kv.Op
-	if key, value := keys.Status(c.ref), status.Encode(st); !bytes.Equal(c.view.Record(key).Value, value) {
+	if key, value := keys.Status(c.ref), status.Encode(st); !bytes.Equal(c.view.Entry(key).Value, value) {
 		ops = append(ops, kv.Op{Verb: kv.Set, Key: key, Value: value})
 	}
 	return pace.Jitter(childTick), c.writeWithEvents(ctx, ops...)
@@ -197,7 +197,7 @@ func (c *child) finish(ctx context.Context, p *plan.Plan) error {
 	}
 	ops := []kv.Op{{Verb: kv.DeleteTree, Key: keys.History(c.ref)}}
 	for _, key := range []string{keys.Status(c.ref), keys.Approval(c.ref), keys.Lock(c.ref)} {
-		ops = append(ops, kv.Remove(key, c.view.Record(key).ModifyIndex))
+		ops = append(ops, kv.Remove(key, c.view.Entry(key).ModifyIndex))
 	}
 	if err := c.writeWithEvents(ctx, ops...); err != nil {
 		c.stored = nil

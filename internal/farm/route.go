@@ -58,8 +58,8 @@ func (t *term) route(state *fleet.State, changes fleet.Changes) {
 		t.leaderBell.Ring()
 		t.courier.Wake()
 	}
-	for _, key := range changes.Records {
-		t.routeRecord(key)
+	for _, key := range changes.Keys {
+		t.routeKey(key)
 	}
 }
 
@@ -76,7 +76,7 @@ func (t *term) routeOverlap(sets pair, found plan.Overlap) {
 	}
 }
 
-func (t *term) routeRecord(key string) {
+func (t *term) routeKey(key string) {
 	if path, isLock := strings.CutPrefix(key, "lock/"); isLock {
 		if ref, ok := keys.ParseSet(path); ok {
 			t.reassign(ref)

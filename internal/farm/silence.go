@@ -33,7 +33,8 @@ func (s *silences) see(silent types.NodeSet, now time.Time) []types.NodeName {
 	s.told = s.told.Intersection(silent)
 	untold := map[types.NodeName]time.Time{}
 	for node := range silent.Difference(s.told) {
-		if untold[node] = s.untold[node]; untold[node].IsZero() {
+		untold[node] = s.untold[node]
+		if untold[node].IsZero() {
 			untold[node] = now
 		}
 	}

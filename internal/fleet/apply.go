@@ -15,10 +15,10 @@ import (
 )
 
 var (
-	specTrees   = []keys.Tree{keys.DaemonSets, keys.Controllers}
-	nodeTrees   = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Downs, keys.Claims}
-	podTrees    = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths, keys.P2Healths}
-	recordTrees = []keys.Tree{
+	specTrees = []keys.Tree{keys.DaemonSets, keys.Controllers}
+	nodeTrees = []keys.Tree{keys.NodeLabels, keys.Nodes, keys.Alives, keys.Downs, keys.Claims}
+	podTrees  = []keys.Tree{keys.Intents, keys.PodLabels, keys.Realities, keys.Healths, keys.P2Healths}
+	rawTrees  = []keys.Tree{
 		keys.DaemonSetLocks, keys.ControllerLocks, keys.Statuses, keys.Approvals,
 		keys.Farms, keys.Cluster, keys.Leader, keys.Deletions,
 	}
@@ -26,7 +26,7 @@ var (
 
 // Trees returns the trees that a State is made from.
 func Trees() []keys.Tree {
-	return slices.Concat(specTrees, nodeTrees, podTrees, []keys.Tree{keys.Taints, keys.Alerts}, recordTrees)
+	return slices.Concat(specTrees, nodeTrees, podTrees, []keys.Tree{keys.Taints, keys.Alerts}, rawTrees)
 }
 
 // Changes says what one call of Apply touched.
@@ -38,8 +38,8 @@ type Changes struct {
 	Owners []types.SetRef
 	// Alerts holds the changed alerts, as they were before and as they are.
 	Alerts []alertbook.Stored
-	// Records are the changed keys of the undecoded trees.
-	Records []string
+	// Keys are the changed keys of the undecoded trees.
+	Keys []string
 }
 
 // NodeChange is a change to a node's labels, record, liveness, time down, taints or claims.
@@ -99,9 +99,9 @@ func (s *State) Apply(entries []kv.Entry, now time.Time) Changes {
 			if old != nil && set == nil {
 				vanished = append(vanished, ref)
 			}
-		} else if tree, ok := treeOf(recordTrees, entry.Key); ok {
-			s.applyRecord(tree, entry)
-			changes.Records = append(changes.Records, entry.Key)
+		} else if tree, ok := treeOf(rawTrees, entry.Key); ok {
+			s.applyRaw(tree, entry)
+			changes.Keys = append(changes.Keys, entry.Key)
 		}
 	}
 	s.noteVanished(vanished, now)
@@ -117,15 +117,15 @@ func treeOf(trees []keys.Tree, key string) (keys.Tree, bool) {
 	return "", false
 }
 
-func (s *State) applyRecord(tree keys.Tree, entry kv.Entry) {
+func (s *State) applyRaw(tree keys.Tree, entry kv.Entry) {
 	if !entry.Exists() {
-		delete(s.records[tree], entry.Key)
+		delete(s.raw[tree], entry.Key)
 		return
 	}
-	if s.records[tree] == nil {
-		s.records[tree] = map[string]kv.Entry{}
+	if s.raw[tree] == nil {
+		s.raw[tree] = map[string]kv.Entry{}
 	}
-	s.records[tree][entry.Key] = entry
+	s.raw[tree][entry.Key] = entry
 }
 
 // editNode lets edit change a node, and forgets the node if nothing is left.
@@ -183,7 +183,8 @@ func (s *State) relabel(node *Node, entry kv.Entry) {
 		if parsed.err == nil {
 			parsed = s.nodeLabels.get(entry.Value, decodeNodeLabels)
 		}
-		if node.Labels, node.LabelsErr = parsed.set, parsed.err; parsed.err != nil {
+		node.Labels, node.LabelsErr = parsed.set, parsed.err
+		if parsed.err != nil {
 			s.unreadable.Add(node.Name)
 		}
 	}

@@ -68,8 +68,8 @@ type Excerpt struct {
 func (s *State) Excerpt(ref types.SetRef) Excerpt {
 	s.lent.Store(true)
 	e := Excerpt{
-		Brief: s.brief(ref), NodeCount: s.labelled, Status: s.Record(keys.Status(ref)),
-		Approval: s.Record(keys.Approval(ref)), Deletions: s.Record(keys.Deletions), Alerts: s.Alerts.Open(ref),
+		Brief: s.brief(ref), NodeCount: s.labelled, Status: s.Entry(keys.Status(ref)),
+		Approval: s.Entry(keys.Approval(ref)), Deletions: s.Entry(keys.Deletions), Alerts: s.Alerts.Open(ref),
 	}
 	if e.Set != nil && e.Invalid == nil {
 		e.PodID = e.Set.Spec.Manifest.ID

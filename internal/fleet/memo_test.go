@@ -12,7 +12,8 @@ func TestAMemoSharesWhatIsUsedAndForgetsTheRest(t *testing.T) {
 	var m memo[types.Manifest]
 	used := m.get([]byte("id: used"), decodeManifest)
 	for i := range 2000 {
-		if m.get(fmt.Appendf(nil, "id: pod%d", i), decodeManifest); i%100 == 0 {
+		m.get(fmt.Appendf(nil, "id: pod%d", i), decodeManifest)
+		if i%100 == 0 {
 			runtime.GC()
 		}
 	}

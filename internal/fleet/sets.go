@@ -31,7 +31,10 @@ func ParseSet(ref types.SetRef, entry kv.Entry) *Set {
 	set := &Set{Ref: ref, Entry: entry}
 	if ref.Kind == types.DaemonSet {
 		set.Spec, set.Err = ds.Parse(ref.ID, entry.Value)
-	} else if set.Controller, set.Err = rc.Parse(ref.ID, entry.Value); set.Err == nil {
+		return set
+	}
+	set.Controller, set.Err = rc.Parse(ref.ID, entry.Value)
+	if set.Err == nil {
 		set.Spec = &set.Controller.Spec
 	}
 	return set
@@ -129,7 +132,8 @@ func (s *State) Active(set *Set) bool {
 }
 
 func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
-	if old = s.sets[ref]; old != nil && old.Spec != nil {
+	old = s.sets[ref]
+	if old != nil && old.Spec != nil {
 		id := old.Spec.Manifest.ID
 		s.byPod[id], s.claiming = without(s.byPod[id], old), without(s.claiming, old)
 		if len(s.byPod[id]) == 0 {
@@ -185,9 +189,11 @@ func (s *State) countOwner(pod *Pod, delta int) bool {
 	}
 	counts := s.owned[owner]
 	before := len(counts)
-	if counts[pod.ID] += delta; counts[pod.ID] == 0 {
+	counts[pod.ID] += delta
+	if counts[pod.ID] == 0 {
 		delete(counts, pod.ID)
-		if delete(s.ownersOf[pod.ID], owner); len(s.ownersOf[pod.ID]) == 0 {
+		delete(s.ownersOf[pod.ID], owner)
+		if len(s.ownersOf[pod.ID]) == 0 {
 			delete(s.ownersOf, pod.ID)
 		}
 	} else if len(counts) != before {
@@ -205,13 +211,13 @@ func (s *State) countOwner(pod *Pod, delta int) bool {
 // Mentions reports whether a set has a spec, or has left anything behind that a
 // farm must see to: pods, a status or an open alert.
 func (s *State) Mentions(ref types.SetRef) bool {
-	return s.sets[ref] != nil || len(s.owned[ref]) > 0 || s.Record(keys.Status(ref)).Exists() || s.Alerts.Firing(ref)
+	return s.sets[ref] != nil || len(s.owned[ref]) > 0 || s.Entry(keys.Status(ref)).Exists() || s.Alerts.Firing(ref)
 }
 
 // Refs returns every set that the state mentions, in order.
 func (s *State) Refs() []types.SetRef {
 	refs := slices.AppendSeq(slices.AppendSeq(s.Alerts.Owners(), maps.Keys(s.sets)), maps.Keys(s.owned))
-	for key := range s.records[keys.Statuses] {
+	for key := range s.raw[keys.Statuses] {
 		if ref, ok := keys.ParseSet(keys.Statuses.Rest(key)); ok {
 			refs = append(refs, ref)
 		}

@@ -44,8 +44,8 @@ type State struct {
 
 	// Alerts is the dsfarm/alerts/ tree.
 	Alerts *alertbook.Book
-	// records holds the small trees undecoded.
-	records map[keys.Tree]map[string]kv.Entry
+	// raw holds the small trees undecoded.
+	raw map[keys.Tree]map[string]kv.Entry
 
 	manifests  memo[types.Manifest]
 	nodeLabels memo[parsedLabels]
@@ -66,7 +66,7 @@ func New() *State {
 		ownersOf:   map[types.PodID]map[types.SetRef]struct{}{},
 		owned:      map[types.SetRef]map[types.PodID]int{},
 		Alerts:     alertbook.NewBook(),
-		records:    map[keys.Tree]map[string]kv.Entry{},
+		raw:        map[keys.Tree]map[string]kv.Entry{},
 	}
 }
 
@@ -93,17 +93,17 @@ func (s *State) Unreadable() types.NodeSet { return s.unreadable }
 // Select returns the nodes that match a selector, in name order.
 func (s *State) Select(selector labels.Selector) []types.NodeName { return s.index.Select(selector) }
 
-// Record returns a key of one of the trees that are kept undecoded.
-func (s *State) Record(key string) kv.Entry {
-	for _, tree := range recordTrees {
-		if entry, ok := s.records[tree][key]; ok {
+// Entry returns a key of one of the trees that are kept undecoded.
+func (s *State) Entry(key string) kv.Entry {
+	for _, tree := range rawTrees {
+		if entry, ok := s.raw[tree][key]; ok {
 			return entry
 		}
 	}
 	return kv.Entry{Key: key}
 }
 
-// Records returns one undecoded tree, in key order.
-func (s *State) Records(tree keys.Tree) []kv.Entry {
-	return slices.SortedFunc(maps.Values(s.records[tree]), func(a, b kv.Entry) int { return strings.Compare(a.Key, b.Key) })
+// Entries returns one undecoded tree, in key order.
+func (s *State) Entries(tree keys.Tree) []kv.Entry {
+	return slices.SortedFunc(maps.Values(s.raw[tree]), func(a, b kv.Entry) int { return strings.Compare(a.Key, b.Key) })
 }

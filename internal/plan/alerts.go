@@ -21,7 +21,7 @@ func FleetConditions(state *fleet.State, prefix keys.Prefix) []alertbook.Conditi
 	if len(names) == 0 {
 		return nil
 	}
-	list := words.List(names, len(names))
+	list := words.Some(names)
 	return []alertbook.Condition{{
 		Name:        alertbook.InvalidLabels,
 		Summary:     fmt.Sprintf("the labels of %s cannot be read: %s", words.Count(len(names), "node"), list),

@@ -19,10 +19,10 @@ type outcome struct {
 	// acting are the nodes that have an action, in the order of their steps.
 	acting decisions
 
-	// state is to be stored with records, which makes events true.
-	state   setstate.State
-	records []kv.Op
-	events  []events.Event
+	// state is to be stored with stateOps, which makes events true.
+	state    setstate.State
+	stateOps []kv.Op
+	events   []events.Event
 
 	approvalUsed bool
 	// undecided is set while a deleted set waits for the view to catch up.
@@ -194,7 +194,7 @@ func (o *outcome) desired() int {
 // clear decides for a set whose spec is gone.
 func (o *outcome) clear(t *tracker, c *clock) {
 	if s := o.set; !o.state.Guard.Deleted {
-		o.state.Guard, o.records = guard.JudgeDeletion(o.state.Guard, &s.Excerpt, s.prefix, c.now)
+		o.state.Guard, o.stateOps = guard.JudgeDeletion(o.state.Guard, &s.Excerpt, s.prefix, c.now)
 		if s.Vanishing == nil {
 			o.note(c, "deleted", "the spec is missing")
 		} else {
@@ -205,7 +205,7 @@ func (o *outcome) clear(t *tracker, c *clock) {
 }
 
 func (o *outcome) useApproval() {
-	o.records, o.approvalUsed = append(o.records, o.set.approval.use()...), true
+	o.stateOps, o.approvalUsed = append(o.stateOps, o.set.approval.use()...), true
 }
 
 func (o *outcome) expireApproval(timers *setTimers, c *clock) {

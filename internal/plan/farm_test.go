@@ -228,7 +228,7 @@ func (w *world) pass(ref types.SetRef) {
 // It reports false if the child must read its state again.
 func (w *world) carryOut(ref types.SetRef, c *child, p *plan.Plan) bool {
 	w.t.Helper()
-	if ops := append(c.stored.Save(p.State, p.Manifest), p.Records...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Manifest), p.StateOps...); len(ops) > 0 {
 		writes, ok := w.transact(ref, p, "", ops...)
 		if !ok {
 			return false

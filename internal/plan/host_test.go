@@ -149,7 +149,8 @@ func (h *host) start(m *types.Manifest) {
 }
 
 func (h *host) stop(pod types.PodID) {
-	if delete(h.told, pod); pod == "app" {
+	delete(h.told, pod)
+	if pod == "app" {
 		h.runs, h.healthy = "", false
 	}
 	h.w.del(keys.Realities.Pod(h.name, pod), keys.Healths.Pod(h.name, pod), keys.P2Health(h.name, pod))

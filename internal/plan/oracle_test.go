@@ -18,7 +18,7 @@ import (
 type oracle struct {
 	w    *world
 	pods map[types.NodeName]*account
-	sets map[types.SetRef]*ledger
+	sets map[types.SetRef]*setTruth
 }
 
 // account is what the oracle knows of one host.
@@ -40,8 +40,8 @@ func (a *account) serving() bool { return a.healthy && (a.intent == a.runs || a.
 // surelyServing reports whether the farm has no excuse for thinking otherwise.
 func (a *account) surelyServing() bool { return a.serving() && !a.unsure }
 
-// ledger is what the oracle knows of one set.
-type ledger struct {
+// setTruth is what the oracle knows of one set.
+type setTruth struct {
 	// wish is nil if the set has no spec.
 	wish *wish
 	// takenDown are the pods that served until an update, and have not been
@@ -67,19 +67,19 @@ type release struct {
 	passed             bool
 }
 
-func (l *ledger) release(version string) *release {
+func (l *setTruth) release(version string) *release {
 	if l.versions[version] == nil {
 		l.versions[version] = &release{canaries: types.NodeSet{}, servedOn: types.NodeSet{}}
 	}
 	return l.versions[version]
 }
 
-func (l *ledger) proven(version string) bool { return len(l.release(version).servedOn) > 0 }
+func (l *setTruth) proven(version string) bool { return len(l.release(version).servedOn) > 0 }
 
 func newOracle(w *world) *oracle {
-	o := &oracle{w: w, pods: map[types.NodeName]*account{}, sets: map[types.SetRef]*ledger{}}
+	o := &oracle{w: w, pods: map[types.NodeName]*account{}, sets: map[types.SetRef]*setTruth{}}
 	for _, ref := range simulatedSets {
-		o.sets[ref] = &ledger{takenDown: types.NodeSet{}, starting: types.NodeSet{}, versions: map[string]*release{}}
+		o.sets[ref] = &setTruth{takenDown: types.NodeSet{}, starting: types.NodeSet{}, versions: map[string]*release{}}
 	}
 	return o
 }

@@ -43,10 +43,10 @@ type Input struct {
 // Plan is what one set is to do now.
 type Plan struct {
 	// State must be stored before any step is taken, in one transaction with
-	// Records. Events are what that transaction makes true.
-	State   setstate.State
-	Records []kv.Op
-	Events  []events.Event
+	// StateOps. Events are what that transaction makes true.
+	State    setstate.State
+	StateOps []kv.Op
+	Events   []events.Event
 	// Manifest is that of the spec, if the set is active.
 	Manifest *types.Manifest
 

@@ -158,7 +158,7 @@ func holdDetail(o *outcome, hold rollout.Hold) string {
 	}
 	text := "waiting its turn: max_unavailable allows " + words.Count(o.tally.Budget, "pod") + " at a time"
 	if charged := o.tally.Charged; len(charged) > 0 {
-		text += ", and the rollout is waiting for " + words.List(charged, len(charged))
+		text += ", and the rollout is waiting for " + words.Some(charged)
 	}
 	return text
 }

@@ -76,7 +76,8 @@ func TestReplicasMoveWithoutTheAvailableCountDropping(t *testing.T) {
 			w.hosts["n03"].sick = true
 			cause(w)
 			for i := range 24 {
-				if w.run(tick); w.status(app).Available < 2 {
+				w.run(tick)
+				if w.status(app).Available < 2 {
 					t.Fatalf("the available count dropped:\n%s", status.Encode(w.status(app)))
 				}
 				w.hosts["n03"].sick = i < 12
@@ -125,7 +126,8 @@ func TestPodLabelsFollowTheSpecAndOthersStay(t *testing.T) {
 	key := keys.PodLabels.Pod("n01", "app")
 	want := func(value string) {
 		t.Helper()
-		if w.run(time.Minute); string(w.store[key].Value) != value {
+		w.run(time.Minute)
+		if string(w.store[key].Value) != value {
 			t.Fatalf("the pod's labels are %s, want %s", w.store[key].Value, value)
 		}
 	}

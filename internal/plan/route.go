@@ -40,7 +40,7 @@ func Route(state *fleet.State, changes fleet.Changes, w Waker) {
 			w.WakeSoon(ref)
 		}
 	}
-	for _, key := range changes.Records {
+	for _, key := range changes.Keys {
 		if ref, ok := keys.ParseSet(keys.Approvals.Rest(key)); ok {
 			w.Wake(ref)
 		}
@@ -53,7 +53,8 @@ func routeNodes(state *fleet.State, changes []fleet.NodeChange, w Waker) {
 	}
 	census := false
 	for _, change := range changes {
-		if census = census || change.Census; change.Relabelled && !change.Census {
+		census = census || change.Census
+		if change.Relabelled && !change.Census {
 			continue
 		}
 		for _, pod := range change.Node.Pods {

@@ -82,7 +82,8 @@ func (o *oracle) checkVersion(ref types.SetRef, a *account, version string) {
 	// A pod that is broken already may get a new version out of turn.
 	risked := !a.unsure && !a.dead && !a.cordoned && (a.serving() || a.intent == "")
 	if r := l.release(version); risked && version == l.wish.version && l.wish.canary > 0 && !r.passed {
-		if r.canaries.Add(a.name); len(r.canaries) > l.wish.canary {
+		r.canaries.Add(a.name)
+		if len(r.canaries) > l.wish.canary {
 			o.broke("canary", "%s has given version %s to %v; its canary is %d", ref, version, r.canaries.Sorted(), l.wish.canary)
 		}
 	}
@@ -132,7 +133,8 @@ func (o *oracle) checkUpdate(ref types.SetRef, a *account, version string) {
 	}
 	budget := max(1, l.wish.budget.of(desired))
 	a.servingSince = time.Time{}
-	if l.takenDown.Add(a.name); len(l.takenDown) > budget {
+	l.takenDown.Add(a.name)
+	if len(l.takenDown) > budget {
 		o.broke("budget", "%s has taken down %v; its budget is %d", ref, l.takenDown.Sorted(), budget)
 	}
 }

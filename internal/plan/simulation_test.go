@@ -254,7 +254,8 @@ func (s *simulation) disturbHost(what string, h *host) {
 		h.sick = !h.sick
 	case "taint":
 		key := keys.Taint(h.name, pick(s, keys.Cordoned, keys.Draining))
-		if s.note("  %s", key); s.store[key].Exists() {
+		s.note("  %s", key)
+		if s.store[key].Exists() {
 			s.del(key)
 		} else {
 			s.put(key, "")

@@ -90,7 +90,8 @@ func (w *world) apply(ops []kv.Op, byFarm bool) (changes []kv.Write) {
 		}
 	}
 	for _, change := range changes {
-		if delete(w.store, change.Key); change.Exists() {
+		delete(w.store, change.Key)
+		if change.Exists() {
 			w.store[change.Key] = change.Entry
 		}
 		if node, pod, ok := keys.Intents.Pair(change.Key); ok && keys.Intents.Holds(change.Key) && w.hosts[types.NodeName(node)] != nil {

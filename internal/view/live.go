@@ -82,8 +82,8 @@ func (v *View) Read(read func(*fleet.State)) {
 	read(v.state)
 }
 
-// Record returns one key of the trees that the state keeps undecoded.
-func (v *View) Record(key string) (entry kv.Entry) {
-	v.Read(func(state *fleet.State) { entry = state.Record(key) })
+// Entry returns one key of the trees that the state keeps undecoded.
+func (v *View) Entry(key string) (entry kv.Entry) {
+	v.Read(func(state *fleet.State) { entry = state.Entry(key) })
 	return entry
 }

@@ -130,7 +130,7 @@ func (p *Part) name() (everyPod bool) {
 }
 
 func (p *Part) status(ref types.SetRef) status.Status {
-	return status.Decode(p.State.Record(keys.Status(ref)).Value)
+	return status.Decode(p.State.Entry(keys.Status(ref)).Value)
 }
 
 func (p *Part) addPod(manifest *types.Manifest) {

@@ -1,4 +1,4 @@
-// Package ds holds what is particular to a daemon set: its record, which nodes
+// Package ds holds what is particular to a daemon set: its spec, which nodes
 // gain and lose its pod, and whether two sets could want the same node. It does
 // no I/O.
 package ds

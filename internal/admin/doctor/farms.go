@@ -19,7 +19,7 @@ func unsettled(state *fleet.State) bool {
 }
 
 func checkFormat(state *fleet.State) Check {
-	entry := state.Record(keys.Cluster)
+	entry := state.Entry(keys.Cluster)
 	if !entry.Exists() {
 		return check("format", Warn, "there is no %s, so no farm has ever run here. If one has, check --prefix and --datacenter", keys.Cluster)
 	}
@@ -37,7 +37,7 @@ func checkFarms(state *fleet.State) Check {
 		names = append(names, fmt.Sprintf("%s (version %s)", member.Name, member.Version))
 	}
 	slices.Sort(names)
-	leader, led := api.Holder(members, state.Record(keys.Leader))
+	leader, led := api.Holder(members, state.Entry(keys.Leader))
 	switch {
 	case len(members) == 0:
 		return check("farms", Fail, "no farm is running, so no pod is placed and no alert is sent. Start one: dsfarm farm")
@@ -55,7 +55,7 @@ func checkSets(state *fleet.State) Check {
 	var unserved, behind, foreign, troubled []string
 	for _, ref := range refs {
 		set := api.DescribeSet(state, ref)
-		switch _, live := api.Holder(members, state.Record(keys.Lock(ref))); {
+		switch _, live := api.Holder(members, state.Entry(keys.Lock(ref))); {
 		case !set.Served:
 			unserved = append(unserved, set.Name)
 		case !live:

@@ -15,7 +15,7 @@ import (
 const logSender = "log"
 
 func checkAlerts(state *fleet.State) Check {
-	leader, led := api.Holder(api.Members(state), state.Record(keys.Leader))
+	leader, led := api.Holder(api.Members(state), state.Entry(keys.Leader))
 	var undelivered []string
 	open := 0
 	for _, record := range api.Alerts(state) {

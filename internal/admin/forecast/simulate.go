@@ -121,7 +121,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 		f.budget = p.Status.MaxUnavailable
 	}
 	f.pod = cmp.Or(p.Status.PodID, f.pod)
-	ops := slices.Clone(p.Records)
+	ops := slices.Clone(p.StateOps)
 	for _, step := range p.Steps {
 		sim.note(ref, p.Status.PodID, step)
 		ops = append(ops, step.Ops...)

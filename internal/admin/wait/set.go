@@ -40,11 +40,11 @@ func Set(client *consul.Client, ref types.SetRef) Look {
 		if err != nil {
 			return Standing{}, err
 		}
-		changed := max(labels.Index, state.Record(keys.Lock(ref)).ModifyIndex)
+		changed := max(labels.Index, state.Entry(keys.Lock(ref)).ModifyIndex)
 		if taints.Len() > 0 { // an empty tree can have the index of the whole store
 			changed = max(changed, taints.Index)
 		}
-		if changed <= state.Record(keys.Status(ref)).ModifyIndex && !leavesOut(standing.Status) {
+		if changed <= state.Entry(keys.Status(ref)).ModifyIndex && !leavesOut(standing.Status) {
 			return standing, nil
 		}
 		return confirm(ctx, client, ref, standing)
@@ -54,7 +54,7 @@ func Set(client *consul.Client, ref types.SetRef) Look {
 // judge goes by the stored status alone.
 func judge(state *fleet.State, ref types.SetRef) Standing {
 	set, members := api.DescribeSet(state, ref), api.Members(state)
-	holder, live := api.Holder(members, state.Record(keys.Lock(ref)))
+	holder, live := api.Holder(members, state.Entry(keys.Lock(ref)))
 	switch {
 	case !live && set.Served:
 		return Standing{Summary: "its lock is held by something other than a live dsfarm farm, such as a P2 farm"}

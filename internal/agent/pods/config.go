@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
@@ -32,7 +32,7 @@ func (h home) configFiles(m *manifest.Manifest) []configFile {
 }
 
 func cgroupYAML(c manifest.Cgroup) string {
-	return fmt.Sprintf("{cpus: %s, memory: %d}", strconv.FormatFloat(float64(c.MilliCPUs)/1000, 'f', -1, 64), c.MemoryBytes)
+	return fmt.Sprintf("{cpus: %s, memory: %d}", words.Cores(c.MilliCPUs), c.MemoryBytes)
 }
 
 func (h home) writeConfig(r *release) error {

@@ -309,7 +309,8 @@ func testStrangerWithThePidIsLeftAlone(t *testing.T, k kind) {
 
 			n.start()
 			n.await("a new process", func(s Status) bool { return len(s.PIDs) == 1 && s.PIDs[0] != stranger })
-			if n.remove(); !alive(stranger) {
+			n.remove()
+			if !alive(stranger) {
 				t.Error("the stranger was killed")
 			}
 		})

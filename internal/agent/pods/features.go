@@ -34,7 +34,7 @@ func checkRunnable(m *manifest.Manifest, features []types.Feature) error {
 	if len(lacking) > 0 {
 		remedy := cmp.Or(alternatives[lacking[0]], "change the manifest, or run the pod on another node")
 		return fmt.Errorf("it needs %s, and this agent's features are %s; %s",
-			words.List(lacking, len(lacking)), words.List(features, len(features)), remedy)
+			words.Some(lacking), words.Some(features), remedy)
 	}
 	for _, l := range m.Launchables {
 		if l.Mistake != "" {

@@ -143,7 +143,8 @@ func TestHungScriptDoesNotHoldBackANewRevision(t *testing.T) {
 	for _, name := range []string{"post-activate", "enable"} {
 		n.ensure(hoist(fileURL(t, tarball(t, map[string]string{"bin/launch": idle, "bin/" + name: "echo $$ > $POD_HOME/" + name + "; " + idle}))))
 		script := readPID(t, n.home(name))
-		if n.run(shell(idle)); alive(script) {
+		n.run(shell(idle))
+		if alive(script) {
 			t.Errorf("bin/%s still runs", name)
 		}
 	}

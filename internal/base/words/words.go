@@ -114,3 +114,6 @@ func Ago(d time.Duration) string {
 		return fmt.Sprintf("%d days ago", d/day)
 	}
 }
+
+// Quote returns text as one word of a shell command.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

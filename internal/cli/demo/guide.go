@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
 	"text/template"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // guide fills in the instructions.
@@ -15,7 +16,7 @@ type guide struct {
 
 var guideText = template.Must(template.New("guide").Funcs(template.FuncMap{
 	"dir":   filepath.Dir,
-	"quote": func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" },
+	"quote": words.Quote,
 }).Parse(`
 dsfarm is running. Ctrl-C stops it and deletes everything.
 

@@ -148,7 +148,8 @@ func (l *ledger) missing(list *consul.Listing) (witnesses []stamp, shrunk bool) 
 		if n, ours := l.noted[s.key]; ours && n.index == 0 || i < list.Len() && list.Key(i) == s.key {
 			continue
 		}
-		if shrunk = true; s.readable() {
+		shrunk = true
+		if s.readable() {
 			witnesses = append(witnesses[:min(len(witnesses), 1)], s)
 		}
 	}

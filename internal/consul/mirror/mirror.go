@@ -108,7 +108,8 @@ func New(cfg Config) *Mirror {
 	prompt, bulk, small := newPacer(cfg.Client, l.ReadRate/2), newPacer(cfg.Client, l.ReadRate/4), newPacer(cfg.Client, l.ReadRate/8)
 	for _, prefix := range cfg.Trees {
 		t := newTree(m, string(prefix))
-		switch t.shape, t.large = cfg.Large[prefix]; {
+		t.shape, t.large = cfg.Large[prefix]
+		switch {
 		case t.shape.Prompt:
 			t.pacer = prompt
 		case t.large:
@@ -129,7 +130,7 @@ func (m *Mirror) Run(ctx context.Context) {
 		group.Go(func() { t.run(ctx) })
 		group.Go(func() { t.scout(ctx) })
 	}
-	group.Go(func() { m.guard(ctx) })
+	group.Go(func() { m.watchdog(ctx) })
 	group.Go(func() { m.poll(ctx) })
 	group.Wait()
 	m.watchers.Wait()

@@ -28,7 +28,7 @@ func startRace(t *testing.T, shape *mirror.Shape, names ...string) race {
 		server.Put(tree+name, "1")
 	}
 	proxy := testrig.StartProxy(t, server)
-	// The guard's probes would start sweeps of their own.
+	// The watchdog's probes would start sweeps of their own.
 	proxy.Set(testrig.Delay(testrig.Deadline).When(func(r testrig.Request) bool { return !r.IsTxn() && len(r.Query) == 0 }))
 	r := followAs(t, consul.Config{Address: proxy.Addr}, shape, mirror.Limits{ShardKeys: 2})
 	testrig.Eventually(t, "the first read", func() bool {

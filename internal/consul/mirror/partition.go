@@ -56,7 +56,8 @@ func partition(root string, names []string, size, limit int) []span {
 		more := -1
 		for _, piece := range cut(parts[largest].names) {
 			p := part{span: piece, names: piece.within(parts[largest].names)}
-			if smaller = append(smaller, p); len(p.names) > size/slightPart {
+			smaller = append(smaller, p)
+			if len(p.names) > size/slightPart {
 				more++
 			}
 		}
@@ -110,7 +111,8 @@ func fitOf(spans []span, names []string, size int) (f fit) {
 	covered := 0
 	for _, s := range spans {
 		n := len(s.within(names))
-		if f.most, covered = max(f.most, n), covered+n; n > size/slightPart {
+		f.most, covered = max(f.most, n), covered+n
+		if n > size/slightPart {
 			f.weighty++
 		}
 	}

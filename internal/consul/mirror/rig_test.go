@@ -69,7 +69,8 @@ func followAs(t *testing.T, cfg consul.Config, shape *mirror.Shape, limits mirro
 		defer r.mu.Unlock()
 		r.calls = append(r.calls, changes)
 		for _, entry := range changes {
-			if delete(r.entries, entry.Key); entry.Exists() {
+			delete(r.entries, entry.Key)
+			if entry.Exists() {
 				r.entries[entry.Key] = entry
 			}
 		}

@@ -97,7 +97,8 @@ func (s *shard) read(ctx context.Context, wait consul.Wait) (reading, error) {
 		done, err := s.offer(list, began, confirmedAt, &r)
 		var witnesses []stamp
 		if !done {
-			if confirmedAt, witnesses = m.tick(), s.witnesses(list); len(witnesses) == 0 {
+			confirmedAt, witnesses = m.tick(), s.witnesses(list)
+			if len(witnesses) == 0 {
 				done, err = s.offer(list, began, confirmedAt, &r)
 			}
 		}
@@ -140,7 +141,8 @@ func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *readin
 		s.changedAt = time.Now()
 		s.tree.m.heat.Ring()
 	}
-	if s.appliedAt = s.tree.m.tick(); next.index < s.known.index {
+	s.appliedAt = s.tree.m.tick()
+	if next.index < s.known.index {
 		s.droppedAt = s.appliedAt
 	}
 	s.known, s.listedAt, s.bare = next, time.Now(), bare

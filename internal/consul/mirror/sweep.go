@@ -82,7 +82,8 @@ func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if s.scouted = index; s.whole {
+	s.scouted = index
+	if s.whole {
 		s.swept = index
 	}
 	return nil
@@ -164,7 +165,8 @@ func (s *sweep) visit(ctx context.Context, e errand) error {
 		}
 		unchanged, size := e.unchanged(index, empty), e.known.listed.len()
 		m.mu.Unlock()
-		if s.spend(size * nameCost); unchanged {
+		s.spend(size * nameCost)
+		if unchanged {
 			return nil
 		}
 	}

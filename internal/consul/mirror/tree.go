@@ -155,7 +155,8 @@ func (t *tree) run(ctx context.Context) {
 			_ = retry.Wait(ctx)
 			continue
 		}
-		if retry.Reset(); costly {
+		retry.Reset()
+		if costly {
 			// Callers of Sync can ask without end. They get a tenth of the time.
 			_ = pace.Sleep(ctx, min(9*time.Since(asked), time.Second))
 		}

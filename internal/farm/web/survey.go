@@ -150,7 +150,7 @@ func (s *source) forgetGone() {
 
 func (s *source) version(ref types.SetRef) (v version) {
 	s.farm.View().Read(func(state *fleet.State) {
-		v.status = state.Record(keys.Status(ref)).ModifyIndex
+		v.status = state.Entry(keys.Status(ref)).ModifyIndex
 		if set := state.Set(ref); set != nil {
 			v.spec = set.Entry.ModifyIndex
 		}

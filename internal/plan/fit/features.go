@@ -22,7 +22,7 @@ func (n Node) unsupported(manifest *types.Manifest) *Gate {
 		lacker, fix = "a node without dsfarm's agent", "Start the agent there"
 	}
 	return &Gate{status.Unsupported, fmt.Sprintf("the manifest needs %s, which %s lacks. %s, or change the manifest or the selector",
-		words.List(lacking, len(lacking)), lacker, fix)}
+		words.Some(lacking), lacker, fix)}
 }
 
 func (n Node) lacks(manifest *types.Manifest) []types.Feature {

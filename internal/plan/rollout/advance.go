@@ -138,7 +138,7 @@ func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setst
 		ro.Rest()
 		ro.Failed, ro.FailedBecause = f.Target, "its rollout stalled"
 		if len(t.Charged) > 0 {
-			ro.FailedBecause = "it failed on " + words.List(t.Charged, len(t.Charged))
+			ro.FailedBecause = "it failed on " + words.Some(t.Charged)
 		}
 		p.Phase = RollingBack
 		p.note(clock.Now(), "rolled_back", fmt.Sprintf("going back from revision %s to %s: %s", ro.Failed, ro.Good, ro.FailedBecause))

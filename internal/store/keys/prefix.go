@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -40,5 +41,5 @@ func (p Prefix) Arg(key string) string {
 	if types.CheckName(strings.ReplaceAll(full, "/", "_")) == nil {
 		return full
 	}
-	return "'" + strings.ReplaceAll(full, "'", `'\''`) + "'"
+	return words.Quote(full)
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
-// guardEvery is how long a watch can sleep through a change.
-const guardEvery = time.Second
+// watchdogEvery is how long a watch can sleep through a change.
+const watchdogEvery = time.Second
 
-// guard makes up for a trap: when a parent of a tree is deleted recursively, the
+// watchdog makes up for a trap: when a parent of a tree is deleted recursively, the
 // tree's watches can sleep on until they time out. So whenever the store has
 // changed, it reads one key of each tree, which such a delete would have taken.
-func (m *Mirror) guard(ctx context.Context) {
+func (m *Mirror) watchdog(ctx context.Context) {
 	var last kv.Index
-	for pace.Sleep(ctx, pace.Jitter(time.Duration(m.cfg.Client.Strain()*float64(guardEvery)))) == nil {
+	for pace.Sleep(ctx, pace.Jitter(time.Duration(m.cfg.Client.Strain()*float64(watchdogEvery)))) == nil {
 		first := m.trees[0]
 		if !first.healthy(ctx) {
 			return
