@@ -52,7 +52,7 @@ func settings(set *fleet.Set) map[string]string {
 		"max_removals": s.MaxRemovals.String(), "removal_grace": s.RemovalGrace.String(),
 		"min_health": fmt.Sprint(s.MinHealth), "timeout": timeout,
 		"rollout.max_unavailable": r.MaxUnavailable.String(), "rollout.min_ready": r.MinReady.String(),
-		"rollout.canary": fmt.Sprint(r.Canary), "rollout.promote": promote, "rollout.max_starting": fmt.Sprint(r.MaxStarting),
+		"rollout.canary": r.CanarySize().String(), "rollout.promote": promote, "rollout.max_starting": fmt.Sprint(r.MaxStarting),
 		"rollout.progress_deadline": r.ProgressDeadline.String(), "rollout.auto_rollback": fmt.Sprint(r.AutoRollback),
 		"rollout.paused": fmt.Sprint(r.Paused),
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -39,8 +40,10 @@ type Config struct {
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
 	AcceptCluster bool
-	Version       string
-	Log           logrus.FieldLogger
+	// ForgetAfter, unless zero, lets the farms delete the node once it has been down so long.
+	ForgetAfter time.Duration
+	Version     string
+	Log         logrus.FieldLogger
 }
 
 type agent struct {
@@ -59,11 +62,18 @@ type agent struct {
 	watches                                   []*watch
 
 	// The rest belongs to the goroutine that does the duties.
-	state *stateFile
+	state  *stateFile
+	trails *trails
+	// steadyTimer asks for the report that is due when a pod's min_ready ends.
+	steadyTimer *time.Timer
 	// stopRenewing is nil until the agent has a session.
 	stopRenewing context.CancelFunc
 	// accepted is the cluster that AcceptCluster applies to, once it is known.
 	accepted cluster.ID
+	// accepting is set until every pod has been judged under it once.
+	accepting bool
+	// leaving is set once the agent has been told to stop.
+	leaving bool
 	// podWarnings and labelWarnings go into the node's record.
 	podWarnings, labelWarnings []string
 }
@@ -97,6 +107,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	a.trails, err = loadTrails(cfg.Root)
+	a.faults.note("read "+a.trails.path, err)
+	a.steadyTimer = time.AfterFunc(time.Hour, a.publishing.request)
+	defer a.steadyTimer.Stop()
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {
@@ -119,7 +133,11 @@ func (a *agent) run(ctx context.Context) error {
 	for _, w := range a.watches {
 		a.background.Go(func() { w.run(ctx) })
 	}
-	return a.work(ctx)
+	if err := a.work(ctx); err != nil {
+		return err
+	}
+	a.sayGoodbye(ctx)
+	return nil
 }
 
 // saveState only logs a failure: a full disk is when the node most needs its agent.

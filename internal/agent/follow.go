@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -18,6 +20,7 @@ import (
 // followIntents runs what intent/<node>/ names, and stops what the stop rule allows.
 func (a *agent) followIntents(ctx context.Context) error {
 	err := a.follow(ctx)
+	a.saveTrails()
 	if unreadable, ok := errors.AsType[clusterError](err); ok {
 		a.machine.setObstacle(host.Obstacle{Reason: "UnreadableCluster", Message: unreadable.Error()})
 	} else if errors.Is(err, consul.ErrDenied) {
@@ -37,7 +40,7 @@ func (a *agent) follow(ctx context.Context) error {
 		return err
 	}
 	if a.cfg.AcceptCluster && a.accepted == "" {
-		a.accepted = cluster
+		a.accepted, a.accepting = cluster, true
 		a.log.WithField("cluster", cluster).Warn("accepting this cluster: pods for which it has no intent will stop")
 	}
 	folder := keys.Intents.Folder(a.cfg.Node)
@@ -46,17 +49,22 @@ func (a *agent) follow(ctx context.Context) error {
 		return err
 	}
 	var warnings []string
-	intended := map[types.PodID]bool{}
+	intended, running := map[types.PodID]bool{}, map[types.PodID]pods.Status{}
+	for _, pod := range a.runner.Pods() {
+		running[pod.ID] = pod
+	}
 	for _, entry := range entries {
 		id, ok := podOf(folder, entry.Key)
 		if !ok {
 			continue
 		}
 		intended[id] = true
-		if m, err := parseIntent(id, entry); err != nil {
-			warnings = append(warnings, fmt.Sprintf("%s is unreadable, so its pod stays as it is: %v", a.client.Prefix().Arg(entry.Key), err))
-		} else {
-			a.runner.Ensure(m, cluster)
+		warning, err := a.followIntent(ctx, id, running[id], entry, cluster)
+		if err != nil {
+			return err
+		}
+		if warning != "" {
+			warnings = append(warnings, warning)
 		}
 	}
 	for _, pod := range a.runner.Pods() {
@@ -71,8 +79,28 @@ func (a *agent) follow(ctx context.Context) error {
 			warnings = append(warnings, warning)
 		}
 	}
+	a.accepting = false
 	a.warn(&a.podWarnings, warnings)
 	return nil
+}
+
+// followIntent is given the zero pod if the node has none of that id.
+func (a *agent) followIntent(ctx context.Context, id types.PodID, pod pods.Status, entry kv.Entry, from cluster.ID) (warning string, err error) {
+	m, unreadable := parseIntent(id, entry)
+	if unreadable != nil {
+		return fmt.Sprintf("%s is unreadable, so its pod stays as it is: %v", a.client.Prefix().Arg(entry.Key), unreadable), nil
+	}
+	if disturbs(pod, m) {
+		if kept, err := a.keeps(ctx, pod, entry); kept {
+			return keptWarning(id), err
+		}
+	}
+	a.runner.Ensure(m, from)
+	if t := a.trails.of[id]; t != t.following(entry) {
+		a.trails.of[id] = t.following(entry)
+		a.publishing.request()
+	}
+	return "", nil
 }
 
 var uuidForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)

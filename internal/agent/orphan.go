@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -37,9 +38,9 @@ func (o orphan) judge(prefix keys.Prefix) (stop bool, warning string) {
 			}
 		}
 	}
-	if o.cluster != o.cameFrom && o.cluster != o.accepted {
+	if o.cluster != o.cameFrom && o.cluster != o.accepted && !released(o.labels) {
 		return false, fmt.Sprintf("pod %s has no intent but runs on, because it came from cluster %s and this is %s; "+
-			"put its spec back, or stop it by restarting the agent with --accept-cluster", o.id, o.cameFrom, o.cluster)
+			"put its spec back, or stop it with dsfarm recover, or by restarting the agent with --accept-cluster", o.id, o.cameFrom, o.cluster)
 	}
 	return true, ""
 }
@@ -65,11 +66,17 @@ func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning st
 		return "", err
 	}
 	stop, warning := o.judge(a.client.Prefix())
-	if log := a.log.WithField("pod", pod.ID); stop {
-		log.Info("the pod's intent and owner label are gone; stopping it")
-		a.runner.Remove(pod.ID)
-	} else if warning == "" {
+	log := a.log.WithField("pod", pod.ID)
+	if !stop && warning == "" {
 		log.Info("the pod's intent is gone, but it still has an owner label; it runs on")
+		return "", nil
 	}
-	return warning, nil
+	kept, err := a.keeps(ctx, pod, intent)
+	if kept || !stop {
+		return cmp.Or(warning, keptWarning(pod.ID)), err
+	}
+	log.Info("the pod's intent and owner label are gone; stopping it")
+	a.runner.Remove(pod.ID)
+	delete(a.trails.of, pod.ID)
+	return "", nil
 }

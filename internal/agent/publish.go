@@ -5,14 +5,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 func (a *agent) publishWithLock(ctx context.Context) error { return a.publish(ctx, a.fence()) }
@@ -25,6 +28,21 @@ func (a *agent) publish(ctx context.Context, fence kv.Op) error {
 		err = errors.Join(err, a.publishPods(ctx, fence))
 	}
 	return err
+}
+
+// goodbyeTimeout bounds the last write of an agent that is stopping.
+const goodbyeTimeout = 2 * time.Second
+
+// sayGoodbye tells the farms that a node which may be forgotten is going on
+// purpose, so that it does not count toward nodes_down.
+func (a *agent) sayGoodbye(ctx context.Context) {
+	if a.cfg.ForgetAfter == 0 || a.state.Session == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), goodbyeTimeout)
+	defer cancel()
+	a.leaving = true
+	a.faults.note("say goodbye", a.publishRecord(ctx, a.fence()))
 }
 
 func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
@@ -78,6 +96,8 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		OS:             facts.OS,
 		AgentVersion:   a.cfg.Version,
 		Features:       a.runner.Features(),
+		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
+		Goodbye:        a.leaving,
 		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings)),
 	}
 }
@@ -93,7 +113,10 @@ func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {
 	if err != nil {
 		return err
 	}
-	for groups := stored.corrections(a.runner.Pods(), time.Now()); len(groups) > 0; {
+	running, reports := a.runner.Pods(), byPod(keys.Healths.Folder(a.cfg.Node), stored.healths)
+	a.judgeReports(running, reports)
+	stored.trails = a.trails.of
+	for groups := stored.corrections(running, time.Now()); len(groups) > 0; {
 		var batch kv.Batch
 		batch.Add(fence)
 		batch.Add(groups[0]...) // one pod always fits: a manifest is at most half a transaction
@@ -101,9 +124,49 @@ func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {
 		for len(groups) > 0 && batch.Add(groups[0]...) {
 			groups = groups[1:]
 		}
-		if _, err := a.client.Txn(ctx, batch.Ops()...); err != nil {
+		writes, err := a.client.Txn(ctx, batch.Ops()...)
+		if err != nil {
 			return err
 		}
+		for _, write := range writes {
+			if id, _ := podOf(keys.Healths.Folder(a.cfg.Node), write.Key); keys.Healths.Holds(write.Key) {
+				reports[id] = write.Entry
+			}
+		}
 	}
+	a.noteReports(running, reports)
 	return nil
+}
+
+// judgeReports notes, before they are written over, the reports that are not as the
+// agent left them.
+func (a *agent) judgeReports(running []pods.Status, reports map[types.PodID]kv.Entry) {
+	a.trails.keepOnly(running)
+	for id, t := range a.trails.of {
+		if seen := t.seeing(reports[id]); seen != t {
+			a.trails.of[id] = seen
+			a.following.request()
+		}
+	}
+	if slices.ContainsFunc(running, func(pod pods.Status) bool { return a.trails.of[pod.ID].Doubt != noDoubt }) {
+		a.saveTrails()
+	}
+}
+
+// noteReports remembers the reports as they are now stored, and when the next is due.
+func (a *agent) noteReports(running []pods.Status, reports map[types.PodID]kv.Entry) {
+	next := time.Hour
+	for _, pod := range running {
+		if pod.Removing {
+			continue
+		}
+		t := a.trails.of[pod.ID].reported(reports[pod.ID])
+		a.trails.of[pod.ID] = t
+		var health nodeinfo.Health
+		if json.Unmarshal(reports[pod.ID].Value, &health) == nil && owesSteady(health, pod, t) {
+			next = min(next, time.Until(health.Time.Add(t.MinReady)))
+		}
+	}
+	a.steadyTimer.Reset(next)
+	a.saveTrails()
 }

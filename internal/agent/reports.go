@@ -22,6 +22,7 @@ const healthYears = 100
 type podReports struct {
 	node               types.NodeName
 	healths, realities []kv.Entry
+	trails             map[types.PodID]trail
 }
 
 // corrections returns the writes that make the reports describe running, in
@@ -55,21 +56,39 @@ func (r podReports) corrections(running []pods.Status, now time.Time) [][]kv.Op 
 	return groups
 }
 
-// health returns a pod's report: the stored one, if only its time would change.
+// health returns a pod's report: the stored one, if only its time would change. So
+// a report's time says since when it has been true.
 func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte {
-	at := func(when time.Time) []byte {
+	t := r.trails[pod.ID]
+	at := func(when time.Time, steady int) []byte {
 		value, _ := json.Marshal(nodeinfo.Health{ // fails only on a stored time that is out of range
 			ID: pod.ID, Node: r.node, Service: pod.ID, Status: pod.Health,
 			Time: when, Expires: when.AddDate(healthYears, 0, 0),
 			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
+			Steady: steady, Kept: t.Kept,
 		})
 		return value
 	}
+	// A trail takes an earlier time for a report from the past, so a clock that is
+	// set back must not give one.
+	next := now.UTC()
+	if !next.After(t.ReportTime) {
+		next = t.ReportTime.Add(time.Nanosecond)
+	}
 	var old nodeinfo.Health
-	if json.Unmarshal(stored, &old) == nil && bytes.Equal(at(old.Time), stored) {
+	switch {
+	case json.Unmarshal(stored, &old) != nil || !bytes.Equal(at(old.Time, old.Steady), stored):
+		return at(next, 0)
+	case owesSteady(old, pod, t) && now.Sub(old.Time) >= t.MinReady:
+		return at(next, int(t.MinReady/time.Second))
+	default:
 		return stored
 	}
-	return at(now.UTC())
+}
+
+// owesSteady reports whether a farm waits to hear that a report has held for min_ready.
+func owesSteady(report nodeinfo.Health, pod pods.Status, t trail) bool {
+	return report.Status == nodeinfo.Passing && report.Revision == pod.Wanted && time.Duration(report.Steady)*time.Second < t.MinReady
 }
 
 func byPod(folder string, entries []kv.Entry) map[types.PodID]kv.Entry {

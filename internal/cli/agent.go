@@ -71,6 +71,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.Var(&cfg.Thresholds.Inodes, "min-free-inodes", "InodePressure below this count or percentage; 0 is never")
 	flags.DurationVar(&cfg.Thresholds.Quiet, "quiet-period", cfg.Thresholds.Quiet, "how long pressure must be gone before its condition clears")
 	flags.BoolVar(&cfg.AcceptCluster, "accept-cluster", false, "stop the pods from an earlier cluster that this one does not name; for one start only")
+	flags.DurationVar(&cfg.ForgetAfter, "forget-after", 0, "let the farms delete this node once it has been down so long; 0 is never")
 	flags.Var((*host.Size)(&cfg.Pods.LogBytes), "log-size", "size at which a file of a pod's output is rotated")
 	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact, packed or unpacked")
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")

@@ -108,7 +108,7 @@ func addSpecFacts(facts *output.Table, spec *types.Spec) {
 		set  bool
 		text string
 	}{
-		{ro.Canary > 0, fmt.Sprint("canary ", ro.Canary)}, {ro.ManualPromote, "promote manual"},
+		{ro.Canary > 0, "canary " + ro.CanarySize().String()}, {ro.ManualPromote, "promote manual"},
 		{ro.MaxStarting > 0, fmt.Sprint("max_starting ", ro.MaxStarting)}, {spec.MinHealth > 0, fmt.Sprint("min_health ", spec.MinHealth)},
 		{ro.AutoRollback, "auto_rollback"}, {ro.Paused, "paused"},
 	} {

@@ -50,7 +50,7 @@ Run two or more. They share the sets and take over from one another.`,
 				if err != nil {
 					return err
 				}
-				cfg.Senders, cfg.ExternalURL = file.Senders, file.ExternalURL
+				cfg.Senders, cfg.NodesDown, cfg.ExternalURL = file.Senders, file.NodesDown, file.ExternalURL
 			}
 			if len(cfg.Senders) == 0 {
 				cfg.Log.Warn("no pager is configured, so alerts go only to this log; see --config")

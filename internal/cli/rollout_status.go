@@ -24,8 +24,9 @@ func newRolloutStatusCommand() *cobra.Command {
 		Long: `Follow a rollout: redrawn on a terminal, and otherwise a line for each change.
 
 It exits with 0 once the set has converged, and with 1 if the set is stalled,
-rolled back, invalid or disabled, or if all that is left is held or contended.
-It follows a paused rollout until that goes on. Ctrl-C stops only the watching.`,
+rolled back, frozen, invalid or disabled, if it is degraded with no new pod left
+to wait for, or if all that is left is held or contended. It follows a paused
+rollout until that goes on. Ctrl-C stops only the watching.`,
 		Example: `  dsfarm rollout status ds/logs
   dsfarm rollout status rc/app --timeout 30m || dsfarm rollout undo rc/app`,
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/admin/wait"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/spec"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -20,6 +21,7 @@ const theFarm = "farm"
 
 func newWaitCommand() *cobra.Command {
 	var options wait.Options
+	var minAvailable string
 	cmd := &cobra.Command{
 		Use:   "wait SET | node/NAME | farm",
 		Short: "Wait until a set has converged, a node is ready or a farm runs",
@@ -27,8 +29,10 @@ func newWaitCommand() *cobra.Command {
 
 A set has converged once a live farm has seen its current spec, and its pod is
 current and available on every node that is neither held back nor down. Those
-nodes are named. At the timeout, wait says where things stood and exits with 4.`,
+nodes are named, and --min-available counts them too. A set that is degraded has
+not converged. At the timeout, wait says where things stood and exits with 4.`,
 		Example: `  dsfarm apply -f logs.yaml && dsfarm wait ds/logs --timeout 10m
+  dsfarm wait ds/logs --min-available 95%
   dsfarm wait node/web7
   dsfarm wait farm --timeout 30s`,
 		Args: wantArgs(1, 1, "one set, node or the word farm"),
@@ -51,10 +55,17 @@ nodes are named. At the timeout, wait says where things stood and exits with 4.`
 					w = waiting{name: o.String(), look: wait.Node(client, o.Node)}
 				}
 			}
+			if cmd.Flags().Changed("min-available") {
+				options.MinAvailable, err = spec.ParseAmount(minAvailable)
+				if err != nil || w.set.ID == "" {
+					return usagef("--min-available is for a set, and takes a count such as 3 or a percentage such as 95%%")
+				}
+			}
 			return w.run(cmd, client, options, nil)
 		},
 	}
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
+	cmd.Flags().StringVar(&minAvailable, "min-available", "", "the count or percentage of a set's pods that must be available, with nodes that are down or held back counted in")
 	addOutputFlag(cmd)
 	return cmd
 }

@@ -15,7 +15,7 @@ import (
 func writingCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
-		newScaleCommand(), newEnableCommand(), newDisableCommand(), newApproveCommand(),
+		newScaleCommand(), newEnableCommand(), newDisableCommand(), newApproveCommand(), newRecoverCommand(),
 		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
 	}
 }

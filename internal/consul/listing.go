@@ -26,6 +26,7 @@ type Listing struct {
 type item struct {
 	key, session   string
 	value          []byte
+	flags          kv.Flags
 	create, modify kv.Index
 }
 
@@ -55,6 +56,7 @@ func (l *Listing) Entry(i int) (kv.Entry, error) {
 	return kv.Entry{
 		Key:         strings.Clone(it.key),
 		Value:       value,
+		Flags:       it.flags,
 		CreateIndex: it.create,
 		ModifyIndex: it.modify,
 		Session:     kv.Session(strings.Clone(it.session)),
@@ -108,6 +110,8 @@ func scanItem(in *jlexer.Lexer) (it item) {
 			it.value = in.UnsafeBytes()
 		case field == "Session":
 			it.session = in.UnsafeString()
+		case field == "Flags":
+			it.flags = kv.Flags(in.Uint64())
 		case field == "CreateIndex":
 			it.create = kv.Index(in.Uint64())
 		case field == "ModifyIndex":

@@ -21,6 +21,7 @@ type wireOp struct {
 		Verb    kv.Verb
 		Key     string
 		Value   []byte     `json:",omitempty"`
+		Flags   kv.Flags   `json:",omitempty"`
 		Index   kv.Index   `json:",omitempty"`
 		Session kv.Session `json:",omitempty"`
 	}
@@ -45,6 +46,7 @@ func (c *Client) Txn(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 		}
 		w := &wire[i].KV
 		w.Verb, w.Key, w.Value, w.Index, w.Session = op.Verb, c.prefix.Full(op.Key), op.Value, op.Index, op.Session
+		w.Flags = op.Flags
 	}
 	body, err := json.Marshal(wire)
 	if err != nil {
@@ -136,7 +138,7 @@ func writes(ops []kv.Op, results map[string]item) []kv.Write {
 		case kv.Set, kv.CAS, kv.Lock:
 			if result, ok := results[op.Key]; ok {
 				writes = append(writes, kv.Write{Entry: kv.Entry{
-					Key: op.Key, Value: op.Value, Session: kv.Session(strings.Clone(result.session)),
+					Key: op.Key, Value: op.Value, Flags: op.Flags, Session: kv.Session(strings.Clone(result.session)),
 					CreateIndex: result.create, ModifyIndex: result.modify,
 				}})
 			}

@@ -3,6 +3,7 @@
 package farm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
@@ -31,7 +33,8 @@ type Config struct {
 	Consul  consul.Config
 	Limits  Limits
 	// Senders get the alerts. With none, alerts go to the log.
-	Senders []alerting.Sender
+	Senders   []alerting.Sender
+	NodesDown farmconfig.NodesDown
 	// ExternalURL is where people reach this farm's pages, if anywhere.
 	ExternalURL string
 	// Profiling adds Go's profiles to those pages.
@@ -80,7 +83,7 @@ type Farm struct {
 
 // New checks the configuration and returns a farm that has not begun.
 func New(cfg Config) (*Farm, error) {
-	cfg.Timing = cfg.Timing.withDefaults()
+	cfg.Timing, cfg.NodesDown = cfg.Timing.withDefaults(), cmp.Or(cfg.NodesDown, farmconfig.DefaultNodesDown)
 	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics)}
 	cfg.Consul.Observe = f.meters.call
 	var err error

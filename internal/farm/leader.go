@@ -10,8 +10,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
@@ -73,11 +71,13 @@ func (t *term) lead(ctx context.Context) {
 	group.Go(func() { t.courier.Run(ctx, fence) })
 	group.Go(func() { t.tellSilences(ctx, fence) })
 	group.Go(func() { t.noteDowntime(ctx, fence) })
+	group.Go(func() { t.forgetNodes(ctx, fence) })
 
 	retry := pace.Backoff{Min: 50 * time.Millisecond, Max: 10 * time.Second}
 	var prunedAt time.Time
+	overseer := overseer{term: t, fence: fence}
 	for ctx.Err() == nil && t.view.Entry(keys.Leader).Session == t.session {
-		err := t.alertOnLabels(ctx, fence)
+		next, err := overseer.pass(ctx)
 		if err == nil && time.Since(prunedAt) >= pruneEvery {
 			prunedAt = time.Now()
 			err = t.pruneEvents(ctx, fence)
@@ -85,23 +85,9 @@ func (t *term) lead(ctx context.Context) {
 		t.pace(ctx, &retry, err)
 		if err == nil {
 			_ = pace.Sleep(ctx, reportEvery)
-			t.leaderBell.Wait(ctx, leaderTick)
+			t.leaderBell.Wait(ctx, until(next, leaderTick))
 		}
 	}
-}
-
-func (t *term) alertOnLabels(ctx context.Context, fence kv.Op) error {
-	var wish alertbook.Wish
-	t.view.Read(func(state *fleet.State) { wish.Conditions = plan.FleetConditions(state, t.client.Prefix()) })
-	for _, edit := range t.alertEdits(wish) {
-		if _, err := t.view.Commit(ctx, fence, edit.Op()); err != nil {
-			return err
-		}
-		if event := alertEvent(edit); edit.Turned {
-			t.log.WithField("event", event.Type).Info(event.Message)
-		}
-	}
-	return nil
 }
 
 // pruneEvents drops the histories of all but the latest deleted sets.

@@ -1,11 +1,13 @@
 package farm
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -44,9 +46,15 @@ func (t *term) route(state *fleet.State, changes fleet.Changes) {
 		if node := change.Node; node.Silent(now) != (node.DownSince != nil) {
 			t.downtimeBell.Ring()
 		}
-		if change.Census {
+		if change.Census || change.Liveness || change.Node.DownSince != nil {
 			t.leaderBell.Ring()
 		}
+		if change.Liveness || change.Node.DownSince != nil {
+			t.forgetBell.Ring()
+		}
+	}
+	if len(state.Rewound()) > 0 || slices.ContainsFunc(changes.Pods, func(change fleet.PodChange) bool { return change.Rewound }) {
+		t.leaderBell.Ring()
 	}
 	for _, change := range changes.Sets {
 		t.reassign(change.Ref)
@@ -63,17 +71,20 @@ func (t *term) route(state *fleet.State, changes fleet.Changes) {
 	}
 }
 
-// routeOverlap wakes two sets whose selectors have been compared.
+// routeOverlap wakes two sets whose selectors have been compared, if they have an
+// alert to raise or to resolve.
 func (t *term) routeOverlap(sets pair, found plan.Overlap) {
+	alerted := false
+	t.view.Read(func(state *fleet.State) {
+		_, alerted = state.Alerts.Get(alertbook.Condition{Name: alertbook.Overlap, Sets: sets[:]}.Key())
+	})
+	if !found.Possible && !alerted {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, ref := range sets {
-		if found.Possible {
-			t.children.Wake(ref)
-		} else {
-			t.children.WakeSoon(ref)
-		}
-	}
+	t.children.Wake(sets[0])
+	t.children.Wake(sets[1])
 }
 
 func (t *term) routeKey(key string) {
@@ -84,7 +95,7 @@ func (t *term) routeKey(key string) {
 		}
 	} else if ref, ok := keys.ParseSet(keys.Statuses.Rest(key)); ok {
 		t.children.WakeSoon(ref)
-	} else if !keys.Approvals.Holds(key) {
+	} else if !keys.Approvals.Holds(key) || key == keys.Recovery {
 		t.assignBell.Ring()
 		t.leaderBell.Ring()
 	}

@@ -49,6 +49,14 @@ func lacksSilence(history []byte) bool {
 	return len(all) > 0 && all[len(all)-1].Message != silenceMessage
 }
 
+// silentSince returns the time of the silence that ends a node's history, if one does.
+func silentSince(history []byte, otherwise time.Time) time.Time {
+	if all := events.Parse(history); len(all) > 0 && all[len(all)-1].Message == silenceMessage {
+		return all[len(all)-1].Time
+	}
+	return otherwise
+}
+
 // tellSilences adds the one event to a node's history that its agent cannot.
 func (t *term) tellSilences(ctx context.Context, fence kv.Op) {
 	var known silences

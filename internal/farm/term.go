@@ -28,7 +28,7 @@ type term struct {
 	session   kv.Session
 	clusterID cluster.ID
 
-	assignBell, leaderBell, silenceBell, downtimeBell pace.Bell
+	assignBell, leaderBell, silenceBell, downtimeBell, forgetBell pace.Bell
 
 	mu       sync.Mutex
 	children children
@@ -62,7 +62,7 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 	t := &term{
 		Farm: f, session: session, clusterID: id,
 		assignBell: pace.NewBell(), leaderBell: pace.NewBell(), silenceBell: pace.NewBell(), downtimeBell: pace.NewBell(),
-		children: children{}, unassigned: map[types.SetRef]struct{}{},
+		forgetBell: pace.NewBell(), children: children{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)
 	member := status.Encode(cluster.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})

@@ -63,6 +63,8 @@ type PodChange struct {
 	Was types.SetRef
 	// Claims is set if the resources in use on the node may have changed.
 	Claims bool
+	// Rewound is set if the pod is or was kept or recovering.
+	Rewound bool
 }
 
 // SetChange is a spec that was written or deleted. Old or New may be nil.
@@ -117,7 +119,19 @@ func treeOf(trees []keys.Tree, key string) (keys.Tree, bool) {
 	return "", false
 }
 
+// include puts a node in a set, or takes it out.
+func include(set types.NodeSet, node types.NodeName, in bool) {
+	if in {
+		set.Add(node)
+	} else {
+		delete(set, node)
+	}
+}
+
 func (s *State) applyRaw(tree keys.Tree, entry kv.Entry) {
+	if entry.Key == keys.Forgotten {
+		s.forgotten = types.NewNodeSet(DecodeForgotten(entry)...)
+	}
 	if !entry.Exists() {
 		delete(s.raw[tree], entry.Key)
 		return
@@ -139,7 +153,7 @@ func (s *State) editNode(name string, edit func(*Node)) *Node {
 		s.nodes[node.Name] = node
 	}
 	edit(node)
-	if node.empty() {
+	if node.Empty() {
 		delete(s.nodes, node.Name)
 	}
 	return node
@@ -158,9 +172,10 @@ func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
 			node.Record = decodeRecord(entry)
 		case keys.Alives:
 			alive := entry.Session != ""
-			node.Alive, change.Liveness = alive, alive != node.Alive
+			node.Alive, node.AliveIndex, change.Liveness = alive, entry.ModifyIndex, alive != node.Alive
 		case keys.Downs:
 			node.DownSince = decodeTime(entry)
+			include(s.down, node.Name, entry.Exists())
 		default:
 			node.Claims = nil
 			if entry.Exists() {
@@ -228,7 +243,7 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			node.Pods[at] = new(*node.Pods[at])
 		}
 		pod := node.Pods[at]
-		change.Pod = pod.ID
+		change.Pod, change.Rewound = pod.ID, pod.inRewind()
 		change.Was, _ = pod.Owner()
 		switch tree {
 		case keys.Intents:
@@ -247,6 +262,10 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			pod.agentHealth = s.shared(decodeHealth(entry, now))
 		default:
 			pod.p2Health = s.shared(decodeHealth(entry, now))
+		}
+		change.Rewound = change.Rewound || pod.inRewind()
+		if change.Rewound {
+			include(s.rewound, node.Name, slices.ContainsFunc(node.Pods, (*Pod).inRewind))
 		}
 		if pod.empty() {
 			node.Pods = slices.Delete(node.Pods, at, at+1)

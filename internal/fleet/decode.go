@@ -170,6 +170,7 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}
 	}
 	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
+	health.Steady, health.Kept, health.NoProcess = time.Duration(h.Steady)*time.Second, h.Kept, h.NoProcess
 	if h.Expires.IsZero() && !h.Time.IsZero() {
 		h.Expires = h.Time.Add(p2HealthLifetime)
 	}
@@ -182,4 +183,13 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 		health.Expires = now.Add(lifetime)
 	}
 	return health
+}
+
+// DecodeForgotten reads keys.Forgotten, oldest first. A value that is no list is an empty one.
+func DecodeForgotten(entry kv.Entry) []types.NodeName {
+	var names []types.NodeName
+	if json.Unmarshal(entry.Value, &names) != nil {
+		return nil
+	}
+	return names
 }

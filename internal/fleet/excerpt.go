@@ -47,6 +47,8 @@ type Excerpt struct {
 	// owns. Stray owner labels can give it several; it clears them in turn.
 	PodID     types.PodID
 	NodeCount int
+	// Index is State.Index.
+	Index kv.Index
 
 	// Peers are the other sets that have this pod id or own such a pod, in order.
 	Peers []Brief
@@ -57,6 +59,9 @@ type Excerpt struct {
 	Daemons []*Set
 
 	Approval, Deletions, Status kv.Entry
+	// Recovering and Forgotten are as State gives them.
+	Recovering bool
+	Forgotten  types.NodeSet
 	// Vanishing is nil unless the spec was seen to go.
 	Vanishing *Vanishing
 	// Alerts are those that the set has raised and not resolved.
@@ -68,8 +73,9 @@ type Excerpt struct {
 func (s *State) Excerpt(ref types.SetRef) Excerpt {
 	s.lent.Store(true)
 	e := Excerpt{
-		Brief: s.brief(ref), NodeCount: s.labelled, Status: s.Entry(keys.Status(ref)),
+		Brief: s.brief(ref), NodeCount: s.labelled, Index: s.newest, Status: s.Entry(keys.Status(ref)),
 		Approval: s.Entry(keys.Approval(ref)), Deletions: s.Entry(keys.Deletions), Alerts: s.Alerts.Open(ref),
+		Recovering: s.Recovering(), Forgotten: s.forgotten,
 	}
 	if e.Set != nil && e.Invalid == nil {
 		e.PodID = e.Set.Spec.Manifest.ID

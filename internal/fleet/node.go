@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
@@ -23,6 +24,8 @@ type Node struct {
 	Record *nodeinfo.Node
 	Alive  bool
 	epoch  uint32
+	// AliveIndex is that of the node's dsfarm/alive/ key, held or not.
+	AliveIndex kv.Index
 	// DownSince is nil unless the leading farm has noted that the node is down. It
 	// is the zero time if that note cannot be read.
 	DownSince *time.Time
@@ -77,8 +80,9 @@ func (n *Node) copyFor(epoch uint32) *Node {
 	return &c
 }
 
-func (n *Node) empty() bool {
-	return !n.Exists() && n.Record == nil && !n.Alive && n.DownSince == nil && len(n.Taints) == 0 && n.Claims == nil && len(n.Pods) == 0
+// Empty reports whether no key mentions the node.
+func (n *Node) Empty() bool {
+	return !n.Exists() && n.Record == nil && n.AliveIndex == 0 && n.DownSince == nil && len(n.Taints) == 0 && n.Claims == nil && len(n.Pods) == 0
 }
 
 // Pod is all that Consul holds about one pod id on one node.
@@ -129,6 +133,9 @@ type Health struct {
 	Revision types.Revision
 	Restarts int
 	Message  string
+	// Steady, Kept and NoProcess are as in nodeinfo.Health.
+	Steady          time.Duration
+	Kept, NoProcess bool
 	// Expires is on this machine's clock, or zero for never.
 	Expires time.Time
 }
@@ -159,6 +166,33 @@ func (n *Node) Silent(now time.Time) bool {
 	if n.Record != nil {
 		return !n.Alive
 	}
-	return slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Down(p, now) }) &&
-		!slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Health(p, now) != nil })
+	return slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Down(p, now) }) && !n.Reporting(now)
+}
+
+// Reporting reports whether the node has a live agent, or a preparer that reports.
+func (n *Node) Reporting(now time.Time) bool {
+	return n.Alive || n.Record == nil && slices.ContainsFunc(n.Pods, func(p *Pod) bool { return n.Health(p, now) != nil })
+}
+
+// Keeps reports whether the node's agent is leaving a pod as it is, because the store
+// has gone back. What it runs is then in the pod's Reality.
+func (n *Node) Keeps(p *Pod) bool {
+	return n.Alive && p.agentHealth != nil && p.agentHealth.Kept && p.Reality != nil && p.Reality.ID == p.ID
+}
+
+// Recovering reports whether a pod has keys.RecoverLabel.
+func (p *Pod) Recovering() bool {
+	if p.Labels == nil {
+		return false
+	}
+	_, found := p.Labels.Set[keys.RecoverLabel]
+	return found
+}
+
+func (p *Pod) inRewind() bool { return p.agentHealth != nil && p.agentHealth.Kept || p.Recovering() }
+
+// Unheard reports whether nothing shows that the node has ever had an agent or a
+// preparer, as with a name that is a typing mistake.
+func (n *Node) Unheard(p *Pod) bool {
+	return n.Record == nil && p.Reality == nil && p.p2Health == nil && n.Pod(keys.PreparerPod).Intent == nil
 }

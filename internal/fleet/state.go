@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -26,6 +27,11 @@ type State struct {
 	// whose labels cannot be used.
 	labelled   int
 	unreadable types.NodeSet
+	// down names the nodes that have a DownSince, and rewound those with a pod that is
+	// kept or recovering.
+	down, rewound types.NodeSet
+	// forgotten is replaced whole.
+	forgotten types.NodeSet
 
 	sets     map[types.SetRef]*Set
 	byPod    map[types.PodID][]*Set
@@ -59,6 +65,8 @@ func New() *State {
 		nodes:      map[types.NodeName]*Node{},
 		index:      labels.NewIndex[types.NodeName](),
 		unreadable: types.NodeSet{},
+		down:       types.NodeSet{},
+		rewound:    types.NodeSet{},
 		sets:       map[types.SetRef]*Set{},
 		byPod:      map[types.PodID][]*Set{},
 		unparsed:   map[types.SetRef]struct{}{},
@@ -89,6 +97,30 @@ func (s *State) NodeCount() int { return s.labelled }
 
 // Unreadable returns the nodes whose labels cannot be used. Do not change it.
 func (s *State) Unreadable() types.NodeSet { return s.unreadable }
+
+// MarkedDown returns the nodes that have a DownSince. Do not change it.
+func (s *State) MarkedDown() types.NodeSet { return s.down }
+
+// Rewound returns the nodes with a pod that is kept or recovering. Do not change it.
+func (s *State) Rewound() types.NodeSet { return s.rewound }
+
+// Forgotten returns the nodes that were deleted lately. The result never changes.
+func (s *State) Forgotten() types.NodeSet { return s.forgotten }
+
+// Recovering reports whether an operator has accepted a store that went back.
+func (s *State) Recovering() bool {
+	entry := s.Entry(keys.Recovery)
+	return entry.Exists() && ApprovalWord(entry) == Yes
+}
+
+// Yes is the value of keys.Recovery.
+const Yes = "yes"
+
+// ApprovalWord returns an approval as one word in lower case, however it was saved.
+func ApprovalWord(entry kv.Entry) string {
+	text, _ := document.Text(entry.Value) // what is not text approves nothing
+	return strings.ToLower(strings.Trim(strings.TrimSpace(text), `"'`))
+}
 
 // Select returns the nodes that match a selector, in name order.
 func (s *State) Select(selector labels.Selector) []types.NodeName { return s.index.Select(selector) }

@@ -42,7 +42,7 @@ func (a *admission) request(d *decision, action Action, change rollout.Change, m
 func (a *admission) repair(nodes decisions) {
 	for _, d := range nodes {
 		switch {
-		case !d.kept() || !d.damaged:
+		case !d.kept() || !d.damaged || d.awaitsRecovery(a.set):
 		case d.meant != nil:
 			a.request(d, Repair, rollout.Restore, d.meant, nil)
 		default:
@@ -60,7 +60,7 @@ func (a *admission) update(nodes decisions) {
 	}
 	var turns []turn
 	for _, d := range nodes {
-		if !d.owned() || d.damaged || d.current(s) {
+		if !d.owned() || d.damaged || d.rewound || d.current(s) {
 			continue
 		}
 		// A replica whose removal is held keeps its charge, which a newer revision can end.
@@ -84,11 +84,14 @@ func (a *admission) update(nodes decisions) {
 // acquire gives the set a pod on each node: the one that is there, if any.
 func (a *admission) acquire(gains decisions) {
 	for _, d := range gains {
-		switch _, taken := d.pod.Owner(); {
-		case taken:
+		switch {
+		case d.taken():
 			a.act(d, TakeOver)
 		case d.pod.Intent != nil:
 			a.act(d, Adopt)
+		case d.awaitsRecovery(a.set):
+		case d.rewound:
+			a.request(d, Schedule, rollout.Restore, d.running(a.set), nil)
 		default:
 			// The rollout may have moved on since the node was placed.
 			want := a.set.wantNew(&d.observation, a.state.Rollout)

@@ -63,6 +63,11 @@ func reportHold(r *report, o *outcome, held decisions) bool {
 		undo = fmt.Sprintf("put the spec back; if a farm saw it, its last valid text is in %s", s.prefix.Arg(keys.LastSpec(s.Ref)))
 	}
 	pods := words.Count(len(held), "pod")
+	if !slices.ContainsFunc(held, func(d *decision) bool { return !d.down || d.node.Exists() }) {
+		r.problem(status.Reason(alertbook.RemovalsHeld), held, fmt.Sprintf("%s would be removed from nodes that are down and have no labels, but %s. "+
+			"Nobody is paged for that. To be rid of the nodes now, run: dsfarm delete node/NAME", pods, cmp.Or(o.state.Guard.Hold, "the guard holds")))
+		return true
+	}
 	r.raise(alertbook.RemovalsHeld, held, fmt.Sprintf("%s: the removal of %s is held", s.Ref, pods),
 		fmt.Sprintf("%s would be removed, but %s. If that is a mistake, %s. If it is meant, run: consul kv put %s %d",
 			pods, cmp.Or(o.state.Guard.Hold, "the guard holds"), undo, s.prefix.Arg(keys.Approval(s.Ref)), len(held)))
@@ -86,12 +91,37 @@ func reportRollout(r *report, o *outcome) {
 		r.problem(status.AwaitsPromotion, nil, fmt.Sprintf("The canary is available on %s. To go on, run: consul kv put %s %s",
 			words.Count(o.tally.Proven, "node"), s.prefix.Arg(keys.Approval(s.Ref)), Promote))
 	}
-	if ro.Unavailable {
-		sick := ailing(o)
+}
+
+// reportFailures alerts on pods that fail by themselves.
+func reportFailures(r *report, o *outcome) {
+	s, ro := r.set, o.state.Rollout
+	deadline, logs := s.spec.Rollout.ProgressDeadline, "To see its output, run on that node: dsfarm logs "+string(s.PodID)
+	switch sick := ailing(o); {
+	case !ro.Unavailable:
+	case len(sick) > o.tally.Budget:
 		r.raise(alertbook.PodsUnavailable, sick, fmt.Sprintf("%s: %s unavailable on live nodes: %s", s.Ref, words.Count(len(sick), "pod"), sick),
-			fmt.Sprintf("More than max_unavailable (%d) have been so for %s. %s. To see its output, run on that node: dsfarm logs %s",
-				o.tally.Budget, s.spec.Rollout.ProgressDeadline, firstDetail(o, sick), s.PodID))
+			fmt.Sprintf("More than max_unavailable (%d) have been so for %s. %s. %s", o.tally.Budget, deadline, firstDetail(o, sick), logs))
+	case len(sick) > 0:
+		r.raise(alertbook.PodsUnavailable, sick, fmt.Sprintf("%s has no available pod", s.Ref),
+			fmt.Sprintf("None has been available for %s. %s. %s", deadline, firstDetail(o, sick), logs))
+	default:
+		nodes := wanting(o)
+		r.raise(alertbook.PodsUnavailable, nodes, fmt.Sprintf("%s has no available pod", s.Ref),
+			fmt.Sprintf("None has been available for %s. %s.", deadline, firstDetail(o, nodes)))
 	}
+	if ro.Looping {
+		pods := loopers(o)
+		r.raise(alertbook.CrashLooping, pods, fmt.Sprintf("%s: %s in a crash loop: %s", s.Ref, words.Count(len(pods), "pod"), pods),
+			fmt.Sprintf("Each has restarted %d times in 15 minutes. %s: %s. %s", loopRestarts, pods[0].node.Name, lastReport(pods[0]), logs))
+	}
+}
+
+func lastReport(d *decision) string {
+	if d.health == nil || d.health.Message == "" {
+		return "the pod has restarted"
+	}
+	return d.health.Message
 }
 
 // stallAdvice returns the nodes that a rollout has stalled on, and what to do.

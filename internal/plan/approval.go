@@ -2,11 +2,10 @@ package plan
 
 import (
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
-	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 )
@@ -34,9 +33,8 @@ func readApproval(entry kv.Entry) approval {
 	if !entry.Exists() {
 		return approval{Entry: entry}
 	}
-	text, _ := document.Text(entry.Value) // what is not text approves nothing
-	text = strings.Trim(strings.TrimSpace(text), `"'`)
-	a := approval{Entry: entry, promote: strings.EqualFold(text, Promote), reset: strings.EqualFold(text, Reset)}
+	text := fleet.ApprovalWord(entry)
+	a := approval{Entry: entry, promote: text == Promote, reset: text == Reset}
 	if removals, err := strconv.Atoi(text); err == nil {
 		a.removals = max(0, removals)
 	}

@@ -45,7 +45,12 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 		o.note(c, "reset", "an operator had the set start afresh: "+s.lost)
 	}
 	o.state.Reported = o.state.Reported || t.reported
-	s.unreported = s.spec.Rollout.Canary == 0 && t.agents == 0 && !o.state.Reported
+	s.heard = t.agents > 0 || o.state.Reported
+	s.unreported = s.spec.Rollout.Canary == 0 && !s.heard
+	for _, d := range o.nodes {
+		d.misplaced = d.misplacement(s)
+		s.rewound = s.rewound || (d.owned() || d.selected && !d.taken()) && d.awaitsRecovery(s)
+	}
 	if !o.all && (!s.unreported && o.quiet.Silent > 0 || unbalanced(s, o.nodes)) {
 		return nil
 	}
@@ -61,8 +66,9 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 		if !o.serve(t, c) {
 			return nil
 		}
-		ro.Unavailable = unavailable(o, c)
 		o.shortage, timers.short = judgeShortage(o, timers.short, c)
+		timers.dry = c.run(timers.dry, dry(o))
+		ro.Unavailable, ro.Looping = unavailable(o, timers.dry, c), looping(o)
 	case deleted:
 		o.undecided = !c.synced(timers.missing)
 		if !o.undecided {
@@ -70,7 +76,7 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 		}
 	case disabled:
 		ro.Rest()
-		ro.Unavailable = false
+		ro.Unavailable, ro.Looping = false, false
 	case invalid:
 		if !ro.Stalled {
 			ro.Rest()
@@ -156,7 +162,12 @@ func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 
 func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
 	var ruling guard.Ruling
-	o.state.Guard, ruling = remove(o.set, o.state, losses, t.due(losses, c), o.set.approval.removals, c.now)
+	due := t.due(losses, c)
+	if o.set.rewound {
+		clear(due)
+	}
+	podsUp := o.set.Pods - o.nodes.count(func(d *decision) bool { return d.owned() && d.down })
+	o.state.Guard, ruling = remove(o.set, o.state, losses, due, podsUp, c.now)
 	o.acting = losses.where(func(d *decision) bool { return d.removal == removalAllowed })
 	if ruling.Approved > 0 {
 		o.useApproval()
@@ -180,7 +191,7 @@ func (o *outcome) advance(vacant int, highWater kv.Index, c *clock) {
 }
 
 func (o *outcome) count(pods []rollout.Pod) {
-	o.tally = rollout.Count(o.set.policy(o.state.Rollout), o.state.Rollout, o.desired(), o.quiet, pods)
+	o.tally = rollout.Count(o.set.policy(o.state.Rollout), o.state.Rollout, o.desiredUp(), o.quiet, pods)
 }
 
 // desired returns the number of pods that the set should have.
@@ -189,6 +200,18 @@ func (o *outcome) desired() int {
 		return o.set.controller.Replicas
 	}
 	return o.quiet.Total() + o.nodes.count(func(d *decision) bool { return d.selected })
+}
+
+// desiredUp leaves out the nodes that are not up. It is what percentages are of.
+func (o *outcome) desiredUp() int {
+	s := o.set
+	return max(0, o.desired()-o.nodes.count(func(d *decision) bool {
+		counted := d.selected
+		if s.controller != nil {
+			counted = d.owned()
+		}
+		return counted && !d.up(s)
+	}))
 }
 
 // clear decides for a set whose spec is gone.

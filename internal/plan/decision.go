@@ -45,6 +45,7 @@ const (
 	unselected
 	draining
 	longDown
+	neverHeard
 	scaledDown
 	surplus
 )
@@ -63,6 +64,9 @@ func (d *decision) leaving() bool { return d.move == ds.Lose || d.move == ds.Han
 
 // kept reports whether the pod is the set's, is to stay, and may be changed.
 func (d *decision) kept() bool { return d.owned() && !d.leaving() && !d.unreadable }
+
+// idle reports whether the set's pod has no process, and nothing says that this is meant.
+func (d *decision) idle() bool { return d.owned() && !d.down && d.health != nil && d.health.NoProcess }
 
 func (d *decision) fit(s *subject) fit.Node {
 	return fit.Node{Node: d.node, Down: d.down, Prefix: s.prefix}
@@ -144,10 +148,9 @@ func (list decisions) first(n int) (names []types.NodeName) {
 func (list decisions) rolloutPods(s *subject, ro setstate.Rollout) []rollout.Pod {
 	pods := make([]rollout.Pod, 0, list.count((*decision).owned))
 	for _, d := range list {
-		_, taken := d.pod.Owner()
 		adopting := d.move == ds.Gain && !d.spare && d.gate == nil && d.pod.Intent != nil
 		charged := (s.controller == nil || d.pod.Intent != nil) && rollout.Recorded(ro, d.node.Name)
-		if d.owned() || !taken && (adopting || charged) {
+		if d.owned() || !d.taken() && (adopting || charged) {
 			pods = append(pods, d.rolloutPod(s))
 		}
 	}

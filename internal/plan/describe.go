@@ -48,12 +48,17 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 		// Whether a set with a broken spec still contends is unknown.
 		unsure = s.Unknown
 		reportRollout(&r, o)
+		reportFailures(&r, o)
 		reportReplicas(&r, o)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		if nodes := byReason[reason]; reason.IsGate() || reason == status.InvalidLabels || reason == status.Unhealthy {
+		if nodes := byReason[reason]; reason.IsGate() || reason == status.InvalidLabels || reason == status.Unhealthy || reason == status.Rewound {
 			r.problem(reason, nodes, firstDetail(o, nodes))
 		}
+	}
+	if idle := o.nodes.where((*decision).idle); len(idle) > 0 {
+		r.problem(status.NoProcess, idle, fmt.Sprintf("The pod has no process on %s, because its artifact has no entry point. "+
+			"Add bin/launch to the artifact, or set data_only: true on the launchable if that is meant.", idle))
 	}
 	if s.mode == active && s.controller == nil && st.Desired == 0 && st.Scheduled == 0 {
 		r.problem(status.NoNodes, nil, fmt.Sprintf("The set selects %s, and no node matches. To see the nodes, run: consul kv get -recurse %s",
@@ -89,7 +94,7 @@ func counts(o *outcome, byReason map[status.Reason]decisions) status.Status {
 
 func stateOf(o *outcome, held, contended bool) status.State {
 	switch s := o.set; {
-	case s.mode == frozen:
+	case s.mode == frozen || s.rewound && s.mode == active:
 		return status.Frozen
 	case s.mode == invalid:
 		return status.Invalid
@@ -109,6 +114,8 @@ func stateOf(o *outcome, held, contended bool) status.State {
 		return status.Paused
 	case s.unreported:
 		return status.Unreported
+	case degraded(o):
+		return status.Degraded
 	case o.unplaced > 0 || slices.ContainsFunc(o.nodes, func(d *decision) bool { return unsettled(o, d) }):
 		return status.Progressing
 	default:
@@ -120,7 +127,7 @@ func stateOf(o *outcome, held, contended bool) status.State {
 func unsettled(o *outcome, d *decision) bool {
 	awaited := o.set.wave(d.node) == rollout.Main
 	switch reason := reasonOf(o, d); reason {
-	case status.Starting, status.Removing:
+	case status.Starting, status.Removing, status.Rewound:
 		return true
 	case status.Waiting, status.Unhealthy:
 		return d.action != "" || awaited
@@ -166,9 +173,7 @@ func (r *report) keep(name alertbook.Name, sets ...types.SetRef) {
 	for _, stored := range r.set.Alerts {
 		if stored.Entry.Key == key {
 			r.problem(status.Reason(name), nil, stored.Description)
-			r.conditions = append(r.conditions, alertbook.Condition{
-				Name: name, Sets: stored.Sets, Summary: stored.Summary, Description: stored.Description, Details: stored.Details,
-			})
+			r.conditions = append(r.conditions, stored.Condition())
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/plan/upkeep"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -117,8 +118,12 @@ func (w *world) settle() {
 	var busy []types.SetRef
 	for range 200 {
 		busy = nil
-		if ops := plan.NoteDowntime(w.state, w.now); len(ops) > 0 {
-			w.write(ops...)
+		fallen, risen := upkeep.Unmarked(w.state, w.now)
+		for _, node := range slices.Sorted(slices.Values(fallen)) {
+			w.write(upkeep.MarkDown(node, w.now))
+		}
+		for _, node := range slices.Sorted(slices.Values(risen)) {
+			w.write(upkeep.MarkUp(node))
 		}
 		for _, ref := range w.served() {
 			if c := w.sets[ref]; c == nil || c.woken || !c.next.IsZero() && !c.next.After(w.now) {

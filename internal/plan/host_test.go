@@ -8,6 +8,7 @@ import (
 	"time"
 
 	manifests "github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/intent"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -41,6 +42,13 @@ type host struct {
 	// runs is the version of pod "app" that the host has reported as installed.
 	runs    string
 	healthy bool
+	// oldAgent never says that it has outlived min_ready.
+	oldAgent bool
+	// doubts is set from a restore until pod "app" has the intent of what it runs.
+	doubts bool
+	// restarts is the count in the host's reports. toldAt is when each last changed.
+	restarts int
+	toldAt   map[types.PodID]time.Time
 }
 
 func (h *host) hearOf(pod types.PodID) {
@@ -67,7 +75,7 @@ func (w *world) addHosts(n int, r runner) []types.NodeName {
 }
 
 func (h *host) boot() {
-	h.dead, h.told = false, map[types.PodID]string{}
+	h.dead, h.told, h.toldAt = false, map[types.PodID]string{}, map[types.PodID]time.Time{}
 	if h.runner == agent {
 		h.w.put(keys.Nodes.Node(h.name), string(status.Encode(h.record)))
 		h.w.commit(kv.Op{Verb: kv.Lock, Key: keys.Alives.Node(h.name), Session: "s"})
@@ -115,7 +123,10 @@ func (h *host) run() {
 		}
 		intent := h.w.store[keys.Intents.Pod(h.name, pod)]
 		owned := ownerIn(h.w.store[keys.PodLabels.Pod(h.name, pod)].Value).ID != ""
-		if m := parsed(intent.Value); m != nil {
+		h.doubts = h.doubts && (pod != "app" || versionOf(string(intent.Value)) != h.runs)
+		if h.doubts && pod == "app" {
+			h.start(parsed([]byte(manifest(h.runs))))
+		} else if m := parsed(intent.Value); m != nil {
 			h.start(m)
 		} else if !intent.Exists() && (h.runner == preparer || !owned) {
 			h.stop(pod)
@@ -161,9 +172,19 @@ func (h *host) tell(pod types.PodID, revision types.Revision, health nodeinfo.He
 	value := nodeinfo.Health{ID: pod, Node: h.name, Service: pod, Status: health, Time: clock, Expires: clock.AddDate(100, 0, 0)}
 	key := keys.P2Health(h.name, pod)
 	if h.runner == agent {
-		key, value.Revision = keys.Healths.Pod(h.name, pod), revision
+		key, value.Revision, value.Restarts = keys.Healths.Pod(h.name, pod), revision, h.restarts
 	}
-	if news := string(value.Revision) + string(health); h.told[pod] != news {
+	value.Kept = h.doubts
+	news := fmt.Sprint(value.Revision, health, value.Restarts, value.Kept)
+	if !strings.HasPrefix(h.told[pod], news) {
+		h.toldAt[pod] = h.w.now
+	}
+	asked := intent.StampOf(h.w.store[keys.Intents.Pod(h.name, pod)]).MinReady
+	if h.runner == agent && !h.oldAgent && health == nodeinfo.Passing && h.w.now.Sub(h.toldAt[pod]) >= asked {
+		value.Steady = int(asked.Seconds())
+	}
+	news += fmt.Sprint(" ", value.Steady)
+	if h.told[pod] != news {
 		h.told[pod] = news
 		h.w.put(key, string(status.Encode(value)))
 	}

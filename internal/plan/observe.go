@@ -37,6 +37,11 @@ type timers struct {
 	restarts    int32
 	// wasAvailable tells a pod that fails from one that is still being installed.
 	wasAvailable bool
+	// mayBeGone is set from when the node could be deleted until its agent is seen alive.
+	mayBeGone bool
+	// restarted holds the times of the last few restarts, oldest first. It is nil until
+	// there has been one, and is replaced whole.
+	restarted *[loopRestarts]timer
 }
 
 // observation is the facts about one node, as they concern one set.
@@ -55,6 +60,11 @@ type observation struct {
 	down, retired, overdue bool
 	downFor                time.Duration
 	tenure                 ds.Tenure
+	// unheard is set if the node has never reported, and ignored once it has had a
+	// replica for replace_after. mayBeGone is from its timers.
+	unheard, ignored, mayBeGone bool
+	// rewound is set if the node's agent keeps a pod in spite of what the store says.
+	rewound bool
 
 	// meant is the pod's intent, unless that is damaged: deleted or edited. It is
 	// then the one to put back, if that is known. empty is set if the node runs none.
@@ -65,6 +75,9 @@ type observation struct {
 	// new is set until the pod has been available. It has timedOut once it has been
 	// unavailable for the set's timeout, and is late after progress_deadline.
 	new, timedOut, late bool
+	// unstable is set if it has restarted too often for a revision on trial, and
+	// looping if it has for any.
+	unstable, looping bool
 }
 
 // observe returns the facts about a node, and its timers as they now are.
@@ -86,20 +99,28 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if o.down {
 		o.downFor = c.age(t.down)
 	}
+	o.unheard, o.rewound = node.Unheard(pod), node.Keeps(pod)
+	t.mayBeGone = !node.Alive && (t.mayBeGone || o.down || pod.OwnedBy(s.Ref))
+	o.mayBeGone = t.mayBeGone
 	if !pod.OwnedBy(s.Ref) {
-		return o, timers{down: t.down, unwanted: t.unwanted}
+		return o, timers{down: t.down, unwanted: t.unwanted, mayBeGone: t.mayBeGone}
 	}
-	o.retired = s.mode != deleted && !node.Exists() && c.lasted(t.down, retiredAfter)
+	// A node's keys are deleted at once, but the view hears of them tree by tree.
+	o.retired = s.mode != deleted && !node.Exists() && (c.lasted(t.down, retiredAfter) || !node.Alive && s.Forgotten.Has(node.Name))
 	o.overdue = s.controller != nil && c.lasted(t.down, s.controller.ReplaceAfter)
 
 	if returned {
 		t.unavailable = 0 // the pod's time to become available starts again
 	}
 	o.meant, o.damaged = meant(s, pod, t.intent)
+	if o.rewound {
+		o.meant, o.damaged = o.running(s), o.revision() != pod.Reality.Revision
+	}
 	if !o.damaged {
 		t.intent = o.meant
 	}
 	t = observePod(s, &o, t, c)
+	o.ignored = s.controller != nil && o.unheard && c.lasted(t.unavailable, s.controller.ReplaceAfter)
 	// A preparer goes by reality/. An agent runs on when its reports are deleted.
 	o.empty = o.meant == nil && (node.Record == nil || c.lasted(t.unavailable, reportGrace))
 	return o, t
@@ -156,54 +177,31 @@ func observeTenure(s *subject, o *observation, unwanted timer, c *clock) (ds.Ten
 	}
 }
 
-// observePod gives the set's own pod its class.
-func observePod(s *subject, o *observation, t timers, c *clock) timers {
-	if t.intentIndex != o.pod.IntentIndex {
-		t.intentIndex, t.serving, t.unavailable = o.pod.IntentIndex, 0, 0
-	}
-	if h := o.health; h != nil {
-		// A restart between two looks breaks the run, though both saw passing.
-		if restarts := int32(h.Restarts); restarts != t.restarts { //nolint:gosec // only compared
-			t.restarts, t.serving = restarts, 0
-		}
-		if !h.Expires.IsZero() {
-			c.wakeAt(h.Expires)
-		}
-	}
-	minReady := s.spec.Rollout.MinReady
-	t.serving = c.run(t.serving, !o.down && o.installed() && o.health != nil && o.health.Status == nodeinfo.Passing)
-	available := c.lasted(t.serving, minReady)
-	t.unavailable = c.run(t.unavailable, !available)
-	t.wasAvailable = t.wasAvailable || available && s.spec != noSpec
-
-	switch {
-	case available:
-		o.class = rollout.Available
-	case t.serving != 0:
-		o.class = rollout.Warming
-	case o.down:
-		o.class = rollout.Down
-	case o.failing() || c.age(t.unavailable) >= minReady:
-		o.class = rollout.Broken
-	default:
-		o.class = rollout.Starting
-		if !o.current(s) {
-			c.wakeAt(c.timeOf(t.unavailable).Add(minReady))
-		}
-	}
-	o.new = !t.wasAvailable
-	o.timedOut = s.spec.Timeout > 0 && c.lasted(t.unavailable, s.spec.Timeout)
-	o.late = s.mode == active && c.lasted(t.unavailable, s.spec.Rollout.ProgressDeadline)
-	return t
-}
-
 func (o *observation) owned() bool { return o.class != rollout.Absent }
 
-// occupied reports whether the node has the pod already, for some set or none.
-func (o *observation) occupied() bool {
+// taken reports whether some set owns the pod.
+func (o *observation) taken() bool {
 	_, taken := o.pod.Owner()
-	return taken || o.pod.Intent != nil
+	return taken
 }
+
+// occupied reports whether the node has the pod already, for some set or none.
+func (o *observation) occupied() bool { return o.taken() || o.pod.Intent != nil || o.rewound }
+
+// running returns the manifest in the pod's reality, as the set has it if it does.
+func (o *observation) running(s *subject) *types.Manifest {
+	return cmp.Or(s.manifest(o.pod.Reality.Revision), o.pod.Reality)
+}
+
+// awaitsRecovery reports whether a kept pod runs other than the set would have it,
+// and nobody has said that the store is right. A node that was deleted on purpose
+// has only missed some changes.
+func (o *observation) awaitsRecovery(s *subject) bool {
+	return o.rewound && o.pod.Reality.Revision != s.want(o.node).Revision && !s.Recovering && !s.Forgotten.Has(o.node.Name)
+}
+
+// up reports whether the node counts toward a percentage.
+func (o *observation) up(s *subject) bool { return !o.down && (!o.unheard || s.unreported) }
 
 // revision returns the revision of the pod's intent, if it has a readable one.
 func (o *observation) revision() types.Revision {
@@ -227,6 +225,9 @@ func (o *observation) installed() bool {
 // failing reports whether the node says that the pod's intent is not healthy.
 func (o *observation) failing() bool {
 	h := o.health
+	if o.unstable {
+		return true
+	}
 	if h == nil || h.Status == nodeinfo.Passing || h.Status == nodeinfo.Unknown {
 		return false
 	}
@@ -244,6 +245,8 @@ func (o *observation) misplacement(s *subject) cause {
 		return draining
 	case o.overdue:
 		return longDown
+	case o.ignored && s.heard:
+		return neverHeard
 	default:
 		return noCause
 	}

@@ -17,8 +17,10 @@ import (
 type past struct {
 	// served is set if the pods that pass their check have done so for min_ready,
 	// apart from those that are warming.
-	served                       bool
-	warming, timedOut, pastGrace types.NodeSet
+	served                                bool
+	warming, timedOut, pastGrace, unheard types.NodeSet
+	// looping is set if the pods that have restarted often enough did so lately.
+	looping bool
 	// unwanted is since when the other unselected nodes have been so.
 	unwanted timer
 	overdue  []types.NodeName
@@ -33,7 +35,7 @@ type past struct {
 func storedPast(s *subject) past {
 	state := s.stored.State
 	settled := state.Rollout.Good == s.target.Revision && !state.Rollout.Open() && (s.controller == nil || s.Pods <= s.controller.Replicas)
-	return past{served: settled, overdue: state.Scale.Overdue}
+	return past{served: settled, overdue: state.Scale.Overdue, looping: state.Rollout.Looping}
 }
 
 // reportedPast is for a preview, which goes by what the set's farm has stored.
@@ -44,7 +46,7 @@ func reportedPast(s *subject, nodes []*fleet.Node, horizon Horizon, c *clock) pa
 		return p
 	}
 	st := status.Decode(s.Status.Value)
-	p.unwanted = c.at(c.now.Add(-leastGrace))
+	p.unwanted, p.looping = c.at(c.now.Add(-leastGrace)), state.Rollout.Looping
 	// A sample's unnamed nodes are taken to be the candidates of lowest rank.
 	expand := func(sample status.Sample, rank func(*observation) (kv.Index, bool)) types.NodeSet {
 		found, unnamed := types.NewNodeSet(sample.Nodes...), sample.Count-len(sample.Nodes)
@@ -60,6 +62,7 @@ func reportedPast(s *subject, nodes []*fleet.Node, horizon Horizon, c *clock) pa
 	}
 	p.warming = expand(st.Timers.InMinReady, func(o *observation) (kv.Index, bool) { return ^o.pod.RealityIndex, o.class.Serving() })
 	p.pastGrace = expand(st.Timers.PastGrace, func(o *observation) (kv.Index, bool) { return o.node.LabelsIndex, o.tenure != ds.Wanted })
+	p.unheard = expand(st.Timers.Unheard, func(o *observation) (kv.Index, bool) { return o.pod.IntentIndex, o.owned() && o.unheard })
 	if st.ObservedIndex == s.entry().ModifyIndex {
 		p.timedOut = expand(st.Timers.TimedOut, func(o *observation) (kv.Index, bool) { return o.pod.IntentIndex, o.owned() && !o.class.Serving() })
 	}
@@ -93,10 +96,16 @@ func (p *past) timers(s *subject, node *fleet.Node, c *clock) timers {
 	if h := node.Health(pod, c.now); h != nil {
 		t.restarts = int32(h.Restarts) //nolint:gosec // only compared
 	}
+	if p.looping && t.restarts >= loopRestarts {
+		t.restarted = timers{}.afterRestarts(t.restarts, c).restarted
+	}
 	if p.timedOut.Has(node.Name) {
 		t.unavailable = c.at(c.now.Add(-s.spec.Timeout))
 	} else if p.served && !p.warming.Has(node.Name) {
 		t.serving = longAgo
+	}
+	if s.controller != nil && p.unheard.Has(node.Name) {
+		t.unavailable = min(t.unavailable, c.at(c.now.Add(-s.controller.ReplaceAfter)))
 	}
 	if p.pastGrace.Has(node.Name) {
 		t.unwanted = longAgo
@@ -115,6 +124,9 @@ func reportTimers(s *subject, nodes decisions) (t status.Timers) {
 		}
 		if d.timedOut && !s.unreported {
 			t.TimedOut.Add(d.node.Name)
+		}
+		if d.misplaced == neverHeard {
+			t.Unheard.Add(d.node.Name)
 		}
 		if d.tenure == ds.Unwanted {
 			t.PastGrace.Add(d.node.Name)

@@ -61,7 +61,7 @@ func unbalanced(s *subject, nodes decisions) bool {
 func placeReplicas(s *subject, state setstate.State, nodes decisions) placement {
 	choosing := unbalanced(s, nodes)
 	in := rc.Input{Desired: s.controller.Replicas, Static: s.controller.Static, Lowered: state.Scale.Lowered}
-	var inPlace, empty []types.NodeName
+	var inPlace, empty, unheard []types.NodeName
 	for _, d := range nodes {
 		if d.owned() {
 			in.Replicas = append(in.Replicas, rc.Replica{
@@ -81,15 +81,22 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 		if d.gate == nil && choosing {
 			d.gate = d.fit(s).BesideDaemons(manifest, s.Daemons)
 		}
-		if d.gate == nil {
-			d.spare, empty = true, append(empty, d.node.Name)
+		d.spare = d.gate == nil
+		if d.spare && d.unheard {
+			unheard = append(unheard, d.node.Name)
+		} else if d.spare {
+			empty = append(empty, d.node.Name)
 		}
 	}
 	if !choosing {
 		return placement{}
 	}
-	// A pod that is there already is preferred, so that no further copy starts.
+	// A pod that is there already is preferred, so that no further copy starts. A node
+	// that has never reported comes last, and does not stand in for another such.
 	in.Candidates = append(inPlace, empty...)
+	if !slices.ContainsFunc(nodes, func(d *decision) bool { return d.misplaced == neverHeard }) {
+		in.Candidates = append(in.Candidates, unheard...)
+	}
 	chosen := rc.Plan(in)
 	p := placement{gains: nodes.named(chosen.Add), losses: nodes.named(slices.Concat(chosen.ScaleDown, chosen.Replaced)), unplaced: chosen.Unplaced}
 	for _, d := range p.gains {

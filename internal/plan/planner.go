@@ -31,8 +31,9 @@ type Planner struct {
 
 // setTimers time things about the set as a whole.
 type setTimers struct {
-	// missing runs while the spec is absent, and short while a controller lacks nodes.
-	missing, short timer
+	// missing runs while the spec is absent, short while a controller lacks nodes, and
+	// dry while no pod serves.
+	missing, short, dry timer
 	// approval runs since the approval had approvalIndex.
 	approval      timer
 	approvalIndex kv.Index

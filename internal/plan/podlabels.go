@@ -29,6 +29,7 @@ func ownedLabels(s *subject, scale setstate.Scale, pod *fleet.Pod) labels.Set {
 	set := disownedLabels(s, scale, pod)
 	delete(set, keys.DaemonSetLabel)
 	delete(set, keys.ControllerLabel)
+	delete(set, keys.RecoverLabel)
 	if s.controller != nil {
 		set[podIDLabel] = string(s.PodID)
 		maps.Copy(set, s.controller.PodLabels)

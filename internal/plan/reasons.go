@@ -20,6 +20,8 @@ func reasonOf(o *outcome, d *decision) status.Reason {
 		return status.RemovalHeld
 	case d.leaving():
 		return status.Removing
+	case d.rewound && d.action == "" && (d.owned() || !d.taken()):
+		return status.Rewound
 	case d.gate != nil && d.action == "":
 		return d.gate.Reason
 	case d.hold == rollout.HoldDown:
@@ -65,12 +67,16 @@ func detailOf(o *outcome, d *decision) string {
 		return whyLost(s, d) + "; the removal guard holds the pod"
 	case d.move == ds.HandOver:
 		return fmt.Sprintf("the pod passes to %s in place", d.other)
+	case d.leaving() && s.rewound:
+		return whyLost(s, d) + "; " + standsStill
 	case d.leaving() && !graceOver(d) && s.spec.RemovalGrace > 0:
 		return whyLost(s, d) + "; the pod goes when removal_grace ends"
 	case d.leaving():
 		return whyLost(s, d)
 	case d.action != "":
 		return "about to be " + string(d.action) + ": " + why(o, d)
+	case reason == status.Rewound:
+		return rewoundDetail(s, d)
 	case d.gate != nil:
 		return d.gate.Detail
 	case d.hold != rollout.NoHold && d.damaged:
@@ -91,6 +97,8 @@ func detailOf(o *outcome, d *decision) string {
 // why says why a node has its action.
 func why(o *outcome, d *decision) string {
 	switch {
+	case d.action == Schedule && d.rewound:
+		return damage(d)
 	case d.action == Schedule:
 		return "the node is selected"
 	case d.action == Adopt:
@@ -110,7 +118,20 @@ func why(o *outcome, d *decision) string {
 	}
 }
 
+const standsStill = "the set stands still, because Consul has gone back to an earlier state"
+
+func rewoundDetail(s *subject, d *decision) string {
+	text := fmt.Sprintf("the node keeps revision %s running, because Consul has gone back to an earlier state", d.pod.Reality.Revision)
+	if s.Recovering {
+		return text
+	}
+	return fmt.Sprintf("%s. Apply the newer spec again, or accept the earlier state: consul kv put %s %s", text, s.prefix.Arg(keys.Recovery), fleet.Yes)
+}
+
 func damage(d *decision) string {
+	if d.rewound {
+		return "the store had lost what the node runs"
+	}
 	if d.pod.Intent == nil {
 		return "the intent was deleted"
 	}
@@ -121,6 +142,7 @@ var causes = map[cause]string{
 	unselected: "the node is no longer selected",
 	draining:   "the node is draining",
 	longDown:   "the node has been down for replace_after",
+	neverHeard: "the node has never reported, and replace_after has passed",
 	scaledDown: "replicas_desired was lowered",
 	surplus:    "the set has more replicas than it needs",
 }
@@ -153,6 +175,9 @@ var holds = map[rollout.Hold]string{
 }
 
 func holdDetail(o *outcome, hold rollout.Hold) string {
+	if hold == rollout.HoldPaused && o.set.rewound {
+		return standsStill
+	}
 	if hold != rollout.HoldBudget {
 		return holds[hold]
 	}
@@ -216,6 +241,8 @@ func healthDetail(s *subject, d *decision, reason status.Reason) string {
 		return "the node is down; its pod stays"
 	case d.class == rollout.Available:
 		return "the pod is available"
+	case d.unstable:
+		return fmt.Sprintf("the pod has restarted %d times on a revision that is still being rolled out%s", d.health.Restarts, says)
 	case d.class == rollout.Warming:
 		return "the pod passes its check, and must do so for min_ready"
 	case s.unreported:

@@ -13,12 +13,12 @@ import (
 
 // remove puts losses through the guard, and gives those that go their action. due
 // says of each whether it has waited long enough.
-func remove(s *subject, state setstate.State, losses decisions, due []bool, approved int, now time.Time) (setstate.Guard, guard.Ruling) {
-	l := guard.Losses{Limit: s.spec.MaxRemovals, Pods: s.Pods, NoNodes: s.NodeCount == 0, Approval: approved, Prefix: s.prefix, Now: now}
+func remove(s *subject, state setstate.State, losses decisions, due []bool, podsUp int, now time.Time) (setstate.Guard, guard.Ruling) {
+	l := guard.Losses{Limit: s.spec.MaxRemovals, Pods: s.Pods, PodsUp: podsUp, NoNodes: s.NodeCount == 0, Approval: s.approval.removals, Prefix: s.prefix, Now: now}
 	for i, d := range losses {
 		d.cost = costOfLosing(s, d)
 		if d.cost == costsRemoval {
-			l.Pending, l.Due = l.Pending+1, l.Due || due[i]
+			l.Pending, l.PendingUp, l.Due = l.Pending+1, l.PendingUp+one(!d.down), l.Due || due[i]
 		}
 	}
 	l.InDoubt = s.controller != nil && s.Pods-state.Scale.Lowered-l.Pending > s.controller.Replicas

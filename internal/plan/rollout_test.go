@@ -217,7 +217,7 @@ func TestGoingBackReachesTheOnlyNodeThatARevisionSilenced(t *testing.T) {
 func TestARollbackIsPacedButNotBlockedByChargedNodes(t *testing.T) {
 	w, nodes := running(t, 6, agent)
 	w.deploy(logs, "2")
-	w.run(30 * time.Second)
+	w.run(45 * time.Second)
 	w.wantAt("2", nodes[:4]...)
 	w.hosts["n04"].die()
 	w.run(time.Minute)
@@ -481,7 +481,7 @@ func TestALongBacklogIsUpdatedInNameOrder(t *testing.T) {
 		w.run(tick)
 		w.hosts["n70"].boot()
 		w.label("role=web", "n71")
-		w.run(6 * time.Minute)
+		w.run(8 * time.Minute)
 		w.wantAt("2", nodes...)
 		w.wantState(logs, status.Converged)
 	}
@@ -494,7 +494,7 @@ func TestARollbackJustAfterAFailoverKeepsTheBudget(t *testing.T) {
 	w.deploy(logs, "1")
 	w.failOver()
 	w.watchBudget(1)
-	w.run(30 * time.Second)
+	w.run(40 * time.Second)
 	w.wantAt("1", "n01", "n02", "n03")
 }
 

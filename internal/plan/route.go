@@ -43,6 +43,8 @@ func Route(state *fleet.State, changes fleet.Changes, w Waker) {
 	for _, key := range changes.Keys {
 		if ref, ok := keys.ParseSet(keys.Approvals.Rest(key)); ok {
 			w.Wake(ref)
+		} else if key == keys.Recovery || key == keys.Forgotten {
+			w.WakeAllSoon()
 		}
 	}
 }

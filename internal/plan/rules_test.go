@@ -129,7 +129,7 @@ func (o *oracle) checkUpdate(ref types.SetRef, a *account, version string) {
 	}
 	desired := l.wish.replicas
 	if ref.Kind == types.DaemonSet {
-		desired = o.count(func(b *account) bool { return b.unsure || l.wish.selects(b.labels) })
+		desired = o.count(func(b *account) bool { return b.unsure || l.wish.selects(b.labels) && !o.knownDown(b) })
 	}
 	budget := max(1, l.wish.budget.of(desired))
 	a.servingSince = time.Time{}
@@ -138,6 +138,9 @@ func (o *oracle) checkUpdate(ref types.SetRef, a *account, version string) {
 		o.broke("budget", "%s has taken down %v; its budget is %d", ref, l.takenDown.Sorted(), budget)
 	}
 }
+
+// knownDown reports whether a farm must know that a host is dead.
+func (o *oracle) knownDown(a *account) bool { return a.dead && o.w.hosts[a.name].runner == agent }
 
 func (o *oracle) checkRemoval(ref types.SetRef, a *account) {
 	l, now := o.sets[ref], o.w.now

@@ -72,6 +72,7 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	// Only a fleet of over 20 outgrows a problem's list of nodes, and the floor
 	// of a percentage.
 	s.nodes = append(s.addHosts(pick(s, 4, 4, 4, 4, 4, 4, 8, 26), agent), s.addHosts(2, preparer)...)
+	s.hosts[s.nodes[1]].oldAgent = s.chance(3)
 	s.mishaps = pick(s, releases, anything, anything)
 	if s.chance(3) {
 		s.mishaps = append(viewTroubles[:len(viewTroubles):len(viewTroubles)], s.mishaps...)

@@ -48,6 +48,8 @@ type Step struct {
 
 	grant rollout.Grant
 	cost  cost
+	// down is set for a removal from a node that is down.
+	down bool
 }
 
 // cost is what a removal counts against.
@@ -67,13 +69,15 @@ func (s Step) Spends() bool { return s.cost != free || s.grant.Spends() }
 func Spend(state setstate.State, steps []Step, now time.Time) setstate.State {
 	var grants []rollout.Grant
 	var costs [costsScaleDown + 1]int
+	down := 0
 	for _, step := range steps {
 		costs[step.cost]++
+		down += one(step.down && step.cost == costsRemoval)
 		grants = append(grants, step.grant)
 	}
 	state.Spent++
 	state.Rollout = rollout.Record(state.Rollout, grants, now)
-	state.Guard = guard.Spend(state.Guard, costs[costsRemoval], now)
+	state.Guard = guard.Spend(state.Guard, costs[costsRemoval], down, now)
 	state.Scale.Lowered = max(0, state.Scale.Lowered-costs[costsScaleDown])
 	return state
 }

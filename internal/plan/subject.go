@@ -47,8 +47,11 @@ type subject struct {
 	target *types.Manifest
 	// rivals are the other enabled sets with this pod id.
 	rivals []rival
-	// unreported is set while nothing says whether the set's pods work.
-	unreported bool
+	// heard is set if some node of the set has an agent, or has reported on its pod.
+	// Without that, and without a canary, the set is unreported.
+	heard, unreported bool
+	// rewound is set while some pod awaits recovery. The set then stands still.
+	rewound bool
 }
 
 type rival struct {
@@ -130,8 +133,10 @@ func (s *subject) manifest(revision types.Revision) *types.Manifest {
 }
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
+	pace := s.spec.Rollout
+	pace.Paused = pace.Paused || s.rewound
 	return rollout.Policy{
-		Rollout: s.spec.Rollout, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
+		Rollout: pace, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
 		Target: s.target.Revision, HasGood: s.manifest(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,
 	}
 }

@@ -163,7 +163,6 @@ func (t *tracker) observe(s *subject, nodes []*fleet.Node, before *past, c *cloc
 		t.agents += one(r.hasAgent)
 		t.reported = t.reported || d.owned() && (d.pod.Reality != nil || d.health != nil)
 		t.highWater = max(t.highWater, d.pod.IntentIndex)
-		d.misplaced = d.misplacement(s)
 		seen = append(seen, d)
 	}
 	return seen
@@ -212,7 +211,7 @@ func quietness(s *subject, d *decision) quietKind {
 	// A report that expires needs a timer, and so a look in every plan.
 	steady := d.class == rollout.Available && d.health.Expires.IsZero()
 	switch {
-	case d.action != "" || len(d.rivals) > 0:
+	case d.action != "" || len(d.rivals) > 0 || d.rewound || d.looping || d.idle() || d.restartedOnTrial(s):
 		return notQuiet
 	case d.spare && !d.occupied() && d.health == nil:
 		return quietSpare

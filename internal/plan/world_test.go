@@ -82,7 +82,7 @@ func (w *world) apply(ops []kv.Op, byFarm bool) (changes []kv.Write) {
 				w.t.Fatalf("a check-and-set of %s changes nothing, and would get a false index", op.Key)
 			}
 		default:
-			entry := kv.Entry{Key: op.Key, Value: op.Value, Session: op.Session, CreateIndex: old.CreateIndex, ModifyIndex: w.index}
+			entry := kv.Entry{Key: op.Key, Value: op.Value, Flags: op.Flags, Session: op.Session, CreateIndex: old.CreateIndex, ModifyIndex: w.index}
 			if !old.Exists() {
 				entry.CreateIndex = w.index
 			}

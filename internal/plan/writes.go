@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
+	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/intent"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -19,7 +22,7 @@ func writes(o *outcome, in Input) []Step {
 	for i, d := range o.acting {
 		step, manifest := Step{Node: d.node.Name, Action: d.action, Why: why(o, d), grant: d.grant}, d.grant.Manifest()
 		if d.removal == removalAllowed {
-			step.cost = d.cost
+			step.cost, step.down = d.cost, d.down
 		}
 		if manifest != nil {
 			step.Revision = manifest.Revision
@@ -45,6 +48,7 @@ func podOps(o *outcome, d *decision, text []byte) []kv.Op {
 	label := kv.Unchanged(keys.PodLabels.Pod(name, s.PodID), d.pod.LabelsIndex)
 	if d.grant.Manifest() != nil {
 		intent = kv.Put(intent.Key, intent.Index, text)
+		intent.Flags = stamp(o, d).Flags()
 	}
 	switch d.action {
 	case Schedule, Adopt, TakeOver, Relabel:
@@ -63,6 +67,16 @@ func podOps(o *outcome, d *decision, text []byte) []kv.Op {
 	}
 }
 
+// stamp tells the agent which intent a new one follows, and asks it to vouch for a
+// pod that the rollout will wait for.
+func stamp(o *outcome, d *decision) intent.Stamp {
+	stamp := intent.Stamp{After: cmp.Or(d.pod.IntentIndex, o.set.Index)}
+	if d.grant.Spends() || rollout.Recorded(o.state.Rollout, d.node.Name) {
+		stamp.MinReady = o.set.spec.Rollout.MinReady
+	}
+	return stamp
+}
+
 // grounds returns the checks that the cause of an action still holds, and a key that
 // must still be absent. A transaction can check for that only with write permission.
 func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
@@ -74,7 +88,9 @@ func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
 			return []kv.Op{labels}, keys.Spec(giver.Ref)
 		}
 		return []kv.Op{labels, kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)}, ""
-	case d.action == Repair && d.pod.Reality != nil:
+	case d.action == Schedule && d.mayBeGone:
+		return []kv.Op{labels}, ""
+	case (d.action == Repair || d.action == Schedule && d.rewound) && d.pod.Reality != nil:
 		return []kv.Op{kv.Unchanged(keys.Realities.Pod(d.node.Name, s.PodID), d.pod.RealityIndex)}, ""
 	case d.removal != removalAllowed || s.mode == deleted:
 		return nil, ""

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,36 +15,29 @@ import (
 
 func (d *decoder) rollout(node *yaml.Node) error {
 	r := &d.spec.Rollout
+	var canary types.Amount
 	err := document.Fields(node, document.Table{
 		"max_unavailable":   document.Into(&r.MaxUnavailable, maxUnavailable),
 		"min_ready":         document.Into(&r.MinReady, document.Duration),
-		"canary":            document.Into(&r.Canary, document.Count),
+		"canary":            document.Into(&canary, Amount),
 		"promote":           document.Into(&r.ManualPromote, isManual),
 		"max_starting":      document.Into(&r.MaxStarting, document.Count),
 		"progress_deadline": document.Into(&r.ProgressDeadline, progressDeadline),
 		"auto_rollback":     document.Into(&r.AutoRollback, document.Bool),
 		"paused":            document.Into(&r.Paused, document.Bool),
 	})
+	r.Canary = canary.Value
+	if canary.Percent {
+		r.Canary, r.CanaryPercent = min(1, canary.Value), canary.Value
+	}
 	if r.ManualPromote && r.Canary == 0 {
 		d.warn(node, "rollout", "promote: manual waits for nothing without a canary; add canary: 1")
 	}
 	return err
 }
 
-func amount(node *yaml.Node) (types.Amount, error) {
-	digits, isPercent := strings.CutSuffix(strings.TrimSpace(node.Value), "%")
-	if !isPercent {
-		if count, err := document.Count(node); err == nil {
-			return types.Amount{Value: count}, nil
-		}
-	} else if percent, err := strconv.Atoi(strings.TrimSpace(digits)); err == nil && percent >= 0 && percent <= 100 {
-		return types.Amount{Value: percent, Percent: true}, nil
-	}
-	return types.Amount{}, document.Mismatch(node, "a count such as 3, or a whole percentage up to 100%")
-}
-
 func maxUnavailable(node *yaml.Node) (types.Amount, error) {
-	a, err := amount(node)
+	a, err := Amount(node)
 	if err == nil && a.Value == 0 {
 		err = errors.New("zero would let no pod update; write 1 or more, or set paused: true")
 	}

@@ -86,7 +86,7 @@ func (d *decoder) table() document.Table {
 		"node_affinity": d.selectBy(nodeAffinity),
 		"node_name":     document.Into(&s.NodeName, name[types.NodeName]),
 		"tolerations":   document.Into(&s.Tolerations, d.tolerations),
-		"max_removals":  document.Into(&s.MaxRemovals, amount),
+		"max_removals":  document.Into(&s.MaxRemovals, Amount),
 		"removal_grace": document.Into(&s.RemovalGrace, document.Duration),
 		"min_health":    document.Into(&s.MinHealth, document.Count),
 		"timeout":       document.Into(&s.Timeout, d.timeout),

@@ -150,7 +150,7 @@ func (p *Part) addRivals() {
 
 // setKeys asks for what is said about the sets, beyond their specs and statuses.
 func (p *Part) setKeys() Request {
-	request := Request{Prefixes: []string{string(keys.Approvals)}, Keys: []string{keys.Deletions}}
+	request := Request{Prefixes: []string{string(keys.Approvals)}, Keys: []string{keys.Deletions, keys.Forgotten}}
 	for _, ref := range p.scope.Sets {
 		if types.CheckName(ref.ID) == nil {
 			request.Keys = append(request.Keys, keys.Lock(ref))

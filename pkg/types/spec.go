@@ -42,13 +42,23 @@ func (s *Spec) Selects(node NodeName, set labels.Set) bool {
 type Rollout struct {
 	MaxUnavailable Amount
 	MinReady       time.Duration
-	Canary         int
+	// Canary is the number of nodes that go first. With CanaryPercent, a share of the
+	// nodes that are up, it is the least.
+	Canary, CanaryPercent int
 	// ManualPromote makes a canary wait for an operator.
 	ManualPromote    bool
 	MaxStarting      int
 	ProgressDeadline time.Duration
 	AutoRollback     bool
 	Paused           bool
+}
+
+// CanarySize returns the canary as the spec gives it.
+func (r Rollout) CanarySize() Amount {
+	if r.CanaryPercent > 0 {
+		return Amount{Value: r.CanaryPercent, Percent: true}
+	}
+	return Amount{Value: r.Canary}
 }
 
 // Amount is a number of pods: a count, or a percentage of some total.

@@ -50,9 +50,11 @@ func checkFarms(state *fleet.State) Check {
 	}
 }
 
+var troubledStates = []status.State{status.Frozen, status.Invalid, status.Held, status.InContest, status.Stalled, status.RolledBack, status.Degraded}
+
 func checkSets(state *fleet.State) Check {
 	members, refs := api.Members(state), state.Refs()
-	var unserved, behind, foreign, troubled []string
+	var unserved, behind, foreign, dark, troubled []string
 	for _, ref := range refs {
 		set := api.DescribeSet(state, ref)
 		switch _, live := api.Holder(members, state.Entry(keys.Lock(ref))); {
@@ -62,7 +64,10 @@ func checkSets(state *fleet.State) Check {
 			foreign = append(foreign, set.Name)
 		case !set.Observed:
 			behind = append(behind, set.Name)
-		case slices.Contains([]status.State{status.Frozen, status.Invalid, status.Held, status.InContest, status.Stalled, status.RolledBack}, set.Status.State):
+		case !slices.Contains(troubledStates, set.Status.State):
+		case set.Status.State != status.InContest && set.Status.Desired > 0 && set.Status.Available+set.Status.Reasons[status.Starting]+set.Status.Reasons[status.Rewound] == 0:
+			dark = append(dark, set.Name)
+		default:
 			troubled = append(troubled, fmt.Sprintf("%s is %s", set.Name, set.Status.State))
 		}
 	}
@@ -71,6 +76,8 @@ func checkSets(state *fleet.State) Check {
 		return check("sets", Fail, "no farm serves %s. Start a farm, or read the farms' logs", words.Some(unserved))
 	case len(behind) > 0:
 		return check("sets", Fail, "no farm has reported on the current spec of %s. Read the farms' logs", words.Some(behind))
+	case len(dark) > 0:
+		return check("sets", Fail, "no pod of %s is available. 'dsfarm describe' says why", words.Some(dark))
 	case len(foreign) > 0:
 		return check("sets", Warn, "something other than dsfarm, such as a P2 farm, holds the lock of %s. Stop it to hand over", words.Some(foreign))
 	case len(troubled) > 0:

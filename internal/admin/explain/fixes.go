@@ -47,6 +47,8 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 	}
 	switch {
 	case v.Reason == status.Running:
+	case v.Reason == status.Rewound:
+		add("see what accepting Consul's earlier state would change", "recover --dry-run")
 	case st.State == status.Frozen:
 		add("see why the set is frozen", "describe %s", set.Name)
 	case st.State == status.Invalid:

@@ -4,6 +4,7 @@ package wait
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
@@ -11,6 +12,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // How a wait can end badly.
@@ -33,6 +35,14 @@ type Standing struct {
 	LeftOut []plan.Verdict `json:"left_out,omitempty"`
 }
 
+// needing returns the standing, which is not ready if too few pods are available.
+func (s Standing) needing(least types.Amount) Standing {
+	if s.Ready && s.Status != nil && s.Status.Available < least.Of(s.Status.Desired) {
+		s.Ready, s.Summary = false, fmt.Sprintf("%s; --min-available %s needs %d", s.Summary, least, least.Of(s.Status.Desired))
+	}
+	return s
+}
+
 // Look reads how a thing stands now.
 type Look func(context.Context) (Standing, error)
 
@@ -42,6 +52,8 @@ type Options struct {
 	Timeout time.Duration
 	// UntilStuck also ends the wait when a set's rollout has ended badly.
 	UntilStuck bool
+	// MinAvailable is how many of the pods that a set wants must be available as well.
+	MinAvailable types.Amount
 	// Report is told of each look.
 	Report func(Standing)
 }
@@ -74,7 +86,7 @@ func Until(ctx context.Context, name string, look Look, options Options) (Standi
 		case errors.Is(err, consul.ErrDenied) || errors.Is(err, ErrNoSet):
 			return last, err
 		case err == nil:
-			last = standing
+			last = standing.needing(options.MinAvailable)
 		case looking.Err() == nil:
 			last = Standing{Name: name, Summary: err.Error()}
 		}
@@ -109,6 +121,9 @@ func stuck(st *status.Status) bool {
 	switch st.State {
 	case status.Frozen, status.Invalid, status.Disabled, status.Stalled, status.RolledBack:
 		return true
+	case status.Degraded:
+		// The pods of a new revision may only be slow. If not, its rollout stalls.
+		return st.Revision == st.LastGood || st.Reasons[status.Unhealthy] == 0
 	case status.Held, status.InContest:
 		// These two hide the state of a rollout that goes on elsewhere.
 		for _, problem := range st.Problems {

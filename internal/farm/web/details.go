@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func settings(spec *types.Spec) []setting {
 		{"max_removals", spec.MaxRemovals.String()},
 	}
 	if spec.Rollout.Canary > 0 {
-		all = append(all, setting{"canary", fmt.Sprint(spec.Rollout.Canary)})
+		all = append(all, setting{"canary", spec.Rollout.CanarySize().String()})
 	}
 	if spec.Rollout.AutoRollback {
 		all = append(all, setting{"auto_rollback", "true"})

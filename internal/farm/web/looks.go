@@ -66,7 +66,7 @@ func (p palette[Word]) of(word Word) look {
 const unknown status.Reason = "unknown"
 
 var reasonLooks = ranked([]entry[status.Reason]{
-	{status.Unhealthy, bad, "✕"}, {status.Contended, bad, "≠"}, {status.RemovalHeld, bad, "■"}, {status.InvalidLabels, warn, "?"},
+	{status.Unhealthy, bad, "✕"}, {status.Contended, bad, "≠"}, {status.RemovalHeld, bad, "■"}, {status.Rewound, bad, "↶"}, {status.InvalidLabels, warn, "?"},
 	{status.NotReady, warn, "↓"}, {status.Deferred, warn, "↷"}, {status.OutOfDisk, warn, "▲"}, {status.InodePressure, warn, "△"},
 	{status.InsufficientCPU, warn, "C"}, {status.InsufficientMemory, warn, "M"}, {status.PortConflict, warn, "P"}, {status.Unsupported, warn, "U"},
 	{status.Tainted, warn, "T"}, {status.Cordoned, warn, "⊘"},
@@ -81,7 +81,7 @@ const (
 )
 
 var stateLooks = ranked([]entry[status.State]{
-	{status.Frozen, bad, "✱"}, {status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Invalid, warn, "?"},
+	{status.Frozen, bad, "✱"}, {status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Degraded, bad, "▼"}, {status.Invalid, warn, "?"},
 	{unserved, warn, "!"}, {status.RolledBack, warn, "↶"}, {status.Paused, warn, "‖"}, {pending, busy, "…"},
 	{status.Progressing, busy, "↑"}, {status.Unreported, idle, "○"}, {status.Disabled, idle, "⊘"}, {status.Converged, good, "✓"},
 })

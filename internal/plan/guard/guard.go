@@ -30,8 +30,9 @@ type Losses struct {
 	InDoubt bool
 
 	Limit types.Amount
-	// Pods is the number that a percentage is of.
-	Pods int
+	// Pods is the number that a percentage is of. The removals on nodes that are up,
+	// PendingUp, must also keep to that percentage of the pods there, PodsUp.
+	Pods, PodsUp, PendingUp int
 	// NoNodes is set if labels/node/ is empty.
 	NoNodes bool
 	// Approval is the number of removals that an operator's approval is for.
@@ -88,26 +89,32 @@ func excess(g setstate.Guard, l Losses) string {
 	if l.NoNodes {
 		return noNodes(l.Prefix)
 	}
-	recent := 0
+	recent, recentUp := 0, 0
 	for _, r := range g.Removed {
 		if l.Now.Sub(r.At) <= window {
-			recent += r.Count
+			recent, recentUp = recent+r.Count, recentUp+r.Count-r.Down
 		}
 	}
-	limit := l.Limit.Of(l.Pods + recent)
-	if l.Limit.Percent && l.Limit.Value > 0 {
-		limit = max(limit, percentFloor)
+	if limit := limitOf(l.Limit, l.Pods+recent); l.Pending+recent > limit {
+		return fmt.Sprintf("max_removals (%s) allows %d in 10 minutes, and %d went in that time", l.Limit, limit, recent)
 	}
-	if l.Pending+recent <= limit {
-		return ""
+	if limit := limitOf(l.Limit, l.PodsUp+recentUp); l.PendingUp > 0 && l.PendingUp+recentUp > limit {
+		return fmt.Sprintf("max_removals (%s) allows %d on the nodes that are up in 10 minutes, and %d went in that time", l.Limit, limit, recentUp)
 	}
-	return fmt.Sprintf("max_removals (%s) allows %d in 10 minutes, and %d went in that time", l.Limit, limit, recent)
+	return ""
+}
+
+func limitOf(limit types.Amount, pods int) int {
+	if limit.Percent && limit.Value > 0 {
+		return max(limit.Of(pods), percentFloor)
+	}
+	return limit.Of(pods)
 }
 
 func noNodes(prefix keys.Prefix) string { return prefix.Full(string(keys.NodeLabels)) + " is empty" }
 
-// Spend counts removals that are being made.
-func Spend(g setstate.Guard, removals int, now time.Time) setstate.Guard {
+// Spend counts removals that are being made, some of them on nodes that are down.
+func Spend(g setstate.Guard, removals, down int, now time.Time) setstate.Guard {
 	if removals == 0 {
 		return g
 	}
@@ -116,8 +123,9 @@ func Spend(g setstate.Guard, removals int, now time.Time) setstate.Guard {
 	at := setstate.Stamp(now).Truncate(bucket).Add(bucket)
 	if last := len(g.Removed) - 1; last >= 0 && g.Removed[last].At.Equal(at) {
 		g.Removed[last].Count += removals
+		g.Removed[last].Down += down
 	} else {
-		g.Removed = append(g.Removed, setstate.Removal{At: at, Count: removals})
+		g.Removed = append(g.Removed, setstate.Removal{At: at, Count: removals, Down: down})
 	}
 	return g
 }

@@ -104,7 +104,7 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 	return ro, p
 }
 
-func canaryPassed(f Facts) bool { return f.Tally.Proven >= f.Canary && len(f.Tally.Charged) == 0 }
+func canaryPassed(f Facts) bool { return f.Tally.Proven >= f.Tally.Canary && len(f.Tally.Charged) == 0 }
 
 func judgeCanary(ro setstate.Rollout, f Facts, now time.Time, p *Progress) setstate.Rollout {
 	p.PromotionUsed = f.Promotion != NoPromotion
@@ -134,7 +134,7 @@ func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setst
 		ro.Stalled, ro.Stuck = true, t.stuck
 	}
 	switch {
-	case f.AutoRollback && f.HasGood && ro.Good != f.Target && (ro.Stalled || t.failed && clock.Watched(f.Timeout)):
+	case f.AutoRollback && f.HasGood && ro.Good != f.Target && t.blames(ro.Stalled) && (ro.Stalled || clock.Watched(f.Timeout)):
 		ro.Rest()
 		ro.Failed, ro.FailedBecause = f.Target, "its rollout stalled"
 		if len(t.Charged) > 0 {

@@ -122,7 +122,7 @@ func (d *Door) takesCanarySlot(pod Pod, change Change, want *types.Manifest) boo
 }
 
 func (d *Door) canaryFull() bool {
-	return d.policy.InCanary(d.ro) && d.tally.canaries >= d.policy.Canary
+	return d.policy.InCanary(d.ro) && d.tally.canaries >= d.tally.Canary
 }
 
 func (d *Door) holdUpdate(pod Pod) Hold {

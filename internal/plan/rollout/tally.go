@@ -18,8 +18,8 @@ func (q Quiet) Total() int { return q.Running + q.Behind + q.Silent }
 
 // Tally counts a set's pods.
 type Tally struct {
-	// Budget is how many may be unavailable.
-	Budget int
+	// Budget is how many may be unavailable, and Canary how many go first.
+	Budget, Canary int
 	// Available is at any revision, and Proven available at the target.
 	Available, Proven int
 	// Charged are the nodes whose pod is unavailable since the rollout reached it.
@@ -35,18 +35,20 @@ type Tally struct {
 	canaries int
 	// starting have never been available.
 	starting int
-	// stuck are the charged pods that do not serve. failed is set if one of them
-	// has the target and has timed out.
-	stuck  int
-	failed bool
+	// stuck are the charged pods that do not serve, and lost those of them whose node
+	// went down before it had installed anything new.
+	stuck, lost int
+	// failed is set if a stuck pod has the target and has timed out, and failedLost if
+	// that pod is lost.
+	failed, failedLost bool
 	// warming is set if a pod at the target is inside its min_ready.
 	warming bool
 }
 
-// Count tallies a set that should have desired pods.
-func Count(p Policy, ro setstate.Rollout, desired int, quiet Quiet, pods []Pod) Tally {
+// Count tallies a set that should have up pods on the nodes that are up.
+func Count(p Policy, ro setstate.Rollout, up int, quiet Quiet, pods []Pod) Tally {
 	t := Tally{
-		Budget:    max(1, p.MaxUnavailable.Of(desired)),
+		Budget: max(1, p.MaxUnavailable.Of(up)), Canary: max(p.Canary, p.CanarySize().Of(up)),
 		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, canaries: quiet.Running + quiet.Silent, starting: quiet.Silent,
 	}
 	for _, pod := range pods {
@@ -80,8 +82,21 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 	if charged && pod.Wave == Main {
 		t.Charged = append(t.Charged, pod.Node)
 		t.stuck += one(!pod.Class.Serving())
-		t.failed = t.failed || pod.Current && !pod.Class.Serving() && pod.TimedOut
+		lost, failed := !live && !pod.Installed, pod.Current && !pod.Class.Serving() && pod.TimedOut
+		t.lost += one(lost)
+		t.failed, t.failedLost = t.failed || failed && !lost, t.failedLost || failed && lost
 	}
+}
+
+// blames reports whether a stall, or a pod that has timed out, speaks against the
+// target. A lost node does not, if live nodes run the target well: it may have been
+// dead before the rollout reached it.
+func (t *Tally) blames(stalled bool) bool {
+	excused := t.Proven > 0 || t.warming
+	if stalled {
+		return !excused || t.lost == 0 || t.stuck > t.lost
+	}
+	return t.failed || t.failedLost && !excused
 }
 
 // holdsCanarySlot includes a charged pod whose intent is gone, since the node may

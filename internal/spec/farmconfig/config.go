@@ -21,6 +21,8 @@ import (
 type Config struct {
 	// Senders have distinct names, and are in the order written.
 	Senders []alerting.Sender
+	// NodesDown is zero unless the file has that section.
+	NodesDown NodesDown
 	// ExternalURL is where people reach the farm's pages, with no trailing slash. It may be empty.
 	ExternalURL string
 }
@@ -52,7 +54,7 @@ func load(path string) (*Config, error) {
 	}
 	var config Config
 	err = fields(root, document.Table{
-		"alerts":       document.Into(&config.Senders, secretDir(dir).senders),
+		"alerts":       func(alerts *yaml.Node) error { return config.alerts(alerts, secretDir(dir)) },
 		"external_url": document.Into(&config.ExternalURL, externalURL),
 	})
 	return &config, err

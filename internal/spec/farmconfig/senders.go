@@ -18,12 +18,11 @@ var sections = map[string]string{
 	"webhook":      "url_file",
 }
 
-func (dir secretDir) senders(alerts *yaml.Node) ([]alerting.Sender, error) {
-	var senders []alerting.Sender
+func (c *Config) alerts(alerts *yaml.Node, dir secretDir) error {
 	add := func(read func(*yaml.Node) ([]alerting.Sender, error)) func(*yaml.Node) error {
 		return func(section *yaml.Node) error {
 			more, err := read(section)
-			senders = append(senders, more...)
+			c.Senders = append(c.Senders, more...)
 			return err
 		}
 	}
@@ -31,17 +30,18 @@ func (dir secretDir) senders(alerts *yaml.Node) ([]alerting.Sender, error) {
 		"pagerduty":    add(dir.pagerDuty),
 		"alertmanager": add(alertmanagers),
 		"webhook":      add(dir.webhook),
+		"nodes_down":   document.Into(&c.NodesDown, nodesDown),
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Fields passes over a null, but a section that lost its lines must not quietly stop the paging.
 	for name, section := range document.Pairs(alerts) {
-		if document.IsNull(section) {
-			return nil, document.InField(name.Value, name, incomplete(name.Value))
+		if _, isSender := sections[name.Value]; isSender && document.IsNull(section) {
+			return document.InField(name.Value, name, incomplete(name.Value))
 		}
 	}
-	return senders, nil
+	return nil
 }
 
 func incomplete(section string) error {

@@ -33,6 +33,9 @@ const (
 	RolledBack        Name = "rolled_back"
 	ReplicaStranded   Name = "replica_stranded"
 	StateLost         Name = "state_lost"
+	CrashLooping      Name = "crash_looping"
+	NodesDown         Name = "nodes_down"
+	StoreRewound      Name = "store_rewound"
 	ConsulUnreachable Name = "consul_unreachable"
 )
 
@@ -116,6 +119,11 @@ func Decode(entry kv.Entry) (Stored, bool) {
 
 // Op returns the write that stores the record over the one it was read from.
 func (s Stored) Op() kv.Op { return kv.Replace(s.Entry, status.Encode(s.Record)) }
+
+// Condition returns the cause as the record has it.
+func (r Record) Condition() Condition {
+	return Condition{Name: Name(r.Name), Sets: r.Sets, Summary: r.Summary, Description: r.Description, Details: r.Details}
+}
 
 // Concerns reports whether the alert is about any of the sets.
 func (r Record) Concerns(sets ...types.SetRef) bool {

@@ -26,17 +26,18 @@ const (
 
 // dsfarm's trees.
 const (
-	Statuses  Tree = "dsfarm/status/"
-	Revisions Tree = "dsfarm/revisions/"
-	Alerts    Tree = "dsfarm/alerts/"
-	Events    Tree = "dsfarm/events/"
-	Claims    Tree = "dsfarm/claims/"
-	Approvals Tree = "dsfarm/approvals/"
-	Taints    Tree = "dsfarm/taints/"
-	Nodes     Tree = "dsfarm/nodes/"
-	Alives    Tree = "dsfarm/alive/"
-	Healths   Tree = "dsfarm/health/"
-	Farms     Tree = "dsfarm/farms/"
+	Statuses    Tree = "dsfarm/status/"
+	Revisions   Tree = "dsfarm/revisions/"
+	Alerts      Tree = "dsfarm/alerts/"
+	Events      Tree = "dsfarm/events/"
+	Claims      Tree = "dsfarm/claims/"
+	Approvals   Tree = "dsfarm/approvals/"
+	Taints      Tree = "dsfarm/taints/"
+	Nodes       Tree = "dsfarm/nodes/"
+	Alives      Tree = "dsfarm/alive/"
+	Healths     Tree = "dsfarm/health/"
+	Farms       Tree = "dsfarm/farms/"
+	NodesEvents Tree = Events + "node/"
 	// Downs says since when each silent node has been so.
 	Downs Tree = "dsfarm/revisions/down/"
 )
@@ -48,6 +49,18 @@ const (
 	// Deletions lists the specs that vanished lately.
 	Deletions = "dsfarm/revisions/deletions"
 )
+
+// Single keys inside those trees.
+const (
+	// Forgotten lists the nodes that were deleted lately.
+	Forgotten = Deletions + ".nodes"
+	// Recovery is an operator's word that a store which went back is to be followed.
+	Recovery = string(Approvals) + "recover"
+)
+
+// RecoverLabel is on a pod that no set wants, while its agent is to follow a store
+// that went back.
+const RecoverLabel = "dsfarm_recover"
 
 // Labels on a pod that name its owner.
 const (
@@ -100,7 +113,7 @@ func Manifest(set types.SetRef, revision types.Revision) string {
 
 // NodeEvents returns the key of a node's event history.
 func NodeEvents(node types.NodeName) string {
-	return string(Events) + "node/" + string(node) + "/recent"
+	return NodesEvents.Folder(node) + "recent"
 }
 
 // Taint returns the key of one taint on a node.

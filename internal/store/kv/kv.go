@@ -10,10 +10,14 @@ type Index uint64
 // Session is the id of a Consul session.
 type Session string
 
+// Flags is the number that Consul keeps beside a value. Exports and snapshots keep it too.
+type Flags uint64
+
 // Entry is one key as it was read. Keys never include the --prefix folder.
 type Entry struct {
 	Key         string
 	Value       []byte
+	Flags       Flags
 	CreateIndex Index
 	ModifyIndex Index
 	// Session holds the key as a lock, unless empty.
@@ -44,6 +48,7 @@ type Op struct {
 	Verb    Verb
 	Key     string
 	Value   []byte
+	Flags   Flags
 	Index   Index
 	Session Session
 }

@@ -34,4 +34,12 @@ type Health struct {
 	Revision types.Revision `json:",omitempty"`
 	Restarts int
 	Message  string `json:",omitempty"`
+	// Steady is set once the pod has been passing for the min_ready in its intent's
+	// stamp, and is that many seconds. It shows that the agent outlived that time.
+	Steady int `json:",omitempty"`
+	// Kept is set while the agent does not follow the pod's intent, or the lack of
+	// one, because the store has gone back.
+	Kept bool `json:",omitempty"`
+	// NoProcess is set if the pod has nothing to run, and its manifest does not say so.
+	NoProcess bool `json:",omitempty"`
 }

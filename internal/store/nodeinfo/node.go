@@ -45,6 +45,10 @@ type Node struct {
 	AgentVersion   string   `json:"agent_version,omitempty"`
 	// Features is what the agent can do, sorted. Read it through AgentFeatures or Lacks.
 	Features []types.Feature `json:"features,omitempty"`
+	// ForgetAfter, unless zero, is how many seconds the node must be down for the
+	// leading farm to delete it. Goodbye is set when such a node's agent is told to stop.
+	ForgetAfter int  `json:"forget_after_seconds,omitempty"`
+	Goodbye     bool `json:"goodbye,omitempty"`
 	// Registered is when the record was created.
 	Registered time.Time `json:"registered,omitzero"`
 	// Warnings are what an operator should know: facts that could not be read,

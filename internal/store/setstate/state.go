@@ -77,8 +77,9 @@ type Rollout struct {
 	Stalled bool `json:"stalled,omitempty"`
 	Stuck   int  `json:"stuck,omitempty"`
 
-	// Unavailable is set while pods_unavailable fires.
+	// Unavailable is set while pods_unavailable fires, and Looping while crash_looping does.
 	Unavailable bool `json:"unavailable,omitempty"`
+	Looping     bool `json:"looping,omitempty"`
 }
 
 // Open reports whether a rollout is under way.
@@ -88,7 +89,7 @@ func (r Rollout) Open() bool { return r.After != 0 }
 func (r Rollout) NextRevision() Rollout {
 	return Rollout{
 		Good: r.Good, After: r.After, Opened: r.Opened, Given: r.Given,
-		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Unavailable: r.Unavailable,
+		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Unavailable: r.Unavailable, Looping: r.Looping,
 	}
 }
 
@@ -131,6 +132,8 @@ type Guard struct {
 type Removal struct {
 	At    time.Time `json:"at"`
 	Count int       `json:"count"`
+	// Down is how many of those were on nodes that were down.
+	Down int `json:"down,omitempty"`
 }
 
 // Clone returns a state whose history can be changed. The other lists are only

@@ -24,6 +24,7 @@ const (
 	RolledBack  State = "rolled_back"
 	Paused      State = "paused"
 	Unreported  State = "unreported"
+	Degraded    State = "degraded"
 	Progressing State = "progressing"
 	Converged   State = "converged"
 )
@@ -56,6 +57,7 @@ const (
 	Running       Reason = "running"
 	Removing      Reason = "removing"
 	RemovalHeld   Reason = "removal_held"
+	Rewound       Reason = "rewound"
 )
 
 // Reasons that only a Problem has. A problem that raises an alert has the
@@ -66,6 +68,7 @@ const (
 	InvalidApproval Reason = "invalid_approval"
 	WriteFailed     Reason = "write_failed"
 	NoNodes         Reason = "no_nodes"
+	NoProcess       Reason = "no_process"
 	AwaitsPromotion Reason = "awaiting_promotion"
 )
 
@@ -123,6 +126,8 @@ type Timers struct {
 	TimedOut Sample `json:"timed_out,omitzero"`
 	// PastGrace have been unselected for removal_grace.
 	PastGrace Sample `json:"past_grace,omitzero"`
+	// Unheard are replicas on nodes that have not reported at all in replace_after.
+	Unheard Sample `json:"unheard,omitzero"`
 }
 
 // Sample counts some nodes, and names the first MaxProblemNodes in name order.

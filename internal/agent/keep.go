@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// disturbs reports whether following a manifest would end what a pod runs.
+func disturbs(pod pods.Status, m *manifest.Manifest) bool {
+	if pod.Installed == "" || pod.Removing || pod.Wanted == m.Revision {
+		return false
+	}
+	installed, err := manifest.Parse([]byte(pod.Installed))
+	return err != nil || installed.Revision != m.Revision
+}
+
+// keeps decides whether a pod stays as it is, in spite of an intent that is absent
+// or would disturb it. The report is read after the intent, so that a restore which
+// brought the one has also brought the other.
+func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (bool, error) {
+	if pod.Installed == "" || a.accepting {
+		return false, nil
+	}
+	report, err := a.client.Get(ctx, keys.Healths.Pod(a.cfg.Node, pod.ID))
+	if err != nil {
+		return true, err
+	}
+	t := a.trails.of[pod.ID].seeing(report)
+	a.trails.of[pod.ID] = t
+	if !t.wentBack(entry) {
+		return false, nil
+	}
+	podLabels, err := a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
+	if err != nil || released(podLabels) {
+		return err != nil, err
+	}
+	if !t.Kept {
+		t.Kept = true
+		a.trails.of[pod.ID] = t
+		a.publishing.request()
+	}
+	return true, nil
+}
+
+// released reports whether a farm has told the agent to follow the store after all.
+func released(podLabels kv.Entry) bool {
+	set, _ := labels.ParseSet(podLabels.Value) // what cannot be read releases nothing
+	_, found := set[keys.RecoverLabel]
+	return found
+}
+
+func keptWarning(id types.PodID) string {
+	return fmt.Sprintf("pod %s stays as it is, because Consul has lost or replaced its keys, as in a restore or an import; "+
+		"apply the newer specs again, or accept what Consul now says with: dsfarm recover", id)
+}
