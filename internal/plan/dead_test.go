@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/plan/upkeep"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -71,6 +72,7 @@ func TestADeletedNodeStaysDeletedWhateverTheViewHearsFirst(t *testing.T) {
 			w.hosts["n03"].die()
 			w.run(time.Minute)
 			w.stale = true
+			w.onStep = func(_ types.SetRef, _ *plan.Plan, step plan.Step) { t.Errorf("%s was %s", step.Node, step.Action) }
 			w.commit(append(upkeep.Forget(w.state.Node("n03")), upkeep.NoteForgotten(w.state.Entry(keys.Forgotten), []types.NodeName{"n03"}, nil))...)
 			for i, tree := range trees {
 				if i != last {
