@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -32,6 +33,8 @@ type fleet struct {
 	pager *testrig.Pager
 	// config is the path of the farm.yaml that startFarm passes, if any.
 	config string
+	// program, unless empty, is run in place of this tree's dsfarm.
+	program string
 }
 
 func newFleet(t *testing.T, options ...testrig.ConsulOption) *fleet {
@@ -68,7 +71,7 @@ func (f *fleet) file(text string) string {
 // start runs dsfarm against the fleet's Consul, until it ends or the test does.
 func (f *fleet) start(args ...string) *testrig.Process {
 	f.t.Helper()
-	cmd := exec.Command(testrig.Binary(f.t), args...)
+	cmd := exec.Command(cmp.Or(f.program, testrig.Binary(f.t)), args...)
 	cmd.Env = f.Env()
 	if f.proxy != nil {
 		cmd.Env = f.proxy.Env()
