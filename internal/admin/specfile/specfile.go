@@ -16,6 +16,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -195,6 +196,9 @@ func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
 	set := fleet.ParseSet(ref, kv.Entry{Key: keys.Spec(ref), Value: data})
 	if set.Err != nil {
 		return nil, set.Err
+	}
+	if err := manifest.CheckNew(set.Spec.Manifest.Text); err != nil {
+		return nil, fmt.Errorf("manifest.%w", err)
 	}
 	return set, nil
 }

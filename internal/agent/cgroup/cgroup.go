@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -67,15 +68,20 @@ func Open(base string) (*Tree, error) {
 	return &Tree{base: base}, nil
 }
 
-func (t *Tree) pod(id types.PodID) string { return filepath.Join(t.base, "pod-"+string(id)) }
+func (t *Tree) pod(id types.PodID) string {
+	return filepath.Join(t.base, filename.Shorten("pod-"+string(id), filename.Max))
+}
+
+func (t *Tree) leaf(id types.PodID, launchable string) string {
+	return filepath.Join(t.pod(id), filename.Shorten("run-"+launchable, filename.Max))
+}
 
 // Place puts a process under the limits of its launchable and of its pod.
 func (t *Tree) Place(pid int, m *manifest.Manifest, l *manifest.Launchable) error {
 	if t == nil {
 		return nil
 	}
-	pod := t.pod(m.ID)
-	leaf := filepath.Join(pod, "run-"+l.ID)
+	pod, leaf := t.pod(m.ID), t.leaf(m.ID, l.ID)
 	if err := os.MkdirAll(leaf, 0o755); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -24,6 +25,9 @@ const (
 	suffix    = ".log"
 	// keptFiles is the number of rotated files beside each current one.
 	keptFiles = 2
+	// maxPodBytes leaves room for a stream's name in a pipe's. No longer id could
+	// run before names were shortened, so no running pod's pipe changes its name.
+	maxPodBytes = 224
 	// flushWait bounds the wait for a copier that is slow or being replaced.
 	flushWait = 2 * time.Second
 )
@@ -35,13 +39,23 @@ func (d Dir) pipes() string              { return filepath.Join(string(d), "pipe
 func (d Dir) bell() string               { return filepath.Join(d.pipes(), "bell") }
 func (d Dir) limit() string              { return filepath.Join(d.pipes(), "limit") }
 func (d Dir) copier() string             { return filepath.Join(d.pipes(), "copier.json") }
-func (d Dir) pod(pod types.PodID) string { return filepath.Join(string(d), "logs", string(pod)) }
+func (d Dir) pod(pod types.PodID) string { return filepath.Join(string(d), "logs", podName(pod)) }
 
-func (d Dir) file(pod types.PodID, name string) string { return filepath.Join(d.pod(pod), name+suffix) }
+func (d Dir) file(pod types.PodID, name string) string {
+	return filepath.Join(d.pod(pod), streamName(pod, name)+suffix)
+}
+
+// podName and streamName are the names in files. Each leaves its own result as
+// it is, so the copier can name a log after its pipe.
+func podName(pod types.PodID) string { return filename.Shorten(string(pod), maxPodBytes) }
+
+func streamName(pod types.PodID, name string) string {
+	return filename.Shorten(name, filename.Max-max(len(podName(pod)+separator), len(suffix+".1")))
+}
 
 // Pipe returns the path of the pipe of one of a pod's streams.
 func (d Dir) Pipe(pod types.PodID, name string) string {
-	return filepath.Join(d.pipes(), string(pod)+separator+name)
+	return filepath.Join(d.pipes(), podName(pod)+separator+streamName(pod, name))
 }
 
 // File is the current file of one stream. Older output is in Path.1 and Path.2.
@@ -66,7 +80,7 @@ func (d Dir) Files(pod types.PodID) ([]File, error) {
 func (d Dir) Remove(pod types.PodID) error {
 	entries, err := os.ReadDir(d.pipes())
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), string(pod)+separator) {
+		if strings.HasPrefix(entry.Name(), podName(pod)+separator) {
 			err = errors.Join(err, os.Remove(filepath.Join(d.pipes(), entry.Name())))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/base/words"
@@ -18,15 +19,17 @@ type configFile struct {
 }
 
 func (h home) configFiles(m *manifest.Manifest) []configFile {
-	stem := h.path("config", fmt.Sprintf("%s_%s", m.ID, m.Revision))
+	path := func(ending string) string {
+		return h.path("config", filename.Fit(string(m.ID), "_"+string(m.Revision)+ending))
+	}
 	var platform []byte
 	for _, l := range m.Launchables {
 		platform = fmt.Appendf(platform, "%q:\n  cgroup: %s\n", l.ID, cgroupYAML(l.Cgroup))
 	}
-	files := []configFile{{"CONFIG_PATH", stem + ".yaml", m.Config}, {"PLATFORM_CONFIG_PATH", stem + ".platform.yaml", platform}}
+	files := []configFile{{"CONFIG_PATH", path(".yaml"), m.Config}, {"PLATFORM_CONFIG_PATH", path(".platform.yaml"), platform}}
 	if m.Limits != (manifest.Cgroup{}) {
 		limits := fmt.Appendf(nil, "%q:\n  cgroup: %s\n", m.ID, cgroupYAML(m.Limits))
-		files = append(files, configFile{"RESOURCE_LIMIT_PATH", stem + ".limits.yaml", limits})
+		files = append(files, configFile{"RESOURCE_LIMIT_PATH", path(".limits.yaml"), limits})
 	}
 	return files
 }

@@ -226,8 +226,7 @@ func testStopIsTermToTheGroupThenKill(t *testing.T, k kind) {
 }
 
 func testLimitsAreWrittenBeforeTheProgramRuns(t *testing.T, k kind) {
-	base := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(base, "cgroup.controllers"), []byte("cpu memory\n"), 0o644))
+	base := cgroupFolder(t)
 	n := startNode(t, Config{Cgroup: base})
 	s := n.run(k.pod(t, "cd "+base+"/pod-test-pod/run-main && cat cgroup.procs memory.max > $POD_HOME/seen; "+idle, "    cgroup: {memory: 1K}"))
 	if enforced, _ := n.LimitsEnforced(); !enforced || read(n.home("seen")) != fmt.Sprint(s.PIDs[0], "1024") {

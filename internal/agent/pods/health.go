@@ -56,6 +56,7 @@ func (state *podState) status() Status {
 	if r := state.Current; r != nil {
 		s.HealthRevision, s.Restarts = r.Manifest.Revision, r.Restarts
 		s.Health, s.Message = r.health()
+		s.NoProcess = len(r.withoutProcess()) > 0
 		for _, p := range r.Processes {
 			if p.State.runs() {
 				s.PIDs = append(s.PIDs, p.ID.PID)
@@ -75,7 +76,7 @@ func (r *release) health() (nodeinfo.HealthStatus, string) {
 	if r.shuttingDown() {
 		return nodeinfo.Unknown, "stopping"
 	}
-	starting, note := r.Phase != running, ""
+	starting, note := r.Phase != running, r.noProcessNote()
 	for _, p := range r.Processes {
 		last := p.Name + " " + p.LastExit
 		switch {

@@ -93,9 +93,6 @@ func TestEntryPoints(t *testing.T) {
 		awaitFile(t, n.root.path("logs", "test-pod", name+".log"), want)
 	}
 	wantContains(t, n.awaitHealth(n.ensure(hoist(location, "    entry_points: [absent]")), nodeinfo.Critical).Message, `"absent" is not in the artifact`)
-	if s := n.run(hoist(fileURL(t, tarball(t, map[string]string{"data": ""})))); len(s.PIDs) != 0 {
-		t.Errorf("with no default entry point: %+v", s)
-	}
 }
 
 func TestBadArtifactLeavesTheOldProcess(t *testing.T) {

@@ -32,6 +32,12 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 			return nil, fmt.Errorf("launchable %s: %w", m.Launchables[i].ID, err)
 		}
 	}
+	if err := r.checkKeepsProcesses(p.state.Current); err != nil {
+		return nil, err
+	}
+	if err := p.checkSizes(r); err != nil {
+		return nil, err
+	}
 	// An install's scripts may yet provide a program.
 	if len(r.Installs) == 0 {
 		for _, pr := range r.Processes {
@@ -41,6 +47,19 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 		}
 	}
 	return r, p.home.writeConfig(r)
+}
+
+// checkSizes refuses a release that has a command which the kernel would refuse.
+func (p *pod) checkSizes(r *release) error {
+	for _, pr := range r.Processes {
+		if err := p.processCommand(r, pr).CheckSize(); err != nil {
+			return fmt.Errorf("launchable %s: %w", pr.Launchable, err)
+		}
+	}
+	if err := p.checkCommand(r).CheckSize(); err != nil {
+		return fmt.Errorf("status.command: %w", err)
+	}
+	return nil
 }
 
 func (p *pod) checkProgram(r *release, pr *process) error {

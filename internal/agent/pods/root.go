@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
@@ -21,6 +22,8 @@ import (
 
 // format is the version of everything that is stored in a root.
 const format = 1
+
+const stateSuffix = ".json"
 
 // lockWait outlasts the instant between fork and exec in which the child of a
 // killed agent still shares its lock.
@@ -35,9 +38,11 @@ type rootDir string
 func (root rootDir) path(names ...string) string {
 	return filepath.Join(string(root), filepath.Join(names...))
 }
-func (root rootDir) home(id types.PodID) string      { return root.path("pods", string(id)) }
-func (root rootDir) stateFile(id types.PodID) string { return root.path("state", string(id)+".json") }
-func (root rootDir) logs() podlog.Dir                { return podlog.Dir(root) }
+func (root rootDir) home(id types.PodID) string { return root.path("pods", string(id)) }
+func (root rootDir) stateFile(id types.PodID) string {
+	return root.path("state", filename.Fit(string(id), stateSuffix))
+}
+func (root rootDir) logs() podlog.Dir { return podlog.Dir(root) }
 
 func findRoot(path string) (rootDir, error) {
 	if path == "" {

@@ -70,6 +70,9 @@ type Status struct {
 	Message  string
 	PIDs     []int
 	Removing bool
+	// NoProcess says that a launchable of the running revision has nothing to run,
+	// and that the manifest does not say data_only. Message names it.
+	NoProcess bool
 }
 
 // Runner runs the pods of one root. It is safe for concurrent use.

@@ -65,7 +65,9 @@ type Launchable struct {
 	// SHA256 is the artifact's checksum in lower-case hex, or empty.
 	SHA256 string
 	// EntryPoints is empty for the default, bin/launch, which may be missing.
-	EntryPoints             []string
+	EntryPoints []string
+	// DataOnly says that the artifact is meant to have no entry point.
+	DataOnly                bool
 	DigestLocation          string
 	DigestSignatureLocation string
 	// Version, unless nil, is P2's look-up in an artifact registry.
@@ -87,11 +89,7 @@ func (r *reader) launchables(node *yaml.Node) ([]Launchable, error) {
 	for key, value := range document.Pairs(node) {
 		l, err := r.launchable(key.Value, value)
 		if err != nil {
-			name := key.Value
-			if types.CheckName(name) != nil {
-				name = document.QuoteName(name)
-			}
-			return nil, document.InField(name, key, err)
+			return nil, document.InField(fieldName(key.Value), key, err)
 		}
 		all = append(all, l)
 	}
@@ -99,8 +97,17 @@ func (r *reader) launchables(node *yaml.Node) ([]Launchable, error) {
 	return all, nil
 }
 
+// fieldName returns a launchable's name as part of a field's path.
+func fieldName(id string) string {
+	if types.CheckName(id) != nil {
+		return document.QuoteName(id)
+	}
+	return id
+}
+
 func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 	l := Launchable{ID: id, RestartPolicy: RestartAlways, RestartTimeout: defaultRestartTimeout}
+	path := "launchables." + fieldName(id)
 	var commandNode *yaml.Node
 	err := r.fields(node, document.Table{
 		"launchable_type": func(node *yaml.Node) error {
@@ -117,6 +124,7 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 		"location":                  document.Into(&l.Location, text),
 		"sha256":                    document.Into(&l.SHA256, checksum),
 		"entry_points":              document.Into(&l.EntryPoints, texts),
+		"data_only":                 newField(r, path+".data_only", &l.DataOnly, document.Bool),
 		"digest_location":           document.Into(&l.DigestLocation, text),
 		"digest_signature_location": document.Into(&l.DigestSignatureLocation, text),
 		"version":                   document.Into(&l.Version, r.version),
@@ -138,6 +146,11 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 	if err := l.checkComplete(); err != nil {
 		return l, err
 	}
+	if l.DataOnly && l.Type != Hoist {
+		r.warn(node.Line, "data_only is ignored unless launchable_type is hoist")
+	}
+	r.checkArguments(node, path+".command", l.Command)
+	r.checkEnv(node, path+".env", l.Env)
 	l.Mistake = l.findMistake()
 	if l.Mistake != "" {
 		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), l.Mistake)

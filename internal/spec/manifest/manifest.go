@@ -2,7 +2,7 @@
 // checksums, command checks and ports.
 //
 // It accepts what P2 accepts, so that a live tree can be taken over, and turns
-// what P2 would ignore into warnings. No error or warning quotes anything
+// what P2 would ignore into warnings. No error or warning quotes a value
 // under config or env.
 package manifest
 
@@ -40,6 +40,8 @@ type Manifest struct {
 
 	// Warnings are things that are accepted but look like mistakes.
 	Warnings []string
+	// Refusal, unless nil, is the first of them that is an error in a new spec.
+	Refusal error
 }
 
 // Status says how to check a pod's health. With no Port and no Command, there

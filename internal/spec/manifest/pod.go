@@ -9,7 +9,6 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 const (
@@ -31,7 +30,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		oldHTTP               bool
 	)
 	err := r.fields(root, document.Table{
-		"id":          document.Into(&m.ID, podID),
+		"id":          document.Into(&m.ID, r.podID),
 		"run_as":      document.Into(&m.RunAs, text),
 		"launchables": document.Into(&m.Launchables, r.launchables),
 		"config":      document.Into(&m.Config, config),
@@ -69,20 +68,12 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	m.Claims.MemoryBytes = cmp.Or(m.Limits.MemoryBytes, sum.MemoryBytes)
 	m.Needs = needs(m.Launchables)
 	m.Revision = revision(root)
-	m.Warnings = r.warnings
+	m.Warnings, m.Refusal = r.warnings, r.refusal
 	return m, nil
 }
 
 // unused reads a field of P2's that only counts toward the revision.
 func unused(*yaml.Node) error { return nil }
-
-func podID(node *yaml.Node) (types.PodID, error) {
-	id, err := text(node)
-	if err != nil {
-		return "", err
-	}
-	return types.PodID(id), types.CheckName(id)
-}
 
 func config(node *yaml.Node) ([]byte, error) {
 	if node.Kind != yaml.MappingNode {
@@ -120,6 +111,7 @@ func (r *reader) status(node *yaml.Node) (Status, error) {
 		"localhost_only": document.Into(&s.LocalhostOnly, r.boolean),
 		"command":        document.Into(&s.Command, command),
 	})
+	r.checkArguments(node, "status.command", s.Command)
 	return s, err
 }
 

@@ -23,6 +23,8 @@ const (
 // A reader reads values by P2's lenient rules, and collects warnings.
 type reader struct {
 	warnings []string
+	// refusal is the first fault that CheckNew reports.
+	refusal error
 }
 
 func (r *reader) warn(line int, format string, args ...any) {

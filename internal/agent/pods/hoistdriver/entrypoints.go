@@ -51,6 +51,21 @@ func entryPoints(dir string, named []string) ([]string, error) {
 	return slices.Compact(paths), nil
 }
 
+// checkNotNested refuses an install that was packed from one folder too high.
+func checkNotNested(dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	nested, err := fs.Glob(root.FS(), "*/"+defaultEntryPoint)
+	if len(nested) == 0 {
+		return err
+	}
+	return fmt.Errorf("the artifact has no entry point, but has %.200q; name that in entry_points, "+
+		"pack the artifact from inside that folder and give it a new location, or set data_only: true if nothing is to run", nested[0])
+}
+
 // mayRun leaves a link out of the install to be judged when the pod's user runs it.
 func mayRun(root *os.Root, path string) bool {
 	info, err := root.Stat(path)

@@ -37,6 +37,11 @@ func (d Driver) Prepare(ctx context.Context, l driver.Launchable) (driver.Prepar
 	if err != nil {
 		return driver.Prepared{}, err
 	}
+	if len(paths) == 0 && !l.DataOnly {
+		if err := checkNotNested(installDir(l)); err != nil {
+			return driver.Prepared{}, err
+		}
+	}
 	prepared := driver.Prepared{Install: l.Install}
 	for _, path := range paths {
 		prepared.Programs = append(prepared.Programs, driver.Program{Name: l.ID + "__" + filepath.Base(path), EntryPoint: path})

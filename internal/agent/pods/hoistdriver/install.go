@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/artifact"
+	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 )
@@ -20,7 +21,7 @@ const downloadStall = time.Minute
 // installName includes the user, since the files are that user's.
 func installName(l driver.Launchable) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d", l.Location, l.SHA256, l.User.UID))
-	return fmt.Sprintf("%s_%x", l.ID, sum[:8])
+	return filename.Fit(l.ID, fmt.Sprintf("_%x", sum[:8]))
 }
 
 // install fetches an artifact, unless it is there. An install appears whole or
