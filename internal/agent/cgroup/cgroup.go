@@ -24,6 +24,7 @@ import (
 
 const (
 	agentLeaf = "agent"
+	swapLimit = "memory.swap.max"
 	// In microseconds. The kernel refuses a quota outside the bounds.
 	period   = 100_000
 	minQuota = 1000
@@ -127,14 +128,19 @@ func (t *Tree) Clear(id types.PodID) error {
 func enableControllers(dir string) error { return write(dir, "cgroup.subtree_control", "+cpu +memory") }
 
 func limit(dir string, c manifest.Cgroup) error {
-	quota, memory := "max", "max"
+	quota, memory, swap := "max", "max", "max"
 	if c.MilliCPUs > 0 {
 		quota = strconv.FormatInt(max(minQuota, min(c.MilliCPUs*period/1000, maxQuota)), 10)
 	}
 	if c.MemoryBytes > 0 {
-		memory = strconv.FormatInt(c.MemoryBytes, 10)
+		memory, swap = strconv.FormatInt(c.MemoryBytes, 10), "0"
 	}
-	return errors.Join(write(dir, "cpu.max", fmt.Sprintf("%s %d", quota, period)), write(dir, "memory.max", memory))
+	err := errors.Join(write(dir, "cpu.max", fmt.Sprintf("%s %d", quota, period)), write(dir, "memory.max", memory))
+	// A kernel that does not count swap has no such file.
+	if _, statErr := os.Stat(filepath.Join(dir, swapLimit)); statErr == nil {
+		err = errors.Join(err, write(dir, swapLimit, swap))
+	}
+	return err
 }
 
 func write(dir, name, value string) error {

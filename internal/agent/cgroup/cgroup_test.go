@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -56,17 +57,23 @@ launchables: {main: {launchable_type: exec, command: [x], cgroup: {cpus: 0.001, 
 	if err != nil {
 		t.Fatal(err)
 	}
+	leaf := tree.leaf("web", "main")
+	if err := errors.Join(os.MkdirAll(leaf, 0o755), write(leaf, swapLimit, "max"), write(tree.pod("web"), swapLimit, "0")); err != nil {
+		t.Fatal(err)
+	}
 	if err := tree.Place(42, m, &m.Launchables[0]); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"cgroup.subtree_control":         "+cpu +memory",
-		"pod-web/cgroup.subtree_control": "+cpu +memory",
-		"pod-web/cpu.max":                "150000 100000",
-		"pod-web/memory.max":             "max",
-		"pod-web/run-main/cpu.max":       "1000 100000",
-		"pod-web/run-main/memory.max":    "1048576",
-		"pod-web/run-main/cgroup.procs":  "42",
+		"cgroup.subtree_control":           "+cpu +memory",
+		"pod-web/cgroup.subtree_control":   "+cpu +memory",
+		"pod-web/cpu.max":                  "150000 100000",
+		"pod-web/memory.max":               "max",
+		"pod-web/run-main/cpu.max":         "1000 100000",
+		"pod-web/run-main/memory.max":      "1048576",
+		"pod-web/memory.swap.max":          "max",
+		"pod-web/run-main/memory.swap.max": "0",
+		"pod-web/run-main/cgroup.procs":    "42",
 	} {
 		if got, err := os.ReadFile(filepath.Join(base, name)); string(got) != want {
 			t.Errorf("%s: %q, %v", name, got, err)

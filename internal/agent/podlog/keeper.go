@@ -77,7 +77,11 @@ func (k *Keeper) Run(ctx context.Context, log logrus.FieldLogger, place func(pid
 		if retry.Wait(ctx) != nil {
 			return
 		}
-		var err error
+		// A wiped root has forgotten its copier, and two would overwrite each other's work.
+		err := k.dir.KillCopiers(ctx)
+		if err != nil {
+			return
+		}
 		command := proc.Command{Path: proc.Self, Args: []string{copierName, string(k.dir)}, Env: []string{"GOMAXPROCS=1"}, Dir: "/"}
 		id, err = proc.Start(command, nil, func(id proc.ID) error {
 			text, err := json.Marshal(id)
@@ -95,5 +99,22 @@ func (d Dir) Copier() proc.ID {
 	if text, err := os.ReadFile(d.copier()); err != nil || json.Unmarshal(text, &id) != nil {
 		return proc.ID{}
 	}
+	// A root that was copied names the original's.
+	if dir, isCopier := servedBy(id); isCopier && dir != d {
+		return proc.ID{}
+	}
 	return id
+}
+
+// KillCopiers kills every copier of the root, recorded or not. Its one error is ctx's.
+func (d Dir) KillCopiers(ctx context.Context) error {
+	return proc.StopMatching(ctx, func(id proc.ID) bool {
+		dir, isCopier := servedBy(id)
+		return isCopier && dir == d && !id.SeesOther(string(d))
+	}, 0)
+}
+
+func servedBy(id proc.ID) (dir Dir, isCopier bool) {
+	args := id.Args()
+	return Dir(args[len(args)-1]), len(args) == 2 && args[0] == copierName
 }

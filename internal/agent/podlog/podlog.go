@@ -58,6 +58,12 @@ func (d Dir) Pipe(pod types.PodID, name string) string {
 	return filepath.Join(d.pipes(), podName(pod)+separator+streamName(pod, name))
 }
 
+// PodOf returns the pod whose pipe is at path, unless its id is shortened there.
+func (d Dir) PodOf(path string) (types.PodID, bool) {
+	pod, _, isStream := strings.Cut(filepath.Base(path), separator)
+	return types.PodID(pod), isStream && filepath.Dir(path) == d.pipes() && types.CheckName(pod) == nil
+}
+
 // File is the current file of one stream. Older output is in Path.1 and Path.2.
 type File struct {
 	Name string

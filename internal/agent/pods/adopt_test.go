@@ -2,7 +2,6 @@ package pods
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"flag"
 	"fmt"
@@ -98,17 +97,8 @@ func TestOpenRefuses(t *testing.T) {
 	if _, err := Open(Config{Root: startNode(t, Config{}).cfg.Root}); !errors.Is(err, ErrRootBusy) {
 		t.Errorf("a second agent: %v", err)
 	}
-	unknownType := base64.StdEncoding.EncodeToString([]byte("{id: a, launchables: {a: {launchable_type: newer}}}"))
-	for _, c := range []struct{ file, text, want string }{
-		{"format", "2\n", "has state format 2 and this version reads format 1"},
-		{"state/a.json", "{", "a.json"},
-		{"state/a.json", fmt.Sprintf(`{"wanted":%q,"current":{"manifest":%[1]q}}`, unknownType), "no driver"},
-		{"state/a.json", "{}", "not the state of that pod"},
-	} {
-		root := t.TempDir()
-		must(t, os.Mkdir(filepath.Join(root, "state"), 0o700))
-		must(t, os.WriteFile(filepath.Join(root, c.file), []byte(c.text), 0o600))
-		_, err := Open(Config{Root: root})
-		wantContains(t, fmt.Sprint(err), c.want)
-	}
+	root := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(root, "format"), []byte("2\n"), 0o600))
+	_, err := Open(Config{Root: root})
+	wantContains(t, fmt.Sprint(err), "has state format 2 and this version reads format 1")
 }

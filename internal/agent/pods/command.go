@@ -21,7 +21,9 @@ func (p *pod) driverFor(r *release, l *manifest.Launchable) (driver.Driver, driv
 
 func (p *pod) processCommand(r *release, pr *process) proc.Command {
 	d, l := p.driverFor(r, r.launchable(pr.Launchable))
-	return d.Command(l, pr.EntryPoint)
+	command := d.Command(l, pr.EntryPoint)
+	command.Mark = p.runner.root.mark(p.id, pr.Name)
+	return command
 }
 
 // checkCommand belongs to the whole pod, and so to no driver.

@@ -136,10 +136,15 @@ func (p *pod) prune(r *release) error {
 	return err
 }
 
-// shutDown disables and stops the current release, if there is one.
+// shutDown disables and stops the current release, if there is one, and leaves
+// no process of the pod.
 func (p *pod) shutDown(ctx context.Context) error {
 	r := p.state.Current
 	if r == nil {
+		if err := p.runner.root.stopStrays(ctx, p.id, unknownGrace); err != nil {
+			return err
+		}
+		p.clearCgroups(ctx)
 		return nil
 	}
 	p.stopSupervising()

@@ -296,11 +296,13 @@ func testStrangerWithThePidIsLeftAlone(t *testing.T, k kind) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := startNode(t, Config{})
-			stranger := n.run(k.pod(t, idle)).PIDs[0]
-			t.Cleanup(func() { _ = syscall.Kill(stranger, syscall.SIGKILL) })
+			own, other := n.run(k.pod(t, idle)).PIDs[0], startStranger(t, nil)
+			stranger := other.PID
 			n.stop()
+			must(t, syscall.Kill(own, syscall.SIGKILL))
 			state, err := n.root.readState(n.drivers, n.root.stateFile(testPod))
 			must(t, err)
+			state.Current.Processes[0].ID = other
 			change(state.Current.Processes[0])
 			text, err := json.Marshal(state)
 			must(t, err)

@@ -64,15 +64,17 @@ func (p *pod) run(ctx context.Context) {
 	for gone := false; !gone && ctx.Err() == nil; {
 		goal, abandon := context.WithCancel(ctx)
 		var wanted *manifest.Manifest
+		var removing, lost bool
 		p.locked(func() {
 			p.abandon = abandon
-			if !p.state.Removing {
-				wanted = p.state.Wanted.Manifest
-			}
+			wanted, removing, lost = p.state.Wanted.Manifest, p.state.Removing, p.state.lost
 		})
-		if wanted == nil {
+		switch {
+		case removing:
 			p.retry(goal, func() (err error) { gone, err = p.remove(ctx, goal); return err })
-		} else {
+		case lost:
+			<-goal.Done()
+		default:
 			p.retry(goal, func() error { return p.converge(ctx, goal, wanted) })
 			<-goal.Done()
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/cgroup"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -53,6 +54,8 @@ type history struct {
 	Started time.Time    `json:"started,omitzero"`
 	State   processState `json:"state,omitempty"`
 	Streak  streak       `json:"streak,omitzero"`
+	// MemoryKills is how many its cgroup had seen when the latest process started.
+	MemoryKills int `json:"memory_kills,omitempty"`
 	// LastExit says how the last process ended, with the end of its output.
 	LastExit string `json:"last_exit,omitempty"`
 }
@@ -104,7 +107,7 @@ func (r *release) unstartedCopy() *release {
 
 // noteMissedExits corrects a stored release for what happened while no agent
 // ran, so that even the first status is true.
-func (r *release) noteMissedExits() {
+func (r *release) noteMissedExits(cgroups *cgroup.Tree) {
 	if r == nil {
 		return
 	}
@@ -119,7 +122,7 @@ func (r *release) noteMissedExits() {
 				uptime = time.Since(p.Started)
 			}
 			exit := p.ID.Reap()
-			r.noteExit(p, exit.String(), exit.Success(), uptime)
+			r.noteExit(p, r.describeExit(p, exit, cgroups), exit.Success(), uptime)
 		}
 	}
 }

@@ -135,6 +135,9 @@ func (r *Runner) load() error {
 	if err != nil {
 		return err
 	}
+	if err := r.root.checkNotCopied(states); err != nil {
+		return err
+	}
 	r.logs, err = podlog.NewKeeper(r.root.logs(), r.cfg.LogBytes)
 	if err != nil {
 		return err
@@ -144,9 +147,12 @@ func (r *Runner) load() error {
 		r.whyNoLimits = err.Error()
 	}
 	for _, state := range states {
-		state.Current.noteMissedExits()
+		state.Current.noteMissedExits(r.cgroups)
 		p := r.newPod(state)
 		p.status = state.status()
+		if state.lost {
+			p.log.Warn(state.Failure)
+		}
 	}
 	return nil
 }
@@ -209,7 +215,7 @@ func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
 	if state.Removing || state.Wanted.Revision != m.Revision {
 		p.changeGoal()
 	}
-	state.Wanted, state.Cluster, state.Removing = storedManifest{m}, cluster, false
+	state.Wanted, state.Cluster, state.Removing, state.lost = storedManifest{m}, cluster, false, false
 	if state.Installed.Manifest != nil && state.Installed.Revision == m.Revision {
 		state.Installed = state.Wanted
 	}

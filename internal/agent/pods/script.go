@@ -44,6 +44,7 @@ func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable,
 	}
 	defer output.Close()
 	defer p.endScript(ctx)
+	script.Mark = p.runner.root.mark(p.id, scriptStream)
 	id, err := proc.Start(script, output.Pipe, func(id proc.ID) error {
 		p.locked(func() { p.state.Script = id })
 		return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
@@ -16,6 +17,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // podState is all that is known of a pod, and the content of state/<pod>.json.
@@ -31,6 +33,9 @@ type podState struct {
 	Current *release `json:"current,omitempty"`
 	// Script is the lifecycle script that is running, if any.
 	Script proc.ID `json:"script,omitzero"`
+
+	// lost says that Wanted holds only the pod's id. See lostState.
+	lost bool
 }
 
 // storedManifest is a manifest that is kept as its text, in base64 since that need not be UTF-8.
@@ -47,7 +52,7 @@ func (s *storedManifest) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
-// readStates returns all that can be read, even with an error.
+// readStates returns the state of every pod that has a file or a process.
 func (root rootDir) readStates(all drivers) ([]*podState, error) {
 	entries, err := os.ReadDir(root.path("state"))
 	var states []*podState
@@ -55,17 +60,26 @@ func (root rootDir) readStates(all drivers) ([]*podState, error) {
 		path := root.path("state", entry.Name())
 		if interrupted, _ := filepath.Match(atomicfile.TempPattern, entry.Name()); interrupted {
 			err = errors.Join(err, os.Remove(path))
-		} else if filepath.Ext(path) == ".json" {
-			state, readErr := root.readState(all, path)
-			if readErr != nil {
-				// To go on without it could start the pod a second time.
-				err = errors.Join(err, fmt.Errorf("cannot read %s: %w; stop that pod's processes, then delete the file", path, readErr))
-				continue
-			}
+			continue
+		}
+		id, isState := strings.CutSuffix(entry.Name(), stateSuffix)
+		if !isState {
+			continue
+		}
+		// A pod whose id is shortened in the file's name is found by its processes.
+		switch state, readErr := root.readState(all, path); {
+		case readErr == nil:
 			states = append(states, state)
+		case types.CheckName(id) == nil:
+			states = append(states, lostState(types.PodID(id), fmt.Sprintf("cannot read %s: %v", path, readErr)))
 		}
 	}
-	return states, err
+	return root.withLostPods(states), err
+}
+
+func (root rootDir) hasState(id types.PodID) bool {
+	_, err := os.Lstat(root.stateFile(id))
+	return err == nil
 }
 
 func (root rootDir) readState(all drivers, path string) (*podState, error) {
@@ -106,9 +120,9 @@ func (p *pod) save() error {
 	defer p.saving.Unlock()
 	p.runner.mu.Lock()
 	text, err := json.Marshal(p.state)
-	listed := p.runner.pods[p.id] == p
+	storable := p.runner.pods[p.id] == p && !p.state.lost
 	p.runner.mu.Unlock()
-	if err != nil || !listed || bytes.Equal(text, p.saved) {
+	if err != nil || !storable || bytes.Equal(text, p.saved) {
 		return err
 	}
 	if err := atomicfile.Write(p.runner.root.stateFile(p.id), text); err != nil {

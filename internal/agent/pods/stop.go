@@ -11,6 +11,9 @@ import (
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
+// unknownGrace is the time from TERM to KILL for processes whose manifest is lost.
+const unknownGrace = time.Minute
+
 // stopGrace is the time from TERM to KILL. Of the manifest's two settings, one
 // that differs from its default wins, the launchable's first.
 func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
@@ -26,19 +29,23 @@ func (root rootDir) driverProcess(r *release, p *process) driver.Process {
 	return driver.Process{ID: p.ID, Traits: proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, p.Name)}}
 }
 
-// stopProcesses stops all of an unsupervised release's processes at once.
+// stopProcesses stops all of an unsupervised release's processes at once, and
+// then its strays, which get what is left of the longest grace period.
 func (root rootDir) stopProcesses(ctx context.Context, all drivers, r *release, maxGrace time.Duration) error {
 	var stops sync.WaitGroup
 	errs := make([]error, len(r.Processes))
+	began, longest := time.Now(), time.Duration(0)
 	for i, p := range r.Processes {
+		l := r.launchable(p.Launchable)
+		grace := min(stopGrace(r.Manifest.Manifest, l), maxGrace)
+		longest = max(longest, grace)
 		stops.Go(func() {
-			l := r.launchable(p.Launchable)
-			errs[i] = all.of(l).Stop(ctx, root.driverProcess(r, p), min(stopGrace(r.Manifest.Manifest, l), maxGrace))
+			errs[i] = all.of(l).Stop(ctx, root.driverProcess(r, p), grace)
 			p.ID.Reap()
 		})
 	}
 	stops.Wait()
-	return errors.Join(errs...)
+	return errors.Join(errors.Join(errs...), root.stopStrays(ctx, r.Manifest.ID, longest-time.Since(began)))
 }
 
 // kill ends a process, if it runs, together with its group.

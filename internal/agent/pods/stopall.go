@@ -39,6 +39,9 @@ func StopAll(ctx context.Context, path string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	if err := root.checkNotCopied(states); err != nil {
+		return err
+	}
 	errs := make([]error, len(states))
 	var stops sync.WaitGroup
 	for i, state := range states {
@@ -51,12 +54,15 @@ func StopAll(ctx context.Context, path string) error {
 	patience, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_ = copier.Wait(patience) // If not, it is killed.
-	return errors.Join(err, errors.Join(errs...), kill(ctx, copier))
+	return errors.Join(err, errors.Join(errs...), kill(ctx, copier), root.logs().KillCopiers(ctx))
 }
 
 func (root rootDir) stopPod(ctx context.Context, all drivers, state *podState) error {
-	if err := kill(ctx, state.Script); err != nil || state.Current == nil {
+	if err := kill(ctx, state.Script); err != nil {
 		return err
+	}
+	if state.Current == nil {
+		return root.stopStrays(ctx, state.Wanted.ID, stopAllGrace)
 	}
 	if err := root.stopProcesses(ctx, all, state.Current, stopAllGrace); err != nil {
 		return fmt.Errorf("stop pod %s: %w", state.Wanted.ID, err)

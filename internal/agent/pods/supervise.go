@@ -59,7 +59,10 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 		}
 	}()
 	if s.State == unstarted {
-		s.start()
+		// A state that was put back from a backup knows nothing of what runs now.
+		if s.killStrays(ctx) == nil {
+			s.start()
+		}
 	} else if err := s.openOutput(); err != nil {
 		s.pod.log.WithError(err).Warn("cannot open the output of an adopted process")
 	}
@@ -73,7 +76,7 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 			if s.await(ctx) != nil {
 				return
 			}
-		} else if s.backoff.Wait(ctx) == nil {
+		} else if s.killStrays(ctx) == nil && s.backoff.Wait(ctx) == nil {
 			s.start()
 		} else {
 			return
@@ -95,9 +98,10 @@ func (s *supervisor) start() {
 	err := s.openOutput()
 	if err == nil {
 		s.output.Mark()
+		memoryKills := p.runner.cgroups.MemoryKills(p.id, l.ID)
 		_, err = proc.Start(p.processCommand(r, s.process), s.output.Pipe, func(id proc.ID) error {
 			p.locked(func() {
-				s.ID, s.Started, s.State = id, time.Now(), settling
+				s.ID, s.Started, s.State, s.MemoryKills = id, time.Now(), settling, memoryKills
 				if isRestart {
 					r.Restarts++
 				}
@@ -131,11 +135,11 @@ func (s *supervisor) await(ctx context.Context) error {
 		return err
 	}
 	exit := s.ID.Reap()
-	how := exit.String()
+	how := r.describeExit(s.process, exit, p.runner.cgroups)
+	p.log.WithField("process", s.Name).Warnf("a process %s", how)
 	if s.output != nil {
 		how = withOutput(how, excerpt(s.output.Tail(tailBytes), r.Manifest.Manifest))
 	}
-	p.log.WithField("process", s.Name).Warnf("a process %s", exit)
 	p.update(func() { r.noteExit(s.process, how, exit.Success(), uptime) })
 	if s.Streak.Exits == 1 {
 		s.backoff.Reset()

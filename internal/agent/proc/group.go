@@ -2,11 +2,7 @@ package proc
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -29,11 +25,9 @@ func (id ID) OwnsGroup(traits Traits) bool {
 		return true
 	}
 	return slices.ContainsFunc(id.members(), func(pid int) bool {
-		// What cannot be read proves nothing.
-		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		output, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", pid))
-		return traits.Output != "" && output == traits.Output ||
-			traits.Env != "" && slices.Contains(strings.Split(string(env), "\x00"), traits.Env)
+		member := ID{PID: pid}
+		return traits.Output != "" && member.Output() == traits.Output ||
+			traits.Env != "" && slices.Contains(member.readList("environ"), traits.Env)
 	})
 }
 
@@ -78,13 +72,8 @@ func (id ID) members() []int {
 	} else if err == nil && !s.dead {
 		return []int{id.PID}
 	}
-	entries, _ := os.ReadDir("/proc") // Supported has read it.
 	var pids []int
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
+	for _, pid := range allPIDs() {
 		if group, err := syscall.Getpgid(pid); err != nil || group != id.PID {
 			continue
 		}

@@ -19,8 +19,8 @@ import (
 // pollEvery paces Wait on a kernel that has no pidfd.
 const pollEvery = 250 * time.Millisecond
 
-// ID names one process for all time, which a pid alone does not. The process
-// leads a session and a process group. The zero ID names none.
+// ID names one process for all time, which a pid alone does not. A process
+// from Start leads a session and a process group. The zero ID names none.
 type ID struct {
 	PID int `json:"pid"`
 	// Start is in clock ticks since Boot.

@@ -43,6 +43,8 @@ type Command struct {
 	Dir  string
 	// User is nil for the caller's own.
 	User *syscall.Credential
+	// Mark, unless zero, is given to a process from Start.
+	Mark Mark
 }
 
 // Start runs c in a session of its own, with output as its standard output and
@@ -112,6 +114,9 @@ func gate() error {
 	// Before the change of user, who need not be able to reach the folder from /.
 	if err := os.Chdir(c.Dir); err != nil {
 		return err
+	}
+	if c.Mark != 0 {
+		setMark(c.Mark)
 	}
 	if u := c.User; u != nil {
 		groups := make([]int, len(u.Groups))

@@ -28,4 +28,14 @@ func awaitExit(ctx context.Context, id ID) {
 	_ = conn.Read(func(uintptr) bool { return !id.Alive() })
 }
 
+// setMark does nothing under a hard limit that is too low for a mark. The
+// process is then known by its output and environment alone.
+func setMark(mark Mark) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
+		limit.Cur = uint64(mark)
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
+	}
+}
+
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }

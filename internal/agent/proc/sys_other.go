@@ -7,8 +7,10 @@ import (
 	"syscall"
 )
 
-// Supported fails on these systems, so neither function is reached.
+// Supported fails on these systems, so none of this is reached.
 
 func awaitExit(context.Context, ID) {}
+
+func setMark(Mark) {}
 
 func dieWithParent(*syscall.SysProcAttr) {}
