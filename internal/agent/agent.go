@@ -35,7 +35,7 @@ type Config struct {
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
-	// Pods says how pods run. The agent sets its Root, Node, Log and Changed.
+	// Pods says how pods run. The agent sets its Root, Node, Log, Changed and ShortOfDisk.
 	Pods pods.Config
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
@@ -112,6 +112,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.steadyTimer = time.AfterFunc(time.Hour, a.publishing.request)
 	defer a.steadyTimer.Stop()
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
+	cfg.Pods.ShortOfDisk = func() bool { return cfg.Thresholds.CrossedBy(host.ReadDisk(ctx, cfg.Root)) }
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {
 		return err

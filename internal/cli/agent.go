@@ -74,6 +74,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.DurationVar(&cfg.ForgetAfter, "forget-after", 0, "let the farms delete this node once it has been down so long; 0 is never")
 	flags.Var((*host.Size)(&cfg.Pods.LogBytes), "log-size", "size at which a file of a pod's output is rotated")
 	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact, packed or unpacked")
+	flags.DurationVar(&cfg.Pods.Retain, "retain", pods.DefaultRetain, "how long a removed pod's home and logs are kept; 0 deletes them at once")
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
 	logFlags.register(cmd)
@@ -90,6 +91,9 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 	cfg.Node = types.NodeName(f.node)
 	if cfg.Thresholds.Quiet < 0 {
 		return errors.New("--quiet-period cannot be negative")
+	}
+	if cfg.Pods.Retain < 0 {
+		return errors.New("--retain cannot be negative; give a time such as 24h, or 0 to delete at once")
 	}
 	if cmd.Flags().Changed("cpus") {
 		if inRange := f.cpus >= leastCPUs && f.cpus <= mostCPUs; !inRange {

@@ -23,6 +23,11 @@ func DefaultThresholds() Thresholds {
 	}
 }
 
+// CrossedBy reports whether the disk is short of space or inodes at this moment.
+func (t Thresholds) CrossedBy(disk Disk) bool {
+	return t.Disk.crossedBy(disk.Bytes) || t.Inodes.crossedBy(disk.Inodes)
+}
+
 // Obstacle is something that keeps an agent from starting new pods. The zero
 // Obstacle is none.
 type Obstacle struct{ Reason, Message string }

@@ -15,7 +15,7 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// ErrRemoved ends the following of a pod whose output has been deleted.
+// ErrRemoved ends the following of a pod that has been removed.
 var ErrRemoved = errors.New("the pod was removed")
 
 const followEvery = 100 * time.Millisecond
@@ -50,7 +50,8 @@ func (p Pod) Read(ctx context.Context, emit func(stream string, line []byte), ca
 	}()
 	for first := true; ; first, p.Lines = false, All {
 		err := p.openNew(readers)
-		if errors.Is(err, fs.ErrNotExist) && !first {
+		deleted := errors.Is(err, fs.ErrNotExist) && !first
+		if deleted || err == nil && p.Follow && pods.IsRetained(p.Root, p.ID) {
 			err = ErrRemoved
 		}
 		for _, name := range slices.Sorted(maps.Keys(readers)) {

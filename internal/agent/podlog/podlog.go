@@ -82,15 +82,18 @@ func (d Dir) Files(pod types.PodID) ([]File, error) {
 	return files, err
 }
 
-// Remove deletes the pipes and files of a pod whose streams are all closed.
-func (d Dir) Remove(pod types.PodID) error {
+// RemoveFiles deletes the output of a pod that has no pipes.
+func (d Dir) RemoveFiles(pod types.PodID) error { return os.RemoveAll(d.pod(pod)) }
+
+// RemovePipes deletes the pipes of a pod whose streams are all closed.
+func (d Dir) RemovePipes(pod types.PodID) error {
 	entries, err := os.ReadDir(d.pipes())
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), podName(pod)+separator) {
 			err = errors.Join(err, os.Remove(filepath.Join(d.pipes(), entry.Name())))
 		}
 	}
-	return errors.Join(err, os.RemoveAll(d.pod(pod)))
+	return err
 }
 
 // Stream is the output of one process and of those that replace it.

@@ -11,7 +11,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
-	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -186,8 +185,12 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	}
 	p.update(func() { p.state.Current, p.state.Installed = nil, storedManifest{} })
 	r := p.runner
-	if err := errors.Join(folder.Remove(string(p.home)), r.root.logs().Remove(p.id)); err != nil {
-		return false, fmt.Errorf("cannot delete the pod's files: %w", err)
+	dispose := r.retention.keep
+	if r.cfg.Retain == 0 {
+		dispose = r.root.deleteFiles
+	}
+	if err := errors.Join(r.root.logs().RemovePipes(p.id), dispose(p.id)); err != nil {
+		return false, fmt.Errorf("cannot put away the pod's files: %w", err)
 	}
 
 	p.saving.Lock()

@@ -28,3 +28,6 @@ func LogFiles(path string, pod types.PodID) ([]LogFile, error) {
 	}
 	return files, err
 }
+
+// IsRetained reports whether a pod has been removed from the root at path, and its files are kept.
+func IsRetained(path string, pod types.PodID) bool { return rootDir(path).isRetained(pod) }

@@ -13,6 +13,9 @@ import (
 
 // prepare does all that can be done for a revision while the old one runs.
 func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, error) {
+	if err := p.runner.retention.giveBack(p.id); err != nil {
+		return nil, err
+	}
 	if err := checkRunnable(m, p.runner.Features()); err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/logging"
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -28,6 +29,7 @@ import (
 const (
 	DefaultLogBytes      = 10 << 20
 	DefaultArtifactBytes = 4 << 30
+	DefaultRetain        = 24 * time.Hour
 	defaultStartupWindow = 5 * time.Second
 )
 
@@ -51,6 +53,10 @@ type Config struct {
 	// Cgroup is the path of a delegated cgroup v2 folder for pods. The default is
 	// the one that systemd delegates to the agent, if any.
 	Cgroup string
+	// Retain is how long a removed pod's home and logs are kept. Zero deletes them at once.
+	Retain time.Duration
+	// ShortOfDisk reports whether retained files should go early, to make room.
+	ShortOfDisk func() bool
 	// StartupWindow is how long a new pod's check may fail before it is critical.
 	StartupWindow time.Duration
 }
@@ -82,6 +88,7 @@ type Runner struct {
 	drivers     drivers
 	unlock      func()
 	logs        *podlog.Keeper
+	retention   *retention
 	cgroups     *cgroup.Tree
 	whyNoLimits string
 	workers     sync.WaitGroup
@@ -111,11 +118,15 @@ func Open(cfg Config) (*Runner, error) {
 	if cfg.Changed == nil {
 		cfg.Changed = func() {}
 	}
+	if cfg.ShortOfDisk == nil {
+		cfg.ShortOfDisk = func() bool { return false }
+	}
 	root, err := makeRoot(cfg.Root)
 	if err != nil {
 		return nil, err
 	}
 	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg), pods: map[types.PodID]*pod{}}
+	r.retention = &retention{root: root, added: pace.NewBell()}
 	r.unlock, err = root.lock()
 	if err != nil {
 		return nil, err
@@ -183,6 +194,7 @@ func (r *Runner) Run(ctx context.Context) {
 	keeping, stopKeeping := context.WithCancel(context.WithoutCancel(ctx))
 	var keeper sync.WaitGroup
 	keeper.Go(func() { r.logs.Run(keeping, r.cfg.Log, r.cgroups.PlaceCopier) })
+	r.workers.Go(func() { r.expireRetained(ctx) })
 
 	r.mu.Lock()
 	r.begin = func(p *pod) { r.workers.Go(func() { p.run(ctx) }) }
@@ -223,7 +235,7 @@ func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
 	p.dirty.Ring()
 }
 
-// Remove stops a pod and deletes its home and logs. It does not block.
+// Remove stops a pod, and keeps its home and logs for Retain. It does not block.
 func (r *Runner) Remove(id types.PodID) {
 	r.mu.Lock()
 	p := r.pods[id]
