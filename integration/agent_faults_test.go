@@ -45,12 +45,14 @@ func TestARestartedAgentKeepsItsPodsAndItsSession(t *testing.T) {
 }
 
 // artifact returns a hoist artifact that runs the daemon.
-func (d *daemon) artifact() []byte {
+func (d *daemon) artifact() []byte { return d.artifactWith("bin/launch") }
+
+func (d *daemon) artifactWith(entryPoint string) []byte {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	archive := tar.NewWriter(zipped)
 	launch := "#!/bin/sh\n" + d.script() + "\n"
-	headerErr := archive.WriteHeader(&tar.Header{Name: "bin/launch", Mode: 0o755, Size: int64(len(launch))})
+	headerErr := archive.WriteHeader(&tar.Header{Name: entryPoint, Mode: 0o755, Size: int64(len(launch))})
 	_, err := archive.Write([]byte(launch))
 	if err := errors.Join(headerErr, err, archive.Close(), zipped.Close()); err != nil {
 		d.f.t.Fatal(err)

@@ -58,7 +58,7 @@ type agent struct {
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
-	reportingTaints                           *duty
+	reportingTaints, comparingLabels          *duty
 	watches                                   []*watch
 
 	// The rest belongs to the goroutine that does the duties.
@@ -68,6 +68,9 @@ type agent struct {
 	steadyTimer *time.Timer
 	// stopRenewing is nil until the agent has a session.
 	stopRenewing context.CancelFunc
+	awaited      awaitedLock
+	// labelsDiffer says that a stored label differs from --label.
+	labelsDiffer bool
 	// accepted is the cluster that AcceptCluster applies to, once it is known.
 	accepted cluster.ID
 	// accepting is set until every pod has been judged under it once.
@@ -94,6 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.faults = &faults{log: a.log, last: map[string]faultKind{}}
 	a.locking = a.newDuty("hold the node's lock", a.holdLock)
 	a.labelling = a.newDuty("add the node's labels", a.addLabels)
+	a.comparingLabels = a.newDuty("compare the node's labels", a.compareLabelsAgain)
 	a.following = a.newDuty("follow the node's intents", a.followIntents)
 	a.publishing = a.newDuty("report on the node", a.publishWithLock)
 	a.reportingTaints = a.newDuty("note the node's taints", a.reportTaints)
@@ -126,7 +130,9 @@ func (a *agent) run(ctx context.Context) error {
 	defer cancel()
 	a.log.WithField("root", a.cfg.Root).WithField("consul", a.client.Address()).Info("starting")
 	a.background.Go(func() { a.runner.Run(ctx) })
-	a.saveState()
+	if err := a.settleState(ctx); err != nil {
+		return err
+	}
 	a.machine = newMachine(ctx, a.cfg, a.state.Conditions)
 	a.background.Go(func() { a.machine.run(ctx, a.publishing.request) })
 	a.background.Go(func() { a.audit(ctx) })

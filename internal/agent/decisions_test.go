@@ -167,7 +167,10 @@ func TestStateFile(t *testing.T) {
 	if err := load(`{"format":2,"node":{}}`); !errors.Is(err, cluster.ErrNewerFormat) {
 		t.Errorf("a newer format gives %v", err)
 	}
-	if err := load(""); err == nil || !strings.Contains(err.Error(), "damaged") {
+	if err := load(""); err != nil {
 		t.Errorf("an empty file gives %v", err)
+	}
+	if name, err := DefaultNode(root); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("an empty file names the node %q, %v", name, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -24,15 +25,46 @@ func (a *agent) addLabels(ctx context.Context) error {
 	}
 	value, err := mergeLabels(entry, a.cfg.Labels)
 	if err != nil {
+		a.labelsDiffer = false
 		a.warn(&a.labelWarnings, []string{fmt.Sprintf("--label was not applied: %s is unreadable (%v); correct it and restart the agent",
 			a.client.Prefix().Full(entry.Key), err)})
 		return nil
 	}
-	a.warn(&a.labelWarnings, nil)
+	a.compareLabels(entry)
 	if bytes.Equal(value, entry.Value) {
 		return nil
 	}
 	return a.commit(ctx, []kv.Op{a.fence(), kv.Put(entry.Key, entry.ModifyIndex, value)})
+}
+
+// compareLabelsAgain reads only while there is a warning to take back.
+func (a *agent) compareLabelsAgain(ctx context.Context) error {
+	if !a.labelsDiffer {
+		return nil
+	}
+	entry, err := a.client.Get(ctx, keys.NodeLabels.Node(a.cfg.Node))
+	if err == nil {
+		a.compareLabels(entry)
+	}
+	return err
+}
+
+func (a *agent) compareLabels(stored kv.Entry) {
+	have, _ := labels.ParseSet(stored.Value) // labels that are absent or unreadable differ in nothing
+	warnings := labelDifferences(have, a.cfg.Labels)
+	a.labelsDiffer = len(warnings) > 0
+	a.warn(&a.labelWarnings, warnings)
+}
+
+// labelDifferences returns a warning for each of wanted that have gives another value.
+func labelDifferences(have, wanted labels.Set) (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		if value, found := have[key]; found && value != wanted[key] {
+			warnings = append(warnings, fmt.Sprintf("--label %s=%s is not applied, as the node has %[1]s=%[3]s; change the flag, or change the label with dsfarm label",
+				key, wanted[key], value))
+		}
+	}
+	return warnings
 }
 
 // mergeLabels returns a node's labels with those of wanted that they lack.

@@ -2,25 +2,13 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
-
-var errNameTaken = errors.New("already has a live agent")
-
-// lockHolder is the value of dsfarm/alive/<node>.
-type lockHolder struct {
-	Host   string `json:"host"`
-	Root   string `json:"root"`
-	RootID string `json:"root_id"`
-}
 
 // fence is the check that goes with every write once the agent has the lock.
 func (a *agent) fence() kv.Op { return kv.Held(keys.Alives.Node(a.cfg.Node), a.state.Session) }
@@ -37,12 +25,8 @@ func (a *agent) holdLock(ctx context.Context) error {
 	if lock.Session == a.state.Session && a.stopRenewing != nil {
 		return nil
 	}
-	// The root's id also covers a session that a snapshot restore brought back.
-	var other lockHolder
-	_ = json.Unmarshal(lock.Value, &other) // a value that makes no sense is not ours
-	if lock.Session != a.state.Session && other.RootID != a.state.RootID {
-		return fmt.Errorf("node %s %w, on host %q with root %q; stop that one or choose another --node (a dead agent's lock ends within %s)",
-			a.cfg.Node, errNameTaken, other.Host, other.Root, 2*consul.SessionTTL)
+	if err := a.checkOwnLock(lock); err != nil {
+		return err
 	}
 	if err := a.client.RenewSession(ctx, lock.Session); err != nil {
 		return err
@@ -63,9 +47,7 @@ func (a *agent) register(ctx context.Context, lock kv.Entry) error {
 	if err := a.publish(ctx, kv.Unchanged(lock.Key, lock.ModifyIndex)); err != nil {
 		return err
 	}
-	hostname, _ := os.Hostname() // only for the message that refuses another agent
-	value := status.Encode(lockHolder{Host: hostname, Root: a.cfg.Root, RootID: a.state.RootID})
-	take := kv.Op{Verb: kv.Lock, Key: lock.Key, Value: value, Session: a.state.Session}
+	take := kv.Op{Verb: kv.Lock, Key: lock.Key, Value: status.Encode(a.asHolder()), Session: a.state.Session}
 	_, conditions := a.machine.current()
 	if err := a.commit(ctx, []kv.Op{take}, joinEvent(conditions)); err != nil {
 		return err
@@ -76,9 +58,11 @@ func (a *agent) register(ctx context.Context, lock kv.Entry) error {
 	return nil
 }
 
+// ensureSession never renews a session that an earlier run stored. As that does
+// not hold this lock, it may hold one under another prefix, which must end.
 func (a *agent) ensureSession(ctx context.Context) error {
 	session, err := a.state.Session, consul.ErrSessionLost
-	if session != "" {
+	if a.stopRenewing != nil {
 		err = a.client.RenewSession(ctx, session)
 	}
 	if errors.Is(err, consul.ErrSessionLost) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -30,6 +32,8 @@ type stateFile struct {
 	// RootID is random, and marks the lock as this root's.
 	RootID  string     `json:"root_id"`
 	Session kv.Session `json:"session,omitempty"`
+	// Place is where Session was taken. It is empty in an older agent's state.
+	Place host.Place `json:"place,omitempty"`
 	// Conditions keep their transition times, and their pressure, over a restart.
 	Conditions []nodeinfo.Condition `json:"conditions,omitempty"`
 	// Taints are those that the node's events already tell of.
@@ -37,17 +41,17 @@ type stateFile struct {
 
 	path  string
 	saved []byte
+	// damaged says that this state replaces a file that made no sense.
+	damaged bool
 }
 
-// loadState reads a root's state, or makes a new one without saving it.
-func loadState(root string, node types.NodeName) (*stateFile, error) {
+var errDamagedState = errors.New("is damaged")
+
+func readState(root string) (*stateFile, error) {
 	s := &stateFile{path: filepath.Join(root, stateName)}
 	var err error
 	s.saved, err = os.ReadFile(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.Format, s.Node, s.RootID = stateFormat, node, rand.Text()
-		return s, nil
-	} else if err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("%w; check --root, and run the agent as the user that owns it", err)
 	}
 	err = json.Unmarshal(s.saved, s)
@@ -55,11 +59,67 @@ func loadState(root string, node types.NodeName) (*stateFile, error) {
 	case s.Format > stateFormat:
 		return nil, fmt.Errorf("%s has format %d and this version reads format %d: %w", s.path, s.Format, stateFormat, cluster.ErrNewerFormat)
 	case err != nil || s.Format < 1 || s.Node == "" || s.RootID == "":
-		return nil, fmt.Errorf("%s is damaged; if this root is node %s's, delete the file, which stops no pod", s.path, node)
+		return nil, fmt.Errorf("%s %w", s.path, errDamagedState)
+	}
+	return s, nil
+}
+
+// loadState reads a root's state, or makes a new one without saving it.
+func loadState(root string, node types.NodeName) (*stateFile, error) {
+	s, err := readState(root)
+	damaged := errors.Is(err, errDamagedState)
+	switch {
+	case damaged || errors.Is(err, fs.ErrNotExist):
+		return &stateFile{Format: stateFormat, Node: node, RootID: rand.Text(), path: filepath.Join(root, stateName), damaged: damaged}, nil
+	case err != nil:
+		return nil, err
 	case s.Node != node:
 		return nil, fmt.Errorf("%s belongs to node %q, not %q; correct --node, or give this node a --root of its own", root, s.Node, node)
 	}
 	return s, nil
+}
+
+// DefaultNode returns the name of the node that root belongs to or, for a new root, the host name.
+func DefaultNode(root string) (types.NodeName, error) {
+	s, err := readState(root)
+	switch {
+	case err == nil:
+		return s.Node, nil
+	case errors.Is(err, errDamagedState):
+		return "", fmt.Errorf("%w, so the node's name is not known; give --node once", err)
+	case !errors.Is(err, fs.ErrNotExist):
+		return "", err
+	}
+	name, err := os.Hostname()
+	if err == nil {
+		err = types.CheckName(name)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the host name cannot be the node's: %w; give --node", err)
+	}
+	return types.NodeName(name), nil
+}
+
+// moveTo forgets a session that was taken in another place.
+func (s *stateFile) moveTo(place host.Place) {
+	if s.Place != "" && s.Place != place {
+		s.Session = ""
+	}
+	s.Place = place
+}
+
+// settleState ties the state to the root, which the agent has locked, and saves it.
+func (a *agent) settleState(ctx context.Context) error {
+	place, err := host.ReadPlace(ctx, a.cfg.Root)
+	if err != nil {
+		return err
+	}
+	if a.state.damaged {
+		a.log.Warnf("%s %v, and is made afresh; the pods stay as they are", a.state.path, errDamagedState)
+	}
+	a.state.moveTo(place)
+	a.saveState()
+	return nil
 }
 
 // save replaces the file, whole or not at all, if the state has changed.

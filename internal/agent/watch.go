@@ -110,6 +110,7 @@ func (a *agent) audit(ctx context.Context) {
 	for pace.Sleep(ctx, pace.Jitter(auditEvery)) == nil {
 		a.locking.request()
 		a.publishing.request()
+		a.comparingLabels.request()
 	}
 }
 

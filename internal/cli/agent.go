@@ -37,7 +37,7 @@ func newAgentCommand() *cobra.Command {
 		Pods: pods.Config{LogBytes: pods.DefaultLogBytes, ArtifactBytes: pods.DefaultArtifactBytes},
 	}
 	cmd := &cobra.Command{
-		Use:   "agent --node NAME --root DIR",
+		Use:   "agent --root DIR [--node NAME]",
 		Short: "Run a node's pods, and report on the node",
 		Long: `Run the pods that Consul names for this node, keep them running, and report their
 health and the node's condition.
@@ -49,6 +49,12 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := own.fill(cmd, &cfg); err != nil {
 				return usageError{err}
+			}
+			if cfg.Node == "" {
+				cfg.Node, err = agent.DefaultNode(cfg.Root)
+				if err != nil {
+					return err
+				}
 			}
 			cfg.Log, err = logFlags.logger(cmd)
 			if err != nil {
@@ -62,7 +68,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&own.node, "node", "", "this node's name (required)")
+	flags.StringVar(&own.node, "node", "", "this node's name (default: the one in the root, else the host name)")
 	flags.StringVar(&cfg.Root, "root", "", "folder for this node's pods and state (required)")
 	flags.StringArrayVar(&own.labels, "label", nil, "`key=value` to add if the node lacks that key; repeat it, or use commas")
 	flags.Float64Var(&own.cpus, "cpus", 0, "cores that pods may claim (default: all)")
@@ -82,11 +88,16 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 }
 
 func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
-	if f.node == "" || cfg.Root == "" {
-		return errors.New("--node and --root are both required")
+	if cfg.Root == "" {
+		return errors.New("--root is required")
 	}
-	if err := types.CheckName(f.node); err != nil {
-		return fmt.Errorf("--node: %w", err)
+	if cmd.Flags().Changed("node") {
+		if f.node == "" {
+			return errors.New("--node is empty, and a name is required after it; leave the flag out for the default")
+		}
+		if err := types.CheckName(f.node); err != nil {
+			return fmt.Errorf("--node: %w", err)
+		}
 	}
 	cfg.Node = types.NodeName(f.node)
 	if cfg.Thresholds.Quiet < 0 {
