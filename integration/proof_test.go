@@ -65,3 +65,11 @@ func TestOneReplicaInACrashLoopPages(t *testing.T) {
 	f.waitState(set, status.Converged)
 	f.waitOpen()
 }
+
+func TestAPodWithAnIDLikeAUUIDIsNotIgnoredInSilence(t *testing.T) {
+	t.Parallel()
+	const id = "0b7e4c2a-91d3-4f6e-8a55-3c1d2e9f7b60"
+	f := newFleet(t)
+	f.Put("intent/a/"+id, f.newDaemon(id).manifest())
+	f.startNode("a").waitWarning("pod " + id + " is not run")
+}

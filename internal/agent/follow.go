@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
@@ -56,6 +55,10 @@ func (a *agent) follow(ctx context.Context) error {
 	for _, entry := range entries {
 		id, ok := podOf(folder, entry.Key)
 		if !ok {
+			// A real UUID pod's key holds no manifest of that id.
+			if _, err := parseIntent(id, entry); err == nil {
+				warnings = append(warnings, fmt.Sprintf("pod %s is not run, because P2 keeps ids of that form for its UUID pods; give it another id", id))
+			}
 			continue
 		}
 		intended[id] = true
@@ -103,13 +106,11 @@ func (a *agent) followIntent(ctx context.Context, id types.PodID, pod pods.Statu
 	return "", nil
 }
 
-var uuidForm = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-
 // podOf returns the pod that a key in one of the node's folders is about. P2's
 // UUID pods and the web interface's folder keys are not the agent's.
 func podOf(folder, key string) (types.PodID, bool) {
-	name := strings.TrimPrefix(key, folder)
-	return types.PodID(name), !keys.IsFolder(key) && !uuidForm.MatchString(name)
+	id := types.PodID(strings.TrimPrefix(key, folder))
+	return id, !keys.IsFolder(key) && !manifest.IsUUID(id)
 }
 
 func parseIntent(id types.PodID, entry kv.Entry) (*manifest.Manifest, error) {
