@@ -26,6 +26,10 @@ type Config struct {
 	Extra string
 	// Token is for the readiness check, when Extra turns ACLs on.
 	Token string
+
+	// client makes it a client agent, of the servers whose gossip addresses are in join.
+	client bool
+	join   []string
 }
 
 func (c Config) validate() error {
@@ -78,6 +82,8 @@ type settings struct {
 	Performance        map[string]int `json:"performance"`
 	Connect            feature        `json:"connect"`
 	Peering            *feature       `json:"peering,omitempty"`
+	RetryJoin          []string       `json:"retry_join,omitempty"`
+	RetryInterval      string         `json:"retry_interval,omitempty"`
 }
 
 type feature struct {
@@ -107,6 +113,9 @@ func settingsFor(cfg Config, p ports, v version) settings {
 		// These servers would all listen on 8503, for peering.
 		s.Ports["grpc_tls"] = off
 		s.Peering = &feature{}
+	}
+	if cfg.client {
+		return s.forClient(cfg, p)
 	}
 	return s
 }

@@ -43,12 +43,11 @@ func (s *Server) probe(ctx context.Context) error {
 	defer cancel()
 
 	// If another Consul won a race for the HTTP port, it must get no write from us.
-	var peers []string
-	if err := s.call(ctx, http.MethodGet, "status/peers", &peers); err != nil {
+	if err := s.checkIdentity(ctx); err != nil {
 		return err
 	}
-	if !slices.Contains(peers, address(s.ports.rpc)) {
-		return fmt.Errorf("the server at %s has peers %q, and is not among them", s.Addr(), peers)
+	if s.cfg.client && len(s.cfg.join) == 0 {
+		return nil
 	}
 	// Deleting an absent key goes through Raft like any write.
 	var done bool
@@ -61,6 +60,20 @@ func (s *Server) probe(ctx context.Context) error {
 		return err
 	}
 	return s.call(ctx, http.MethodPut, "session/destroy/"+session.ID, &done)
+}
+
+func (s *Server) checkIdentity(ctx context.Context) error {
+	if s.cfg.client {
+		return s.checkClientIdentity(ctx)
+	}
+	var peers []string
+	if err := s.call(ctx, http.MethodGet, "status/peers", &peers); err != nil {
+		return err
+	}
+	if !slices.Contains(peers, address(s.ports.rpc)) {
+		return fmt.Errorf("the server at %s has peers %q, and is not among them", s.Addr(), peers)
+	}
+	return nil
 }
 
 // call avoids Consul's client, which would take a token and TLS settings from the environment.

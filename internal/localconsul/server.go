@@ -23,7 +23,7 @@ const (
 	logTailLines = 20
 )
 
-// Server is a Consul server with fixed ports. It is safe for concurrent use.
+// Server is a Consul server, or a client agent, with fixed ports. It is safe for concurrent use.
 type Server struct {
 	cfg   Config
 	ports ports
@@ -72,6 +72,9 @@ func (s *Server) Done() <-chan struct{} { return s.process().Done() }
 
 // Kill ends the server as a crash would. Its ports stay reserved for Restart, until Stop.
 func (s *Server) Kill() { s.process().Kill() }
+
+// Terminate is Kill with SIGTERM, on which a client agent leaves its cluster.
+func (s *Server) Terminate() { s.process().Stop(stopGrace) }
 
 // Stop ends the server, waits for that, and gives up its ports. A second call does nothing.
 func (s *Server) Stop() {

@@ -40,14 +40,26 @@ func WithToken(token string) ConsulOption { return func(c *localconsul.Config) {
 // StartConsul starts an empty server, in memory unless an option says otherwise.
 func StartConsul(t testing.TB, options ...ConsulOption) *Consul {
 	t.Helper()
-	cfg := localconsul.Config{Binary: ConsulBinary(t), Dir: t.TempDir()}
-	for _, option := range options {
-		option(&cfg)
-	}
+	cfg := newConfig(t, options)
 	server, err := localconsul.Start(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return ownConsul(t, server, cfg.Token)
+}
+
+func newConfig(t testing.TB, options []ConsulOption) localconsul.Config {
+	t.Helper()
+	cfg := localconsul.Config{Binary: ConsulBinary(t), Dir: t.TempDir()}
+	for _, option := range options {
+		option(&cfg)
+	}
+	return cfg
+}
+
+// ownConsul makes a running server end with the test.
+func ownConsul(t testing.TB, server *localconsul.Server, token string) *Consul {
+	t.Helper()
 	t.Cleanup(func() {
 		server.Kill()
 		server.Stop()
@@ -55,7 +67,7 @@ func StartConsul(t testing.TB, options ...ConsulOption) *Consul {
 			t.Logf("Consul's log ends:\n%s", server.LogTail())
 		}
 	})
-	return &Consul{Addr: server.Addr(), Client: newClient(t, server.Addr(), cfg.Token), t: t, server: server, token: cfg.Token}
+	return &Consul{Addr: server.Addr(), Client: newClient(t, server.Addr(), token), t: t, server: server, token: token}
 }
 
 func newClient(t testing.TB, addr, token string) *api.Client {

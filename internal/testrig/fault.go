@@ -12,6 +12,7 @@ type Request struct {
 	Method string
 	Path   string // such as /v1/kv/labels/node/
 	Query  url.Values
+	Header http.Header
 	Body   []byte
 }
 

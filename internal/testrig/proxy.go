@@ -109,7 +109,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	f := &flight{request: Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Body: body}, cancel: cancel}
+	f := &flight{request: Request{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Header: r.Header, Body: body}, cancel: cancel}
 	fault := p.admit(f)
 	defer p.release(f)
 

@@ -1,0 +1,40 @@
+package localconsul
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+)
+
+// StartClient starts a client agent that joins servers, and returns once it takes
+// writes and creates sessions; so does its Restart. With no servers it joins
+// nothing, and is ready as soon as it answers. A client is always on disk.
+func StartClient(ctx context.Context, cfg Config, servers ...*Server) (*Server, error) {
+	cfg.OnDisk, cfg.client = true, true
+	for _, server := range servers {
+		cfg.join = append(cfg.join, address(server.ports.serf))
+	}
+	return Start(ctx, cfg)
+}
+
+// clientName is unique among the agents that run, as their ports are.
+func clientName(p ports) string { return fmt.Sprint("dsfarm-client-", p.serf) }
+
+func (s settings) forClient(cfg Config, p ports) settings {
+	s.Server, s.Bootstrap = false, false
+	s.NodeName = clientName(p)
+	s.RetryJoin, s.RetryInterval = cfg.join, "200ms"
+	return s
+}
+
+// checkClientIdentity asks only what a client can answer without a server.
+func (s *Server) checkClientIdentity(ctx context.Context) error {
+	var self struct{ Config struct{ NodeName string } }
+	if err := s.call(ctx, http.MethodGet, "agent/self", &self); err != nil {
+		return err
+	}
+	if self.Config.NodeName != clientName(s.ports) {
+		return fmt.Errorf("the agent at %s is another one, named %q", s.Addr(), self.Config.NodeName)
+	}
+	return nil
+}
