@@ -1,6 +1,6 @@
 // Package alerting delivers alerts to PagerDuty, Prometheus Alertmanager and webhooks.
 //
-// A [Sender] makes one attempt and keeps no state. Its caller stores alerts, retries as a [SendError]
+// A [Sender] makes one attempt and remembers no alert. Its caller stores alerts, retries as a [SendError]
 // advises, and sends firing alerts again to a [Repeater]. Routing keys, webhook addresses and URL passwords
 // appear neither in an error nor in a printed Sender.
 package alerting

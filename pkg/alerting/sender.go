@@ -50,17 +50,22 @@ type destination struct {
 
 // newSender returns a sender that posts what encode makes of each alert.
 func newSender[Body any](d destination, encode func(Alert) Body) (*sender, error) {
+	return d.sender(func(ctx context.Context, alert Alert) error {
+		_, err := d.post(ctx, encode(alert))
+		return err
+	})
+}
+
+// sender completes the destination, and bounds each call of send by its timeout.
+func (d *destination) sender(send func(context.Context, Alert) error) (*sender, error) {
 	if d.timeout < 0 {
 		return nil, errors.New("the timeout is negative: leave it at zero for 10 seconds")
 	}
-	d.timeout = cmp.Or(d.timeout, defaultTimeout)
 	d.secrets.addCredentials(d.url)
 	return &sender{name: d.name, send: func(ctx context.Context, alert Alert) error {
-		body, err := json.Marshal(encode(alert))
-		if err != nil {
-			return &SendError{Permanent: true, Err: fmt.Errorf("%s: encode the alert: %w", d.name, err)}
-		}
-		return d.post(ctx, body)
+		ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.timeout, defaultTimeout))
+		defer cancel()
+		return send(ctx, alert)
 	}}, nil
 }
 
@@ -69,12 +74,15 @@ var transport = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAli
 
 // post uses the transport directly. A client would put the URL in its errors, and would follow a redirect
 // either with the secrets or as a GET that delivers nothing and succeeds.
-func (d *destination) post(ctx context.Context, body []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, d.timeout)
-	defer cancel()
+// It returns the date of the reply, which is zero if there is none.
+func (d *destination) post(ctx context.Context, message any) (date time.Time, err error) {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return date, &SendError{Permanent: true, Err: fmt.Errorf("%s: encode the alert: %w", d.name, err)}
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url.String(), bytes.NewReader(body))
 	if err != nil {
-		return d.unreachable(ctx, err)
+		return date, d.unreachable(ctx, err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "dsfarm")
@@ -84,13 +92,14 @@ func (d *destination) post(ctx context.Context, body []byte) error {
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return d.unreachable(ctx, err)
+		return date, d.unreachable(ctx, err)
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode/100 == 2 {
-		return nil
+	if response.StatusCode/100 != 2 {
+		return date, d.refused(response)
 	}
-	return d.refused(response)
+	date, _ = http.ParseTime(response.Header.Get("Date")) // zero if it is missing
+	return date, nil
 }
 
 func (d *destination) unreachable(ctx context.Context, err error) error {
