@@ -1,20 +1,19 @@
 // Package consul is dsfarm's one way to Consul: reads, transactions and
 // sessions, each with a deadline, under one key prefix.
 //
-// Settings and sessions come from Consul's own client. Reads and transactions
-// use its HTTP client directly, because the library drops a transaction's
-// status code, takes any 404 for a missing key, and decodes every value of a
-// list whether or not it changed.
+// Settings come from Consul's own client. Requests use its HTTP client directly,
+// because the library drops the status code of a transaction or a renewal, takes
+// any 404 for a missing key, and decodes every value of a list whether or not it
+// changed.
 package consul
 
 import (
-	"bytes"
-	"context"
+	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/consul/api"
@@ -53,13 +52,16 @@ type Call struct {
 
 // Client talks to one Consul agent. It is safe for concurrent use.
 type Client struct {
-	api      *api.Client
 	settings *api.Config
+	address  string
 	prefix   keys.Prefix
 	observe  func(Call)
 	// slots bounds the single reads and transactions in flight.
-	slots   *semaphore.Weighted
-	latency latency
+	slots    *semaphore.Weighted
+	latency  latency
+	throttle throttle
+	// sessionTTL is a time.Duration.
+	sessionTTL atomic.Int64
 }
 
 // New checks the settings and returns a client. It makes no request.
@@ -73,10 +75,12 @@ func New(cfg Config) (*Client, error) {
 		}
 	}
 	settings := cfg.settings()
-	settings.Transport.DisableCompression = true
-	settings.Transport.MaxIdleConns = 0
-	settings.Transport.MaxIdleConnsPerHost = maxIdleConnections
-	client, err := api.NewClient(settings)
+	tuneTransport(settings.Transport)
+	socket, err := useSocket(settings)
+	if err != nil {
+		return nil, err
+	}
+	_, err = api.NewClient(settings) // completes the settings
 	if err != nil {
 		return nil, fmt.Errorf("set up the Consul client: %w", err)
 	}
@@ -87,16 +91,15 @@ func New(cfg Config) (*Client, error) {
 	if observe == nil {
 		observe = func(Call) {}
 	}
-	return &Client{api: client, settings: settings, prefix: cfg.Prefix, observe: observe, slots: semaphore.NewWeighted(maxInFlight)}, nil
+	return &Client{
+		settings: settings, address: cmp.Or(socket, settings.Address), prefix: cfg.Prefix, observe: observe,
+		slots: semaphore.NewWeighted(maxInFlight), throttle: throttle{turn: semaphore.NewWeighted(1)},
+	}, nil
 }
 
-const (
-	// maxIdleConnections lets watches reuse their connections between queries.
-	maxIdleConnections = 128
-	// maxInFlight keeps a thousand busy sets, with the watches, well inside the
-	// 200 connections that Consul allows one address.
-	maxInFlight = 16
-)
+// maxInFlight keeps a thousand busy sets, with the watches, well inside the 200
+// connections that Consul allows one address.
+const maxInFlight = 16
 
 func (cfg Config) settings() *api.Config {
 	s := api.DefaultConfig()
@@ -121,53 +124,11 @@ func (cfg Config) settings() *api.Config {
 	return s
 }
 
-// Address returns Consul's host and port, for messages.
-func (c *Client) Address() string { return c.settings.Address }
+// Address returns Consul's host and port, or its socket's path, for messages.
+func (c *Client) Address() string { return c.address }
 
 // Prefix returns the folder under which the client keeps every key.
 func (c *Client) Prefix() keys.Prefix { return c.prefix }
 
 // Close ends the client's idle connections.
 func (c *Client) Close() { c.settings.HttpClient.CloseIdleConnections() }
-
-type reply struct {
-	status int
-	header http.Header
-	body   []byte
-	// buffer holds body, and may be released once nothing points into that.
-	buffer *bytes.Buffer
-}
-
-// do sends one request and reads the whole reply. Any status but 200 and
-// alsoOK is an error.
-func (c *Client) do(ctx context.Context, method, path string, query url.Values, body []byte, alsoOK int) (r reply, err error) {
-	defer func() { c.observe(Call{Write: method != http.MethodGet, BytesRead: len(r.body), Err: err}) }()
-	s := c.settings
-	for name, value := range map[string]string{"dc": s.Datacenter, "ns": s.Namespace, "partition": s.Partition} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	target := url.URL{Scheme: s.Scheme, Host: s.Address, Path: s.PathPrefix + path, RawQuery: query.Encode()}
-	if len(s.Address) > 0 && s.Address[0] == '/' {
-		target.Host = "localhost" // a Unix socket: the transport ignores the host
-	}
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(body))
-	if err != nil {
-		return r, c.transportError(err)
-	}
-	response, err := s.HttpClient.Do(request)
-	if err != nil {
-		return r, c.transportError(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	r = reply{status: response.StatusCode, header: response.Header, buffer: newBuffer()}
-	if _, err = r.buffer.ReadFrom(response.Body); err != nil {
-		return r, c.transportError(err)
-	}
-	r.body = r.buffer.Bytes()
-	if r.status != http.StatusOK && r.status != alsoOK {
-		return r, newStatusError(r.status, string(r.body))
-	}
-	return r, nil
-}

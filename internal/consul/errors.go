@@ -1,17 +1,29 @@
 package consul
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/hashicorp/consul/api"
 )
 
 // ErrDenied marks an error that Consul's ACLs caused.
 var ErrDenied = errors.New("permission denied by Consul's ACLs")
+
+// errNoReply ends a request that has outlasted its own timeout.
+var errNoReply = fmt.Errorf("no reply: %w", context.DeadlineExceeded)
+
+// StatusError is a reply that reports a failure other than a denial.
+type StatusError struct {
+	Code int
+	Text string
+}
+
+func (e *StatusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("the reply from Consul is %d %s: %s", e.Code, http.StatusText(e.Code), e.Text), ": ")
+}
 
 // maxErrorText keeps a proxy's error page out of logs and alerts.
 const maxErrorText = 200
@@ -24,7 +36,7 @@ func newStatusError(status int, body string) error {
 	if status == http.StatusForbidden || isDenial(body) {
 		return fmt.Errorf("%w (%s); check the token and its policy", ErrDenied, body)
 	}
-	return fmt.Errorf("the reply from Consul is %d %s: %s", status, http.StatusText(status), body)
+	return &StatusError{Code: status, Text: body}
 }
 
 func isDenial(text string) bool {
@@ -33,13 +45,15 @@ func isDenial(text string) bool {
 
 // transportError says where Consul was looked for, without the request's URL.
 func (c *Client) transportError(err error) error {
-	if status, ok := errors.AsType[api.StatusError](err); ok {
-		return newStatusError(status.Code, status.Body)
-	}
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
 	return fmt.Errorf("cannot reach Consul at %s: %w", c.Address(), err)
+}
+
+// notConsul is the error for a reply that Consul would not give.
+func (c *Client) notConsul(flaw string) error {
+	return fmt.Errorf("the reply %s; check that %s is Consul", flaw, c.Address())
 }
 
 // Rollback is the error of a transaction that changed nothing because some of

@@ -3,7 +3,6 @@ package consul
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -26,24 +25,19 @@ type Wait struct {
 // Get reads one key, confirmed by a quorum. Unlike a list it fails when the
 // token may not read the key, so an absent entry really is absent.
 func (c *Client) Get(ctx context.Context, key string) (kv.Entry, error) {
-	if err := c.slots.Acquire(ctx, 1); err != nil {
-		return kv.Entry{}, err
-	}
-	defer c.slots.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.latency.observe(time.Now())
-	entry, _, err := c.one(ctx, key, url.Values{"consistent": {""}}, Wait{})
+	req := c.newRead(key, url.Values{"consistent": {""}}, Wait{})
+	req.small, req.timeout = true, requestTimeout
+	entry, _, err := c.one(ctx, key, req)
 	return entry, err
 }
 
 // Watch reads one key once it changes, and returns the index to wait on next.
 func (c *Client) Watch(ctx context.Context, key string, wait Wait) (kv.Entry, kv.Index, error) {
-	return c.one(ctx, key, url.Values{}, wait)
+	return c.one(ctx, key, c.newRead(key, url.Values{}, wait))
 }
 
-func (c *Client) one(ctx context.Context, key string, query url.Values, wait Wait) (kv.Entry, kv.Index, error) {
-	listing, err := c.listing(ctx, key, query, wait)
+func (c *Client) one(ctx context.Context, key string, req request) (kv.Entry, kv.Index, error) {
+	listing, err := c.listing(ctx, key, req)
 	if err != nil {
 		return kv.Entry{}, 0, err
 	}
@@ -58,19 +52,19 @@ func (c *Client) one(ctx context.Context, key string, query url.Values, wait Wai
 // List reads every key that starts with prefix. Consul silently leaves out the
 // keys that the token may not read.
 func (c *Client) List(ctx context.Context, prefix string, wait Wait) (*Listing, error) {
-	return c.listing(ctx, prefix, url.Values{"recurse": {""}}, wait)
+	return c.listing(ctx, prefix, c.newRead(prefix, url.Values{"recurse": {""}}, wait))
 }
 
 // ListOne is List for exactly one key.
 func (c *Client) ListOne(ctx context.Context, key string, wait Wait) (*Listing, error) {
-	return c.listing(ctx, key, url.Values{}, wait)
+	return c.listing(ctx, key, c.newRead(key, url.Values{}, wait))
 }
 
 // Names reads the keys that start with prefix, in order and without values. If
 // separator is not empty, each is cut after the first one past the prefix. The
 // index is that of a List, which costs Consul several times as much.
 func (c *Client) Names(ctx context.Context, prefix, separator string, wait Wait) ([]string, kv.Index, error) {
-	r, index, err := c.read(ctx, prefix, url.Values{"keys": {""}, "separator": {separator}}, wait)
+	r, index, err := c.read(ctx, c.newRead(prefix, url.Values{"keys": {""}, "separator": {separator}}, wait))
 	var names []string
 	if err == nil && r.status == http.StatusOK {
 		names, err = scanNames(r.body, string(c.prefix))
@@ -84,7 +78,7 @@ func (c *Client) Names(ctx context.Context, prefix, separator string, wait Wait)
 // Probe returns the index of a prefix, and whether it has no key. It is Names
 // without the names.
 func (c *Client) Probe(ctx context.Context, prefix, separator string) (index kv.Index, empty bool, err error) {
-	r, index, err := c.read(ctx, prefix, url.Values{"keys": {""}, "separator": {separator}}, Wait{})
+	r, index, err := c.read(ctx, c.newRead(prefix, url.Values{"keys": {""}, "separator": {separator}}, Wait{}))
 	if err != nil {
 		return 0, false, fmt.Errorf("read %s: %w", c.prefix.Full(prefix), err)
 	}
@@ -107,8 +101,8 @@ func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.En
 	return entries, listing.Index, nil
 }
 
-func (c *Client) listing(ctx context.Context, key string, query url.Values, wait Wait) (*Listing, error) {
-	r, index, err := c.read(ctx, key, query, wait)
+func (c *Client) listing(ctx context.Context, key string, req request) (*Listing, error) {
+	r, index, err := c.read(ctx, req)
 	listing := &Listing{Index: index, Bytes: len(r.body), buffer: r.buffer}
 	if err == nil && r.status == http.StatusOK {
 		err = listing.scan(r.body, string(c.prefix))
@@ -119,23 +113,25 @@ func (c *Client) listing(ctx context.Context, key string, query url.Values, wait
 	return listing, nil
 }
 
-func (c *Client) read(ctx context.Context, key string, query url.Values, wait Wait) (reply, kv.Index, error) {
+func (c *Client) newRead(key string, query url.Values, wait Wait) request {
 	timeout := listTimeout
 	if wait.Index > 0 {
 		query.Set("index", strconv.FormatUint(uint64(wait.Index), 10))
 		query.Set("wait", fmt.Sprintf("%dms", wait.For.Milliseconds()))
 		timeout += wait.For + wait.For/16 // Consul adds up to a sixteenth
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	r, err := c.do(ctx, http.MethodGet, "/v1/kv/"+c.prefix.Full(key), query, nil, http.StatusNotFound)
+	return request{method: http.MethodGet, path: "/v1/kv/" + c.prefix.Full(key), query: query, alsoOK: http.StatusNotFound, timeout: timeout}
+}
+
+func (c *Client) read(ctx context.Context, req request) (reply, kv.Index, error) {
+	r, err := c.do(ctx, req)
 	if err != nil {
 		return r, 0, err
 	}
 	// Consul's own 404 has an index. One without came from something else.
 	index, _ := strconv.ParseUint(r.header.Get("X-Consul-Index"), 10, 64)
 	if index == 0 {
-		return r, 0, errors.New("the reply has no X-Consul-Index; check that " + c.Address() + " is Consul")
+		return r, 0, c.notConsul("has no X-Consul-Index")
 	}
 	return r, kv.Index(index), nil
 }

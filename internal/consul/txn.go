@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/mailru/easyjson/jlexer"
 
@@ -18,6 +16,8 @@ import (
 // wireOp leaves out empty fields, which Consul would spend time decoding.
 type wireOp struct {
 	KV struct {
+		scope
+
 		Verb    kv.Verb
 		Key     string
 		Value   []byte     `json:",omitempty"`
@@ -25,6 +25,12 @@ type wireOp struct {
 		Index   kv.Index   `json:",omitempty"`
 		Session kv.Session `json:",omitempty"`
 	}
+}
+
+// scope goes in each operation, since a transaction ignores the one in its URL.
+type scope struct {
+	Namespace string `json:",omitempty"`
+	Partition string `json:",omitempty"`
 }
 
 type wireErrors struct {
@@ -40,6 +46,7 @@ type wireErrors struct {
 func (c *Client) Txn(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	wire := make([]wireOp, len(ops))
 	for i, op := range ops {
+		wire[i].KV.scope = scope{Namespace: c.settings.Namespace, Partition: c.settings.Partition}
 		if op.Verb == kv.CheckSession && op.Session == "" {
 			// Consul would let this pass on a key that nobody holds.
 			return nil, fmt.Errorf("check the lock %s: no session", op.Key)
@@ -52,14 +59,7 @@ func (c *Client) Txn(ctx context.Context, ops ...kv.Op) ([]kv.Write, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode a transaction: %w", err)
 	}
-	if err := c.slots.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer c.slots.Release(1)
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	defer c.latency.observe(time.Now())
-	r, err := c.do(ctx, http.MethodPut, "/v1/txn", url.Values{}, body, http.StatusConflict)
+	r, err := c.do(ctx, request{method: http.MethodPut, path: "/v1/txn", body: body, alsoOK: http.StatusConflict, timeout: requestTimeout, small: true})
 	if err != nil {
 		return nil, err
 	}
