@@ -3,9 +3,7 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
@@ -57,21 +55,4 @@ func Run(ctx context.Context, client *consul.Client, configPath string) []Check 
 	}
 	checks = append(checks, checkFormat(state), checkFarms(state), checkSets(state), checkAlerts(state), checkPager(state, senders))
 	return append(checks, file...)
-}
-
-// checkConsul also reports whether there is any use in reading more.
-func checkConsul(ctx context.Context, client *consul.Client) (checks []Check, usable bool) {
-	// A consistent read succeeds only if Consul has a leader and a quorum.
-	_, err := client.Get(ctx, keys.Cluster)
-	answers := check("consul", OK, "%s answers", client.Address())
-	switch {
-	case err != nil && strings.Contains(err.Error(), "No cluster leader"):
-		return []Check{answers, check("leader", Fail, "Consul has no leader. See: consul operator raft list-peers -stale")}, false
-	case err != nil && strings.Contains(err.Error(), "ACL not found"):
-		return []Check{answers, check("permissions", Fail, "Consul does not know this token. Check CONSUL_HTTP_TOKEN or --token")}, false
-	case err != nil && !errors.Is(err, consul.ErrDenied):
-		return []Check{check("consul", Fail, "%v. Check CONSUL_HTTP_ADDR or --http-addr", err)}, false
-	}
-	permissions := checkPermissions(ctx, client)
-	return []Check{answers, check("leader", OK, "Consul has a leader"), permissions}, permissions.Result != Fail
 }
