@@ -3,14 +3,15 @@ package farm
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/consul/mirror"
-	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
@@ -99,16 +100,15 @@ func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
 	if known := f.cluster.Load(); known != nil {
 		id = *known
 	}
-	summary, advice := "cannot use Consul", "Check Consul, and the network between it and the farm."
-	if errors.Is(fault.Err, consul.ErrDenied) {
-		summary, advice = "is denied permission by Consul", "Check the farm's token and its ACL policy."
-	}
-	if errors.Is(fault.Err, errPanic) {
-		summary, advice = "has a bug that stops it serving a set", "Only that set is affected. The farm's log has the stack."
-	}
-	return alertbook.Condition{
-		Name:        alertbook.ConsulUnreachable,
-		Summary:     fmt.Sprintf("dsfarm %s at %s", summary, f.client.Address()),
-		Description: fmt.Sprintf("Farm %s: %s. Pods keep running, but nothing is scheduled or removed. %s", f.cfg.Name, fault.Err, advice),
-	}.Alert(id, f.cfg.Name, fault.Since)
+	known := outage{farm: f.cfg.Name, address: f.client.Address(), err: fault.Err}
+	known.hasRead, _ = f.view.Health()
+	f.view.Read(func(state *fleet.State) {
+		for _, member := range api.Members(state) {
+			if member.Name != f.cfg.Name {
+				known.others = append(known.others, member.Name)
+			}
+		}
+	})
+	slices.Sort(known.others)
+	return known.condition().Alert(id, f.cfg.Name, fault.Since)
 }
