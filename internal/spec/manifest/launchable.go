@@ -56,6 +56,11 @@ type Launchable struct {
 	RestartPolicy  RestartPolicy
 	RestartTimeout time.Duration
 	NoHaltOnUpdate bool
+	// Preflight, unless nil, must succeed on the new files before the old process is touched.
+	Preflight []string
+	Reload    Reload
+	// StopSignal, unless empty, goes to the main process alone, in place of TERM to all.
+	StopSignal Signal
 
 	// Command is an Exec's program and arguments.
 	Command []string
@@ -121,6 +126,9 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 		"restart_timeout":           document.Into(&l.RestartTimeout, r.restartTimeout),
 		"no_halt_on_update":         document.Into(&l.NoHaltOnUpdate, r.boolean),
 		"command":                   document.Keep(&commandNode),
+		"preflight":                 newField(r, path+".preflight", &l.Preflight, command),
+		"reload":                    newField(r, path+".reload", &l.Reload, reload),
+		"stop_signal":               newField(r, path+".stop_signal", &l.StopSignal, signal),
 		"location":                  document.Into(&l.Location, text),
 		"sha256":                    document.Into(&l.SHA256, checksum),
 		"entry_points":              document.Into(&l.EntryPoints, texts),
@@ -150,6 +158,8 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 		r.warn(node.Line, "data_only is ignored unless launchable_type is hoist")
 	}
 	r.checkArguments(node, path+".command", l.Command)
+	r.checkArguments(node, path+".preflight", l.Preflight)
+	r.checkArguments(node, path+".reload.command", l.Reload.Command)
 	r.checkEnv(node, path+".env", l.Env)
 	l.Mistake = l.findMistake()
 	if l.Mistake != "" {

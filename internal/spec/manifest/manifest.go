@@ -1,5 +1,4 @@
-// Package manifest reads a pod's manifest: P2's format, plus exec launchables,
-// checksums, command checks and ports.
+// Package manifest reads a pod's manifest: P2's format, plus what docs/pods.md adds to it.
 //
 // It accepts what P2 accepts, so that a live tree can be taken over, and turns
 // what P2 would ignore into warnings. No error or warning quotes a value
@@ -15,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/lookup"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -27,16 +27,34 @@ var errTooLarge = fmt.Errorf("the manifest is over the limit of %d KiB; move lar
 type Manifest struct {
 	types.Manifest
 
+	// Values is what a farm added for one node, and Base is the revision without it.
+	Values Values
+	Base   types.Revision
+
 	// RunAs is empty when the manifest names no user. P2 then uses the pod's id.
 	RunAs string
 	// Launchables is sorted by ID.
 	Launchables []Launchable
+	// Init names the launchables that must succeed, in this order, before the others start.
+	Init []string
+	// Artifacts, Files and Secrets are sorted by name.
+	Artifacts []Artifact
+	Files     []File
+	Secrets   []Secret
 	// Config is the YAML for CONFIG_PATH. It is "{}\n" when there is no config.
 	Config []byte
 	Status Status
 	// Limits is resource_limits.cgroup, for the whole pod.
 	Limits                 Cgroup
 	TerminationGracePeriod time.Duration
+
+	// Labels is the keys of the node's labels that are looked up, sorted.
+	Labels []string
+	// Arches, unless nil, is the only architectures that the artifacts have checksums for.
+	Arches []Arch
+	// templates holds the texts that Resolve changes, and configValues what they take from config.
+	templates    map[placedText]lookup.Template
+	configValues map[string]string
 
 	// Warnings are things that are accepted but look like mistakes.
 	Warnings []string
@@ -65,11 +83,15 @@ type Cgroup struct {
 // Parse reads a manifest from YAML or JSON, which may be PGP clearsigned. The
 // signature is not verified. The result's Text is text, byte for byte.
 func Parse(text []byte) (*Manifest, error) {
-	if len(text) > MaxBytes {
+	values, own, err := CutValues(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(own) > MaxBytes {
 		return nil, errTooLarge
 	}
 	var r reader
-	root, err := r.document(text)
+	root, err := r.document(own)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +99,7 @@ func Parse(text []byte) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Text = string(text)
+	m.Text, m.Values, m.Revision = string(text), values, values.Revision(m.Base)
 	return m, nil
 }
 

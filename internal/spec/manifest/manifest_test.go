@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -72,7 +73,7 @@ func TestParseEveryField(t *testing.T) {
 			Cgroup: Cgroup{MilliCPUs: 2000, MemoryBytes: 1024}, RestartPolicy: RestartNever, RestartTimeout: 45 * time.Second,
 		}},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Manifest{}), cmpopts.IgnoreFields(Manifest{}, "Base")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }

@@ -11,17 +11,25 @@ import (
 // maxTypeBytes bounds a type that becomes a feature, and so reaches statuses and alerts.
 const maxTypeBytes = 32
 
-// needs returns the features that it takes to run launchables, sorted and with no repeats.
-func needs(launchables []Launchable) []types.Feature {
-	var all []types.Feature
-	for _, l := range launchables {
-		all = append(all, l.Type.feature())
-		if l.Type == Hoist && l.Version != nil {
-			all = append(all, nodeinfo.FeatureHoistVersion)
+// needs returns the features that it takes to run m, sorted and with no repeats.
+func (m *Manifest) needs() (all []types.Feature) {
+	need := func(feature types.Feature, used bool) {
+		if used {
+			all = append(all, feature)
 		}
-		if l.Type == Hoist && strings.HasPrefix(l.Location, "/") {
-			all = append(all, nodeinfo.FeatureHoistPath)
-		}
+	}
+	need(nodeinfo.FeatureArtifacts, len(m.Artifacts) > 0)
+	need(nodeinfo.FeatureFiles, len(m.Files) > 0)
+	need(nodeinfo.FeatureInit, len(m.Init) > 0)
+	need(nodeinfo.FeatureLookups, len(m.templates) > 0)
+	need(nodeinfo.FeatureSecrets, len(m.Secrets) > 0)
+	for _, l := range m.Launchables {
+		need(l.Type.feature(), true)
+		need(nodeinfo.FeatureHoistVersion, l.Type == Hoist && l.Version != nil)
+		need(nodeinfo.FeatureHoistPath, l.Type == Hoist && strings.HasPrefix(l.Location, "/"))
+		need(nodeinfo.FeaturePreflight, l.Preflight != nil)
+		need(nodeinfo.FeatureReload, !l.Reload.IsZero())
+		need(nodeinfo.FeatureStopSignal, l.StopSignal != "")
 	}
 	slices.Sort(all)
 	return slices.Compact(all)

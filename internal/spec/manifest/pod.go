@@ -28,12 +28,21 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		m                     = &Manifest{Config: []byte("{}\n")}
 		oldPort, graceSeconds int
 		oldHTTP               bool
+		configNode, initNode  *yaml.Node
 	)
 	err := r.fields(root, document.Table{
 		"id":          document.Into(&m.ID, r.podID),
 		"run_as":      document.Into(&m.RunAs, text),
 		"launchables": document.Into(&m.Launchables, r.launchables),
-		"config":      document.Into(&m.Config, config),
+		"config": func(node *yaml.Node) (err error) {
+			configNode = node
+			m.Config, err = config(node)
+			return err
+		},
+		"artifacts":   newField(r, "artifacts", &m.Artifacts, r.artifacts),
+		"files":       newField(r, "files", &m.Files, files),
+		"secrets":     newField(r, "secrets", &m.Secrets, secrets),
+		"init":        document.Keep(&initNode),
 		"ports":       document.Into(&m.Claims.Ports, r.ports),
 		"status":      document.Into(&m.Status, r.status),
 		"status_port": document.Into(&oldPort, r.statusPort),
@@ -54,6 +63,14 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		return nil, document.Errorf(root, "the manifest has no id; add one, such as id: logship")
 	}
 
+	if initNode != nil {
+		if m.Init, err = initOrder(initNode, m.Launchables); err != nil {
+			r.refuseField(initNode, "init", err)
+		}
+	}
+	r.readLookups(m, root, configNode)
+	m.Arches = commonArches(m.Artifacts)
+
 	m.Status.Port = cmp.Or(oldPort, m.Status.Port)
 	m.Status.HTTP = oldHTTP || m.Status.HTTP
 	m.Status.Path = "/" + strings.TrimPrefix(cmp.Or(m.Status.Path, defaultStatusPath), "/")
@@ -66,8 +83,9 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	}
 	m.Claims.MilliCPUs = cmp.Or(m.Limits.MilliCPUs, sum.MilliCPUs)
 	m.Claims.MemoryBytes = cmp.Or(m.Limits.MemoryBytes, sum.MemoryBytes)
-	m.Needs = needs(m.Launchables)
-	m.Revision = revision(root)
+	m.Needs = m.needs()
+	m.Base = revision(root)
+	m.Revision = m.Base
 	m.Warnings, m.Refusal = r.warnings, r.refusal
 	return m, nil
 }

@@ -42,18 +42,23 @@ func (r *reader) refuse(node *yaml.Node, field string, why error) {
 	}
 }
 
+// refuseField is refuse for an error that may have a place within the field.
+func (r *reader) refuseField(node *yaml.Node, field string, why error) {
+	if placed, ok := errors.AsType[*document.Error](document.InField(field, node, why)); ok {
+		node, field, why = &yaml.Node{Line: placed.Line}, placed.Field, placed.Err
+	}
+	r.refuse(node, field, why)
+}
+
 // newField reads a field that an earlier release took for an unknown one, and
 // so accepted with any value. A malformed one is ignored.
 func newField[T any](r *reader, field string, dst *T, read func(*yaml.Node) (T, error)) func(*yaml.Node) error {
 	return func(node *yaml.Node) error {
 		value, err := read(node)
-		if placed, ok := errors.AsType[*document.Error](err); ok {
-			err = placed.Err
-		}
 		if err == nil {
 			*dst = value
 		} else {
-			r.refuse(node, field, err)
+			r.refuseField(node, field, err)
 		}
 		return nil
 	}

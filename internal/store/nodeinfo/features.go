@@ -26,6 +26,18 @@ const (
 	FeatureInvalidType types.Feature = "type/invalid"
 )
 
+// These are each named for the field of a manifest that needs them.
+const (
+	FeatureArtifacts  types.Feature = "pod/artifacts"
+	FeatureFiles      types.Feature = "pod/files"
+	FeatureInit       types.Feature = "pod/init"
+	FeatureLookups    types.Feature = "pod/lookups"
+	FeaturePreflight  types.Feature = "pod/preflight"
+	FeatureReload     types.Feature = "pod/reload"
+	FeatureSecrets    types.Feature = "pod/secrets"
+	FeatureStopSignal types.Feature = "pod/stop_signal"
+)
+
 // AgentFeatures returns what the node's agent can do. An agent that lists
 // nothing is older than the list, and runs exec and hoist launchables.
 func (n *Node) AgentFeatures() []types.Feature {

@@ -19,6 +19,9 @@ const (
 	Critical HealthStatus = "critical"
 )
 
+// Turn names an agent's request to apply changed secrets. It says nothing of their values.
+type Turn string
+
 // Health is the value of dsfarm/health/<node>/<pod>. P2's health/<pod>/<node>
 // has the same fields up to Expires.
 type Health struct {
@@ -42,4 +45,7 @@ type Health struct {
 	Kept bool `json:",omitempty"`
 	// NoProcess is set if the pod has nothing to run, and its manifest does not say so.
 	NoProcess bool `json:",omitempty"`
+	// Asks is set while the pod's secrets have changed, and the agent waits for an
+	// intent with this turn before it applies them.
+	Asks Turn `json:",omitempty"`
 }

@@ -43,6 +43,9 @@ type Node struct {
 	Kernel         string   `json:"kernel,omitempty"`
 	OS             string   `json:"os,omitempty"`
 	AgentVersion   string   `json:"agent_version,omitempty"`
+	// Arch and Address are what a manifest's node.arch and node.address stand for.
+	Arch    string `json:"arch,omitempty"`
+	Address string `json:"address,omitempty"`
 	// Features is what the agent can do, sorted. Read it through AgentFeatures or Lacks.
 	Features []types.Feature `json:"features,omitempty"`
 	// ForgetAfter, unless zero, is how many seconds the node must be down for the
