@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"path/filepath"
 	"sync"
 	"time"
@@ -30,12 +31,14 @@ type Config struct {
 	// Root is the folder for the node's pods and the agent's state.
 	Root   string
 	Consul consul.Config
+	// Address, unless zero, takes the place of the host's main address.
+	Address netip.Addr
 	// Labels are added to the node's, where it lacks their keys.
 	Labels labels.Set
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
-	// Pods says how pods run. The agent sets its Root, Node, Log, Changed and ShortOfDisk.
+	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed and ShortOfDisk.
 	Pods pods.Config
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
@@ -44,6 +47,13 @@ type Config struct {
 	ForgetAfter time.Duration
 	Version     string
 	Log         logrus.FieldLogger
+}
+
+func (cfg Config) address() netip.Addr {
+	if cfg.Address.IsValid() {
+		return cfg.Address
+	}
+	return host.MainAddress()
 }
 
 type agent struct {
@@ -116,6 +126,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.steadyTimer = time.AfterFunc(time.Hour, a.publishing.request)
 	defer a.steadyTimer.Stop()
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
+	cfg.Pods.Address = cfg.address
 	cfg.Pods.ShortOfDisk = func() bool { return cfg.Thresholds.CrossedBy(host.ReadDisk(ctx, cfg.Root)) }
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {

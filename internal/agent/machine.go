@@ -51,6 +51,9 @@ func (m *machine) run(ctx context.Context, changed func()) {
 
 func (m *machine) readFacts(ctx context.Context) (changed bool) {
 	facts := host.ReadFacts(ctx, m.cfg.Capacity)
+	if address := m.cfg.address(); address.IsValid() {
+		facts.Address = address.String()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, warning := range facts.Warnings {

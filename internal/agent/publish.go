@@ -90,6 +90,8 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		Capacity:       facts.Capacity,
 		LimitsEnforced: enforced,
 		Addresses:      facts.Addresses,
+		Address:        facts.Address,
+		Arch:           string(pods.Arch),
 		MachineID:      facts.MachineID,
 		BootID:         facts.BootID,
 		Kernel:         facts.Kernel,

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 
 	"github.com/spf13/cobra"
 
@@ -70,6 +71,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags := cmd.Flags()
 	flags.StringVar(&own.node, "node", "", "this node's name (default: the one in the root, else the host name)")
 	flags.StringVar(&cfg.Root, "root", "", "folder for this node's pods and state (required)")
+	flags.TextVar(&cfg.Address, "address", netip.Addr{}, "`IP` address that pods look up as node.address (default: the one with the default route)")
 	flags.StringArrayVar(&own.labels, "label", nil, "`key=value` to add if the node lacks that key; repeat it, or use commas")
 	flags.Float64Var(&own.cpus, "cpus", 0, "cores that pods may claim (default: all)")
 	flags.Var((*host.Size)(&cfg.Capacity.MemoryBytes), "memory", "memory that pods may claim, such as 48G (default: all)")

@@ -23,6 +23,8 @@ import (
 type Facts struct {
 	Capacity  nodeinfo.Capacity
 	Addresses []string
+	// Address is the one that pods look up, or empty.
+	Address   string
 	MachineID string
 	BootID    string
 	Kernel    string

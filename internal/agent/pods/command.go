@@ -43,7 +43,7 @@ func (p *pod) variables(r *release, l *manifest.Launchable) driver.Variables {
 	env["POD_ID"] = string(p.id)
 	env["POD_HOME"] = string(p.home)
 	env["DSFARM_NODE"] = string(p.runner.cfg.Node)
-	for _, f := range p.home.configFiles(r.Manifest.Manifest) {
+	for _, f := range p.home.configFiles(r) {
 		env[f.variable] = f.path
 	}
 	return env

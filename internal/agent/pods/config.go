@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -18,9 +19,15 @@ type configFile struct {
 	content        []byte
 }
 
-func (h home) configFiles(m *manifest.Manifest) []configFile {
+// stagedConfig is the ConfigName of a staged release.
+const stagedConfig = "staged"
+
+func (r *release) configName() string { return cmp.Or(r.ConfigName, string(r.Manifest.Revision)) }
+
+func (h home) configFiles(r *release) []configFile {
+	m := r.Manifest
 	path := func(ending string) string {
-		return h.path("config", filename.Fit(string(m.ID), "_"+string(m.Revision)+ending))
+		return h.path("config", filename.Fit(string(m.ID), "_"+r.configName()+ending))
 	}
 	var platform []byte
 	for _, l := range m.Launchables {
@@ -39,7 +46,7 @@ func cgroupYAML(c manifest.Cgroup) string {
 }
 
 func (h home) writeConfig(r *release) error {
-	for _, f := range h.configFiles(r.Manifest.Manifest) {
+	for _, f := range h.configFiles(r) {
 		if err := atomicfile.WriteAs(f.path, f.content, r.User.UID, r.User.GID); err != nil {
 			return err
 		}
@@ -47,9 +54,9 @@ func (h home) writeConfig(r *release) error {
 	return nil
 }
 
-// pruneConfig deletes the config files of all revisions but m.
-func (h home) pruneConfig(m *manifest.Manifest) error {
-	files := h.configFiles(m)
+// pruneConfig deletes the config files of all revisions but r.
+func (h home) pruneConfig(r *release) error {
+	files := h.configFiles(r)
 	return folder.RemoveOthers(h.path("config"), func(entry fs.DirEntry) bool {
 		return !entry.Type().IsRegular() || // A launchable may be named config.
 			slices.ContainsFunc(files, func(f configFile) bool { return filepath.Base(f.path) == entry.Name() })

@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -21,7 +22,7 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 	old := p.state.Current
 	switch {
 	case old == nil || old.shuttingDown():
-	case old.Manifest.Revision == wanted.Revision:
+	case old.Manifest.Revision == wanted.Revision && old.unresolved == nil:
 		err := p.launch(ctx, goal)
 		if err == nil {
 			p.setFailure(goal, "")
@@ -108,7 +109,10 @@ func (p *pod) launch(ctx, goal context.Context) error {
 
 // activate makes r the release that the pod's home holds.
 func (p *pod) activate(r *release) error {
-	if err := p.home.handTo(r); err != nil {
+	if r.unresolved != nil {
+		return r.unresolved
+	}
+	if err := errors.Join(p.home.handTo(r), p.writeFiles(r)); err != nil {
 		return err
 	}
 	for i := range r.Manifest.Launchables {
@@ -128,7 +132,7 @@ func (p *pod) prune(r *release) error {
 		_, l := p.driverFor(r, &r.Manifest.Launchables[i])
 		inUse[l.Type] = append(inUse[l.Type], l)
 	}
-	err := p.home.pruneConfig(r.Manifest.Manifest)
+	err := p.home.pruneConfig(r)
 	for kind, d := range p.runner.drivers {
 		err = errors.Join(err, d.Prune(string(p.home), inUse[kind]))
 	}
@@ -189,7 +193,7 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	if r.cfg.Retain == 0 {
 		dispose = r.root.deleteFiles
 	}
-	if err := errors.Join(r.root.logs().RemovePipes(p.id), dispose(p.id)); err != nil {
+	if err := errors.Join(r.root.logs().RemovePipes(p.id), folder.Remove(r.root.rendered(p.id)), dispose(p.id)); err != nil {
 		return false, fmt.Errorf("cannot put away the pod's files: %w", err)
 	}
 

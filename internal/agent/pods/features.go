@@ -18,9 +18,15 @@ var alternatives = map[types.Feature]string{
 	nodeinfo.FeatureInvalidType:  "correct launchable_type",
 }
 
-// Features lists what the drivers can do on this host, sorted.
+// podFeatures are those that need nothing of a driver's host.
+var podFeatures = []types.Feature{
+	nodeinfo.FeatureFiles,
+	nodeinfo.FeatureLookups,
+}
+
+// Features lists what the agent and its drivers can do on this host, sorted.
 func (r *Runner) Features() []types.Feature {
-	var all []types.Feature
+	all := slices.Clone(podFeatures)
 	for _, d := range r.drivers {
 		all = append(all, d.Features()...)
 	}

@@ -29,9 +29,12 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := folder.MakeOwn(p.home.path("config"), 0o755); err != nil {
 		return nil, err
 	}
-	r := &release{Manifest: storedManifest{m}, User: user, Installs: map[string]string{}, Phase: activating}
+	r := &release{source: m, Node: &nodeValues{Address: p.runner.cfg.Address()}, User: user, Installs: map[string]string{}, Phase: activating}
+	if err := p.resolve(r); err != nil {
+		return nil, err
+	}
 	for i := range m.Launchables {
-		if err := p.prepareLaunchable(ctx, r, &m.Launchables[i]); err != nil {
+		if err := p.prepareLaunchable(ctx, r, &r.Manifest.Launchables[i]); err != nil {
 			return nil, fmt.Errorf("launchable %s: %w", m.Launchables[i].ID, err)
 		}
 	}
@@ -41,15 +44,25 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := p.checkSizes(r); err != nil {
 		return nil, err
 	}
+	return r, p.tryOut(r)
+}
+
+// tryOut checks a release against a staged copy of its files.
+func (p *pod) tryOut(r *release) error {
+	defer p.unstage(r)
+	staged, err := p.stage(r)
+	if err != nil {
+		return err
+	}
 	// An install's scripts may yet provide a program.
 	if len(r.Installs) == 0 {
 		for _, pr := range r.Processes {
-			if err := p.checkProgram(r, pr); err != nil {
-				return nil, fmt.Errorf("launchable %s: %w", pr.Launchable, err)
+			if err := p.checkProgram(staged, pr); err != nil {
+				return fmt.Errorf("launchable %s: %w", pr.Launchable, err)
 			}
 		}
 	}
-	return r, p.home.writeConfig(r)
+	return nil
 }
 
 // checkSizes refuses a release that has a command which the kernel would refuse.

@@ -26,8 +26,13 @@ const (
 
 // release is one revision, prepared to run on this node.
 type release struct {
+	// Manifest has its look-ups resolved, and so may hold secrets. Only its text is stored.
 	Manifest storedManifest `json:"manifest"`
 	User     driver.Account `json:"user"`
+	// Node is nil if the agent that prepared the release knew no look-ups.
+	Node *nodeValues `json:"node,omitempty"`
+	// ConfigName, unless empty, stands for the revision in the names of the config files.
+	ConfigName string `json:"config_name,omitempty"`
 	// Installs holds, by launchable, its driver's name for what it fetched.
 	Installs  map[string]string `json:"installs,omitempty"`
 	Processes []*process        `json:"processes"`
@@ -35,6 +40,13 @@ type release struct {
 	Phase    phase       `json:"phase"`
 	Restarts int         `json:"restarts"`
 	Check    checkResult `json:"check,omitzero"`
+
+	// source is the manifest with its look-ups still in it.
+	source *manifest.Manifest
+	// unresolved, unless nil, says why Manifest is still source.
+	unresolved error
+	// staged marks the copy that is tried out while the old release runs.
+	staged bool
 }
 
 // process is one supervised program.
@@ -98,11 +110,12 @@ func (r *release) valid() bool {
 
 // unstartedCopy returns the release as it was before it first ran.
 func (r *release) unstartedCopy() *release {
-	next := &release{Manifest: r.Manifest, User: r.User, Installs: r.Installs, Phase: activating}
+	next := *r
+	next.Phase, next.Processes, next.Restarts, next.Check = activating, nil, 0, checkResult{}
 	for _, p := range r.Processes {
 		next.Processes = append(next.Processes, &process{Name: p.Name, Launchable: p.Launchable, EntryPoint: p.EntryPoint})
 	}
-	return next
+	return &next
 }
 
 // noteMissedExits corrects a stored release for what happened while no agent

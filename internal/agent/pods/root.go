@@ -112,6 +112,6 @@ func (root rootDir) setUp() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.MakeOwn(root.path("state"), 0o700), folder.MakeOwn(root.path("pods"), 0o755),
+	return errors.Join(folder.MakeOwn(root.path("state"), 0o700), folder.MakeOwn(root.path("pods"), 0o755), folder.MakeOwn(root.path("files"), 0o755),
 		folder.MakeOwn(root.path("logs"), 0o750), folder.MakeOwn(root.path("retained"), 0o750))
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -39,6 +40,8 @@ type Config struct {
 	Root string
 	Node types.NodeName
 	Log  logrus.FieldLogger
+	// Address returns what node.address stands for now, which may be zero.
+	Address func() netip.Addr
 	// Changed is called, from any goroutine, when what Pods returns has changed.
 	// It must not block.
 	Changed func()
@@ -118,6 +121,9 @@ func Open(cfg Config) (*Runner, error) {
 	if cfg.Changed == nil {
 		cfg.Changed = func() {}
 	}
+	if cfg.Address == nil {
+		cfg.Address = func() netip.Addr { return netip.Addr{} }
+	}
 	if cfg.ShortOfDisk == nil {
 		cfg.ShortOfDisk = func() bool { return false }
 	}
@@ -160,6 +166,7 @@ func (r *Runner) load() error {
 	for _, state := range states {
 		state.Current.noteMissedExits(r.cgroups)
 		p := r.newPod(state)
+		p.resolveStored(state.Current)
 		p.status = state.status()
 		if state.lost {
 			p.log.Warn(state.Failure)

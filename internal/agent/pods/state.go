@@ -97,6 +97,7 @@ func (root rootDir) readState(all drivers, path string) (*podState, error) {
 	if state.Current != nil && !all.cover(state.Current.Manifest.Manifest) {
 		return nil, errors.New("the pod runs a type of launchable that this version has no driver for")
 	}
+	state.Current.noteSource()
 	return state, nil
 }
 

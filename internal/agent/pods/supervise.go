@@ -95,7 +95,7 @@ func (s *supervisor) start() {
 	p, r := s.pod, s.release
 	l := r.launchable(s.Launchable)
 	isRestart := s.State == exited
-	err := s.openOutput()
+	err := errors.Join(r.unresolved, s.openOutput())
 	if err == nil {
 		s.output.Mark()
 		memoryKills := p.runner.cgroups.MemoryKills(p.id, l.ID)

@@ -17,12 +17,17 @@ func Write(path string, data []byte) error { return WriteAs(path, data, -1, -1) 
 
 // WriteAs is Write for a file that belongs to another user.
 func WriteAs(path string, data []byte, uid, gid int) error {
+	return WriteWithMode(path, data, uid, gid, 0o600)
+}
+
+// WriteWithMode is WriteAs for a file with exactly this mode, whatever the umask.
+func WriteWithMode(path string, data []byte, uid, gid int, mode os.FileMode) error {
 	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
 	if err != nil {
 		return failure(path, err)
 	}
 	_, err = f.Write(data)
-	err = errors.Join(err, f.Chown(uid, gid), f.Sync(), f.Close())
+	err = errors.Join(err, f.Chown(uid, gid), f.Chmod(mode), f.Sync(), f.Close())
 	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
