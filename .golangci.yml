@@ -8,6 +8,7 @@ run:
     - dashboard
     - mutants
     - release
+    - vault
 
 linters:
   default: standard

@@ -92,6 +92,8 @@ func TestEachTokenIsConfinedToItsOwnKeys(t *testing.T) {
 		"dsfarm/revisions/daemon_sets/logs/state": {"farm", viewers},
 		"lock/daemon_sets/logs":                   {"farm", viewers},
 		"health/logship/web1":                     {"", viewers},
+		"secrets/edge/key":                        {"", "keeper"},
+		"secrets/edge2/key":                       {},
 		"another/program":                         {},
 	}
 	for _, key := range []string{"intent/%s/logship", "labels/pod/%s/logship"} {
@@ -109,6 +111,7 @@ func TestEachTokenIsConfinedToItsOwnKeys(t *testing.T) {
 
 	for name, files := range map[string][]string{
 		"farm": {"farm"}, "operator": {"operator"}, "reader": {"reader"}, "agent": {"agent"}, "labeller": {"agent", "agent-labels"},
+		"keeper": {"agent-secrets"},
 	} {
 		client := f.newRole("web1", files...).client()
 		want := func(what, allowed string, err error) {
