@@ -22,7 +22,7 @@ FAULTS ?= 500
 DURATION ?= 20m
 CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./integration/chaos
 
-.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager test-vault simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
+.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager test-vault test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -61,6 +61,9 @@ test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which mus
 
 test-vault: test-setup ## Test secrets on a real Vault, which must be on PATH
 	PATH="$(TOOLS)/bin:$$PATH" $(GO_TEST) -tags vault -run Vault ./internal/agent/secrets/ ./integration/
+
+test-archivers: ## Install what GNU tar, bsdtar and Info-ZIP write; needs those, bzip2, xz and zstd
+	go test -count=1 $(TESTFLAGS) -tags archivers -run TestArchivers ./internal/agent/artifact
 
 test-dashboard: test-setup ## Test the dashboard in headless Chromium, which must be on PATH
 	$(GO_TEST) -tags dashboard -run Browser ./integration/

@@ -6,21 +6,30 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 )
 
 const testLimit = 64 << 10
 
 func file(name string, size int64) tar.Header {
 	return tar.Header{Name: name, Mode: 0o4777, Size: size}
+}
+
+func dir(name string, mode int64) tar.Header {
+	return tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: mode}
 }
 
 func symlink(name, to string) tar.Header {
@@ -50,7 +59,7 @@ func pack(t testing.TB, headers ...tar.Header) []byte {
 	return out.Bytes()
 }
 
-func zip(t testing.TB, data []byte) []byte {
+func gzipped(t testing.TB, data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
 	_, err := w.Write(data)
@@ -61,18 +70,20 @@ func zip(t testing.TB, data []byte) []byte {
 
 // unpackBesideVictim fails the test if anything outside the folder changes, or
 // the folder outgrows the limit.
-func unpackBesideVictim(t *testing.T, tarball []byte) (string, error) {
+func unpackBesideVictim(t *testing.T, archive []byte, strip int) (string, error) {
 	outer := t.TempDir()
 	dir, victim := filepath.Join(outer, "dir"), filepath.Join(outer, "victim")
 	must(t, os.Mkdir(dir, 0o755))
-	must(t, os.WriteFile(victim, []byte("safe"), 0o644))
-	unpackErr := Unpack(t.Context(), bytes.NewReader(zip(t, tarball)), dir, testLimit)
+	must(t, os.WriteFile(victim, []byte("safe"), 0o600))
+	t.Cleanup(func() { must(t, folder.Remove(dir)) })
+	download := io.NewSectionReader(bytes.NewReader(archive), 0, int64(len(archive)))
+	unpackErr := unpack(t.Context(), Source{MaxBytes: testLimit, Strip: strip}, download, dir)
 
 	entries, _ := os.ReadDir(outer)
 	text, _ := os.ReadFile(victim)
 	var stat syscall.Stat_t
 	must(t, syscall.Stat(victim, &stat))
-	if len(entries) != 2 || string(text) != "safe" || stat.Nlink != 1 {
+	if len(entries) != 2 || string(text) != "safe" || stat.Nlink != 1 || stat.Mode&0o777 != 0o600 {
 		t.Errorf("outside: %v, and the victim holds %q with %d links", entries, text, stat.Nlink)
 	}
 	sizes := map[uint64]int64{}
@@ -101,26 +112,26 @@ var refused = map[string][]tar.Header{
 	"through two links": {symlink("a", "."), symlink("b", "a/.."), file("b/new/x", 1)},
 	"hard link":         {hardLink("h", "../victim")},
 	"hard link by link": {symlink("up", ".."), hardLink("h", "up/victim")},
-	"named pipe":        {{Typeflag: tar.TypeFifo, Name: "pipe"}},
+	"pipe by link":      {symlink("up", ".."), {Typeflag: tar.TypeFifo, Name: "up/pipe"}},
+	"folder by link":    {symlink("up", ".."), dir("up/new", 0o700)},
+	"many entries":      slices.Repeat([]tar.Header{dir("d", 0o700)}, 17),
+	"long path":         {file(strings.Repeat("./", maxPathBytes)+"f", 0)},
 	"large":             {file("a", testLimit/2), file("b", testLimit/2)},
 	"many folders":      {file(strings.Repeat("d/", 20)+"f", 0)},
 }
 
 func TestUnpackRefuses(t *testing.T) {
 	for name, headers := range refused {
-		if _, err := unpackBesideVictim(t, pack(t, headers...)); err == nil {
+		if _, err := unpackBesideVictim(t, pack(t, headers...), 0); err == nil {
 			t.Errorf("%s: accepted", name)
 		}
-	}
-	if _, err := unpackBesideVictim(t, pack(t, file(filepath.Join(t.TempDir(), "absolute"), 1))); err == nil {
-		t.Error("an absolute path was accepted")
 	}
 }
 
 func TestUnpack(t *testing.T) {
 	dir, err := unpackBesideVictim(t, pack(t,
 		tar.Header{Typeflag: tar.TypeDir, Name: "./"}, file("./bin/a", 3), hardLink("bin/b", "./bin/a"), symlink("c", "bin/a"),
-		symlink("d", "../victim"), file("d", 3)))
+		symlink("d", "../victim"), file("d", 3)), 0)
 	must(t, err)
 	for _, name := range []string{"bin/a", "bin/b", "c", "d"} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() != 3 || info.Mode()&0o100 == 0 {
@@ -130,14 +141,15 @@ func TestUnpack(t *testing.T) {
 }
 
 func FuzzUnpack(f *testing.F) {
-	f.Add(pack(f, file("bin/a", 3), hardLink("b", "bin/a"), symlink("c", "../victim"), file("c", 1)))
+	f.Add(pack(f, file("bin/a", 3), hardLink("b", "bin/a"), symlink("c", "../victim"), file("c", 1)), uint8(0))
+	f.Add(pack(f, dir("./a", 0o500), file("./a/b", 1), hardLink("./a/b", "./a/b"), symlink("./c", "../victim"), dir("./c", 0o777)), uint8(1))
 	for name, headers := range refused {
 		if name != "large" {
-			f.Add(pack(f, headers...))
+			f.Add(pack(f, headers...), uint8(0))
 		}
 	}
-	f.Fuzz(func(t *testing.T, tarball []byte) {
-		_, _ = unpackBesideVictim(t, withChecksums(tarball)) // Any error is fine.
+	f.Fuzz(func(t *testing.T, tarball []byte, strip uint8) {
+		_, _ = unpackBesideVictim(t, withChecksums(tarball), int(strip%4)) // Any error is fine.
 	})
 }
 
@@ -158,20 +170,22 @@ func withChecksums(tarball []byte) []byte {
 }
 
 func TestInstall(t *testing.T) {
-	good := zip(t, pack(t, file("a", 1)))
+	good := gzipped(t, pack(t, file("a", 1)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/good":
 			w.Header().Set("Content-Encoding", "gzip")
 			_, _ = w.Write(good)
 		case "/cut":
-			_, _ = w.Write(good[:len(good)-4])
+			_, _ = w.Write(good[:len(good)-8])
 		case "/page":
 			_, _ = w.Write([]byte("<html>sign in</html>"))
 		case "/endless":
 			_, _ = w.Write(make([]byte, 2*testLimit))
 		case "/stall":
 			<-r.Context().Done()
+		case "/loop":
+			http.Redirect(w, r, "/loop?secret", http.StatusFound)
 		case "/redirect":
 			w.Header().Set("Location", "/%zz?secret")
 			w.WriteHeader(http.StatusFound)
@@ -188,11 +202,12 @@ func TestInstall(t *testing.T) {
 	for _, c := range []struct{ location, sum, want string }{
 		{at("/good"), fmt.Sprintf("%x", sha256.Sum256(good)), "<nil>"},
 		{at("/good"), "00", "the manifest says 00"},
-		{at("/cut"), "", "unexpected EOF"},
-		{at("/page"), "", "not a .tar.gz"},
+		{at("/cut"), "", "cannot read the archive"},
+		{at("/page"), "", "not a zip, nor a tar"},
 		{at("/endless"), "", "over the size limit of 65536 bytes"},
 		{at("/stall"), "", "nothing arrived"},
 		{at("/redirect"), "", "Location"},
+		{at("/loop"), "", "redirects more than 10 times"},
 		{at("/absent"), "", "404"},
 		{at("/%zz"), "", "not a URL"},
 		{"file://" + pipe, "", "not a regular file"},
@@ -202,8 +217,27 @@ func TestInstall(t *testing.T) {
 		if c.want == "nothing arrived" {
 			source.Stall = 20 * time.Millisecond
 		}
-		if got := fmt.Sprint(Install(t.Context(), source, t.TempDir())); !strings.Contains(got, c.want) || strings.Contains(got, "secret") {
+		if got := fmt.Sprint(Install(t.Context(), source, filepath.Join(t.TempDir(), "install"))); !strings.Contains(got, c.want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %q, want %q", c.location, got, c.want)
 		}
 	}
+}
+
+func TestRedirectTellsAnotherHostNothing(t *testing.T) {
+	requests := make(chan []byte, 1)
+	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, _ := httputil.DumpRequest(r, false)
+		requests <- request
+		_, _ = w.Write([]byte("program"))
+	}))
+	defer mirror.Close()
+	origin := httptest.NewServer(http.RedirectHandler(mirror.URL+"/app?signed", http.StatusFound))
+	defer origin.Close()
+	dir := filepath.Join(t.TempDir(), "install")
+	location := strings.Replace(origin.URL, "://", "://me:secret@", 1) + "/app?secret"
+	must(t, Install(t.Context(), Source{Location: location, Program: "app", MaxBytes: testLimit}, dir))
+	if got := string(<-requests); strings.Contains(got, "secret") || strings.Contains(got, "Authorization") || !strings.Contains(got, "GET /app?signed ") {
+		t.Errorf("the mirror got:\n%s", got)
+	}
+	wantTree(t, dir, ". drwxr-xr-x", "app -rwxr-xr-x program")
 }

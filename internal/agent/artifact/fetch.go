@@ -1,8 +1,7 @@
-// Package artifact downloads, verifies and unpacks .tar.gz archives. No error
-// holds a URL's credentials or query.
 package artifact
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,62 +17,41 @@ import (
 	"time"
 )
 
-// Source is an archive and the bounds on getting it.
-type Source struct {
-	// Location is an http, https or file URL.
-	Location string
-	// SHA256 is in lower-case hex. If empty, nothing is verified.
-	SHA256 string
-	// MaxBytes limits both the download and what it unpacks to.
-	MaxBytes int64
-	// Stall is how long the server may send nothing.
-	Stall time.Duration
-}
+const maxRedirects = 10
 
 // Without DisableCompression, a server that labels the archive as gzip-encoded
 // would have it unzipped before its checksum is taken.
-var client = &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}}
+var client = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true},
+	CheckRedirect: checkRedirect,
+}
 
-// Install unpacks the archive into the empty folder dir, once all of it has
-// arrived and been verified. After an error, dir may hold part of it.
-func Install(ctx context.Context, src Source, dir string) error {
-	u, err := url.Parse(src.Location)
-	if err != nil {
-		return errors.New("location is not a URL; write one such as https://artifacts.example/app.tar.gz")
+// checkRedirect lets the next server learn only what the redirect itself says.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) > maxRedirects {
+		return fmt.Errorf("it redirects more than %d times", maxRedirects)
 	}
-	if err := install(ctx, src, u, dir); err != nil {
-		shown := url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}
-		return fmt.Errorf("%s: %w", &shown, err)
-	}
+	next.Header.Del("Referer")
 	return nil
 }
 
-func install(ctx context.Context, src Source, u *url.URL, dir string) error {
-	archive, err := os.CreateTemp(dir, "")
-	if err != nil {
-		return cause(err)
-	}
-	defer func() { _ = archive.Close() }()
-	if err := os.Remove(archive.Name()); err != nil {
-		return cause(err)
-	}
+// download writes the artifact to a file, and verifies it.
+func download(ctx context.Context, src Source, u *url.URL, to io.Writer) error {
 	hash := sha256.New()
-	if err := fetch(ctx, src, u, io.MultiWriter(archive, hash)); err != nil {
+	if err := fetch(ctx, src, u, io.MultiWriter(to, hash)); err != nil {
 		return cause(err)
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); src.SHA256 != "" && sum != src.SHA256 {
 		return fmt.Errorf("its sha256 is %s and the manifest says %s; correct one of them", sum, src.SHA256)
 	}
-	if _, err := archive.Seek(0, io.SeekStart); err != nil {
-		return cause(err)
-	}
-	return Unpack(ctx, archive, dir, src.MaxBytes)
+	return nil
 }
 
 func fetch(ctx context.Context, src Source, u *url.URL, to io.Writer) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(src.Stall, func() { cancel(fmt.Errorf("nothing arrived for %s", src.Stall)) })
+	patience := cmp.Or(src.Stall, time.Minute)
+	stall := time.AfterFunc(patience, func() { cancel(fmt.Errorf("nothing arrived for %s", patience)) })
 	defer stall.Stop()
 
 	body, size, err := open(ctx, u)
@@ -82,7 +60,7 @@ func fetch(ctx context.Context, src Source, u *url.URL, to io.Writer) error {
 		if size > src.MaxBytes {
 			return tooLarge(src.MaxBytes)
 		}
-		_, err = io.Copy(to, &meter{ctx: ctx, from: body, limit: src.MaxBytes, progress: func() { stall.Reset(src.Stall) }})
+		_, err = io.Copy(to, &meter{ctx: ctx, from: body, limit: src.MaxBytes, progress: func() { stall.Reset(patience) }})
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -132,6 +110,9 @@ func cause(err error) error {
 		return inner.Err
 	}
 	if inner, ok := errors.AsType[*os.PathError](err); ok {
+		return inner.Err
+	}
+	if inner, ok := errors.AsType[*os.LinkError](err); ok {
 		return inner.Err
 	}
 	if inner, ok := errors.AsType[*url.Error](err); ok {

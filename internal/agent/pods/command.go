@@ -14,7 +14,7 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 // driverFor returns the driver of one of r's launchables, and the launchable as that driver takes it.
 func (p *pod) driverFor(r *release, l *manifest.Launchable) (driver.Driver, driver.Launchable) {
 	return p.runner.drivers.of(l), driver.Launchable{
-		Launchable: l, Home: string(p.home), User: r.User, Install: r.Installs[l.ID],
+		Launchable: l, Base: r.Manifest.Base, Home: string(p.home), User: r.User, Install: r.Installs[l.ID],
 		Variables: p.variables(r, l), Log: p.log.WithField("launchable", l.ID),
 	}
 }

@@ -10,11 +10,14 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // Launchable is one launchable of a manifest, with its place on this node.
 type Launchable struct {
 	*manifest.Launchable
+	// Base is the revision of its manifest, without the values that a farm added.
+	Base types.Revision
 	// Home is the path of the pod's folder.
 	Home string
 	User Account

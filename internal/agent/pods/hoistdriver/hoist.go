@@ -1,4 +1,4 @@
-// Package hoistdriver runs hoist launchables: the entry points of a .tar.gz,
+// Package hoistdriver runs hoist launchables: the entry points of an archive,
 // which it unpacks in the pod's home.
 package hoistdriver
 
