@@ -17,6 +17,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
@@ -31,6 +32,8 @@ type Config struct {
 	// Root is the folder for the node's pods and the agent's state.
 	Root   string
 	Consul consul.Config
+	// VaultTokenFile, unless empty, holds the token for secrets in Vault.
+	VaultTokenFile string
 	// Address, unless zero, takes the place of the host's main address.
 	Address netip.Addr
 	// Labels are added to the node's, where it lacks their keys.
@@ -38,7 +41,7 @@ type Config struct {
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
-	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed and ShortOfDisk.
+	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed, Secrets and ShortOfDisk.
 	Pods pods.Config
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
@@ -128,6 +131,14 @@ func Run(ctx context.Context, cfg Config) error {
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
 	cfg.Pods.Address = cfg.address
 	cfg.Pods.ShortOfDisk = func() bool { return cfg.Thresholds.CrossedBy(host.ReadDisk(ctx, cfg.Root)) }
+	wholeKeys := cfg.Consul
+	wholeKeys.Prefix = ""
+	cfg.Pods.Secrets.Vault = secrets.NewVault(cfg.VaultTokenFile)
+	cfg.Pods.Secrets.Consul, err = consul.New(wholeKeys)
+	if err != nil {
+		return err
+	}
+	defer cfg.Pods.Secrets.Consul.Close()
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {
 		return err

@@ -85,6 +85,12 @@ func (a *agent) currentRecord() nodeinfo.Node {
 	if !enforced {
 		limits = []string{"cgroup limits are not enforced: " + why}
 	}
+	var ofPods []string
+	for _, pod := range a.runner.Pods() {
+		if pod.Warning != "" {
+			ofPods = append(ofPods, pod.Warning)
+		}
+	}
 	return nodeinfo.Node{
 		Conditions:     conditions,
 		Capacity:       facts.Capacity,
@@ -100,7 +106,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		Features:       a.runner.Features(),
 		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings)),
+		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings, ofPods)),
 	}
 }
 

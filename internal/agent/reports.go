@@ -57,15 +57,16 @@ func (r podReports) corrections(running []pods.Status, now time.Time) [][]kv.Op 
 }
 
 // health returns a pod's report: the stored one, if only its time would change. So
-// a report's time says since when it has been true.
+// a report's time says since when it has been true. Asking for a turn changes
+// nothing of a pod's health, so it leaves that time and Steady as they are.
 func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte {
 	t := r.trails[pod.ID]
-	at := func(when time.Time, steady int) []byte {
+	at := func(when time.Time, steady int, asks nodeinfo.Turn) []byte {
 		value, _ := json.Marshal(nodeinfo.Health{ // fails only on a stored time that is out of range
 			ID: pod.ID, Node: r.node, Service: pod.ID, Status: pod.Health,
 			Time: when, Expires: when.AddDate(healthYears, 0, 0),
 			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
-			Steady: steady, Kept: t.Kept,
+			Steady: steady, Kept: t.Kept, Asks: asks,
 		})
 		return value
 	}
@@ -77,12 +78,12 @@ func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte
 	}
 	var old nodeinfo.Health
 	switch {
-	case json.Unmarshal(stored, &old) != nil || !bytes.Equal(at(old.Time, old.Steady), stored):
-		return at(next, 0)
+	case json.Unmarshal(stored, &old) != nil || !bytes.Equal(at(old.Time, old.Steady, old.Asks), stored):
+		return at(next, 0, pod.Asks)
 	case owesSteady(old, pod, t) && now.Sub(old.Time) >= t.MinReady:
-		return at(next, int(t.MinReady/time.Second))
+		return at(next, int(t.MinReady/time.Second), pod.Asks)
 	default:
-		return stored
+		return at(old.Time, old.Steady, pod.Asks)
 	}
 }
 

@@ -85,6 +85,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.DurationVar(&cfg.Pods.Retain, "retain", pods.DefaultRetain, "how long a removed pod's home and logs are kept; 0 deletes them at once")
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
+	flags.StringVar(&cfg.VaultTokenFile, "vault-token-file", "", "file with the token for secrets in the Vault at $VAULT_ADDR; read at each use")
 	logFlags.register(cmd)
 	return cmd
 }

@@ -27,7 +27,7 @@ func newLogsCommand() *cobra.Command {
 		Long: `Print the output of a pod on this node, rotated files included. It needs neither
 Consul nor a running agent. POD is the manifest's id. If the pod has several
 processes, each line starts with the name of one. A removed pod's output stays
-for the agent's --retain.`,
+for the agent's --retain. For the agent's user, the pod's secrets are masked.`,
 		Example: `  dsfarm logs logship --tail 50
   dsfarm logs logship -f --process main --root /srv/dsfarm`,
 		Args: wantArgs(1, 1, "one pod id, such as logship"),

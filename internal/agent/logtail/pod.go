@@ -31,16 +31,17 @@ type Pod struct {
 	Follow bool
 }
 
-// Read passes on the pod's lines, each with its stream's name if there are
+// Read passes on the pod's lines, with its secrets masked, each with its stream's name if there are
 // several. caughtUp is called whenever there are no more for now. A pod or a
 // process that has no output here gives fs.ErrNotExist.
 func (p Pod) Read(ctx context.Context, emit func(stream string, line []byte), caughtUp func() error) error {
 	readers := map[string]*Reader{}
+	hide := pods.SecretHider(p.Root, p.ID)
 	emitter := func(name string) func([]byte) {
 		if len(readers) == 1 {
 			name = ""
 		}
-		return func(line []byte) { emit(name, line) }
+		return func(line []byte) { emit(name, []byte(hide(string(line)))) }
 	}
 	defer func() {
 		for _, name := range slices.Sorted(maps.Keys(readers)) {

@@ -82,6 +82,17 @@ func (d Dir) Files(pod types.PodID) ([]File, error) {
 	return files, err
 }
 
+// AllFiles returns the paths of a pod's files of output, rotated ones included.
+func (d Dir) AllFiles(pod types.PodID) (paths []string, err error) {
+	entries, err := os.ReadDir(d.pod(pod))
+	for _, entry := range entries {
+		if entry.Type().IsRegular() {
+			paths = append(paths, filepath.Join(d.pod(pod), entry.Name()))
+		}
+	}
+	return paths, err
+}
+
 // RemoveFiles deletes the output of a pod that has no pipes.
 func (d Dir) RemoveFiles(pod types.PodID) error { return os.RemoveAll(d.pod(pod)) }
 

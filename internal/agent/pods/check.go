@@ -101,7 +101,7 @@ func (p *pod) check(ctx context.Context, r *release) checkResult {
 	if ctx.Err() != nil {
 		err = fmt.Errorf("no answer within %s", checkTimeout)
 	}
-	return checkResult{Status: nodeinfo.Critical, Cause: err.Error(), Output: excerpt(string(output), r.Manifest.Manifest)}
+	return checkResult{Status: nodeinfo.Critical, Cause: p.hide(err.Error()), Output: p.excerpt(string(output), r)}
 }
 
 // tailBuffer keeps the end of what is written to it.

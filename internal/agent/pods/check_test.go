@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
@@ -124,7 +125,7 @@ func TestExcerpt(t *testing.T) {
 		"s3cret" + strings.Repeat("é", shownRunes):            "..." + strings.Repeat("é", shownRunes),
 		"cret" + strings.Repeat(" ", tailBytes) + "\nwhole\n": "whole",
 	} {
-		if got := excerpt(output, m); got != want {
+		if got := excerpt(output, m, secrets.Mask{}); got != want {
 			t.Errorf("%.40q: got %q, want %q", output, got, want)
 		}
 	}

@@ -41,9 +41,9 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 	}
 	err = fmt.Errorf("cannot install revision %s: %w", wanted.Revision, err)
 	if old != nil && old.Phase != running {
-		p.setFailure(goal, err.Error())
+		p.setFailure(goal, p.hide(err.Error()))
 		if err := p.fallBack(ctx, goal, old); err != nil && goal.Err() == nil {
-			p.log.WithError(err).Warn("cannot start the old revision either")
+			p.log.WithError(p.hideIn(err)).Warn("cannot start the old revision either")
 		}
 	}
 	return err
@@ -193,7 +193,7 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	if r.cfg.Retain == 0 {
 		dispose = r.root.deleteFiles
 	}
-	if err := errors.Join(r.root.logs().RemovePipes(p.id), folder.Remove(r.root.rendered(p.id)), dispose(p.id)); err != nil {
+	if err := errors.Join(r.root.logs().RemovePipes(p.id), folder.Remove(r.root.rendered(p.id)), p.forgetSecrets(), dispose(p.id)); err != nil {
 		return false, fmt.Errorf("cannot put away the pod's files: %w", err)
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
@@ -19,7 +20,7 @@ const (
 	shownRunes = 300
 	// Hiding values shorter than minSecret, such as 1 or on, would only garble.
 	minSecret = 4
-	hidden    = "***"
+	hidden    = secrets.Hidden
 )
 
 var (
@@ -35,17 +36,17 @@ func withOutput(what, output string) string {
 }
 
 // excerpt makes the end of a pod's output fit to publish: one short printable
-// line, without the manifest's env and config values or the secrets of a URL.
-func excerpt(output string, m *manifest.Manifest) string {
+// line, without the pod's secrets, its env and config values, or the secrets of a URL.
+func excerpt(output string, m *manifest.Manifest, mask secrets.Mask) string {
 	if len(output) >= tailBytes {
 		// The cut may have gone through a secret.
 		_, output, _ = strings.Cut(output, "\n")
 	}
 	var pairs []string
-	for _, secret := range secrets(m) {
+	for _, secret := range privateLines(m) {
 		pairs = append(pairs, secret, hidden)
 	}
-	output = strings.NewReplacer(pairs...).Replace(output)
+	output = strings.NewReplacer(pairs...).Replace(mask.Hide(output))
 	output = urlCredentials.ReplaceAllString(output, "://"+hidden+"@")
 	output = urlQuery.ReplaceAllString(output, "$1?"+hidden)
 	output = strings.ReplaceAll(strings.TrimSpace(output), "\n", " | ")
@@ -56,8 +57,8 @@ func excerpt(output string, m *manifest.Manifest) string {
 	return string(runes)
 }
 
-// secrets returns each line of each env and config value, longest first.
-func secrets(m *manifest.Manifest) []string {
+// privateLines returns each line of each env and config value, longest first.
+func privateLines(m *manifest.Manifest) []string {
 	var all []string
 	add := func(value string) {
 		for line := range strings.Lines(value) {

@@ -22,6 +22,7 @@ var alternatives = map[types.Feature]string{
 var podFeatures = []types.Feature{
 	nodeinfo.FeatureFiles,
 	nodeinfo.FeatureLookups,
+	nodeinfo.FeatureSecrets,
 }
 
 // Features lists what the agent and its drivers can do on this host, sorted.

@@ -39,7 +39,7 @@ func (p *pod) writeFiles(r *release) error {
 	if err := p.home.writeConfig(r); err != nil {
 		return err
 	}
-	return p.filesOf(r).write(r.Manifest.Files, r.User)
+	return errors.Join(p.writeSecretFiles(r), p.filesOf(r).write(r.Manifest.Files, r.User))
 }
 
 // write makes the tree hold these files and no others. Each is replaced atomically,
@@ -107,7 +107,7 @@ func (p *pod) stage(r *release) (*release, error) {
 
 func (p *pod) unstage(r *release) {
 	staged := &release{Manifest: r.Manifest, staged: true, ConfigName: stagedConfig}
-	err := folder.Remove(string(p.filesOf(staged)))
+	err := errors.Join(folder.Remove(string(p.filesOf(staged))), folder.Remove(string(p.secretFilesOf(staged))))
 	for _, f := range p.home.configFiles(staged) {
 		err = errors.Join(err, folder.Remove(f.path))
 	}

@@ -49,6 +49,7 @@ func (state *podState) status() Status {
 	s := Status{
 		ID: state.Wanted.ID, Cluster: state.Cluster, Wanted: state.Wanted.Revision, Removing: state.Removing,
 		Health: nodeinfo.Unknown, HealthRevision: state.Wanted.Revision, Message: "installing",
+		Asks: state.asks(), Warning: state.secretFault,
 	}
 	if state.Installed.Manifest != nil {
 		s.Installed = state.Installed.Text

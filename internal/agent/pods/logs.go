@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -27,6 +28,16 @@ func LogFiles(path string, pod types.PodID) ([]LogFile, error) {
 		return nil, fmt.Errorf("pod %s has not run under %s: %w", pod, path, fs.ErrNotExist)
 	}
 	return files, err
+}
+
+// SecretHider returns a function that masks a pod's secrets in its output, even those
+// that the agent reads later. It masks nothing for a user who cannot read them.
+func SecretHider(path string, pod types.PodID) func(text string) string {
+	store := secrets.NewStore(rootDir(path).secretStore(pod))
+	return func(text string) string {
+		_ = store.Load() // Whoever gets this far can read the output's files as they are.
+		return store.Mask().Hide(text)
+	}
 }
 
 // IsRetained reports whether a pod has been removed from the root at path, and its files are kept.

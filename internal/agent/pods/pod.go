@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -19,7 +20,8 @@ type pod struct {
 	home   home
 	log    logrus.FieldLogger
 	// dirty asks for state to be saved.
-	dirty pace.Bell
+	dirty   pace.Bell
+	secrets *secrets.Store
 
 	// Guarded by runner.mu. Only run's goroutine sets state.Current and its Phase,
 	// so it reads them freely.
@@ -27,6 +29,7 @@ type pod struct {
 	status Status
 	// abandon cancels the work toward what was wanted until now.
 	abandon context.CancelFunc
+	watch   secretWatch
 
 	saving sync.Mutex
 	saved  []byte
@@ -39,7 +42,7 @@ func (r *Runner) newPod(state *podState) *pod {
 	id := state.Wanted.ID
 	p := &pod{
 		runner: r, id: id, home: home(r.root.home(id)), log: r.cfg.Log.WithField("pod", id),
-		dirty: pace.NewBell(), state: state, abandon: func() {},
+		dirty: pace.NewBell(), state: state, abandon: func() {}, secrets: secrets.NewStore(r.root.secretStore(id)),
 	}
 	r.pods[id] = p
 	return p
@@ -54,9 +57,10 @@ func (p *pod) changeGoal() {
 // run returns when ctx ends or the pod is gone.
 func (p *pod) run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
-	var saver sync.WaitGroup
-	saver.Go(func() { p.keepSaved(ctx) })
-	defer saver.Wait()
+	var helpers sync.WaitGroup
+	helpers.Go(func() { p.keepSaved(ctx) })
+	helpers.Go(func() { p.watchSecrets(ctx) })
+	defer helpers.Wait()
 	defer cancel()
 	defer p.stopSupervising()
 
@@ -89,6 +93,7 @@ func (p *pod) retry(goal context.Context, attempt func() error) {
 		if err == nil || goal.Err() != nil {
 			return
 		}
+		err = p.hideIn(err)
 		p.log.WithError(err).Warn("cannot change the pod; will try again")
 		p.setFailure(goal, err.Error())
 		if retry.Wait(goal) != nil {

@@ -30,6 +30,9 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 		return nil, err
 	}
 	r := &release{source: m, Node: &nodeValues{Address: p.runner.cfg.Address()}, User: user, Installs: map[string]string{}, Phase: activating}
+	if err := p.readSecrets(ctx, r); err != nil {
+		return nil, err
+	}
 	if err := p.resolve(r); err != nil {
 		return nil, err
 	}

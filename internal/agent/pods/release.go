@@ -8,6 +8,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/cgroup"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
@@ -31,6 +32,8 @@ type release struct {
 	User     driver.Account `json:"user"`
 	// Node is nil if the agent that prepared the release knew no look-ups.
 	Node *nodeValues `json:"node,omitempty"`
+	// Secrets names the values that the release was given. They are in the pod's store.
+	Secrets secrets.Edition `json:"secrets,omitempty"`
 	// ConfigName, unless empty, stands for the revision in the names of the config files.
 	ConfigName string `json:"config_name,omitempty"`
 	// Installs holds, by launchable, its driver's name for what it fetched.

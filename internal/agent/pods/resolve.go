@@ -34,6 +34,8 @@ func (p *pod) scope(r *release) manifest.Scope {
 			return r.Node.Address.String(), nil
 		case lookup.File:
 			return p.filesOf(r).path(name.Key), nil
+		case lookup.Secret, lookup.SecretFile:
+			return p.lookUpSecret(r, name)
 		default:
 			return "", fmt.Errorf("this agent cannot look up %s; upgrade it", name)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/cgroup"
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/base/logging"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -45,6 +46,9 @@ type Config struct {
 	// Changed is called, from any goroutine, when what Pods returns has changed.
 	// It must not block.
 	Changed func()
+
+	// Secrets is where pods' secrets are read from.
+	Secrets secrets.Sources
 
 	// LogBytes is the size at which a file of output is rotated.
 	LogBytes int64
@@ -82,6 +86,10 @@ type Status struct {
 	// NoProcess says that a launchable of the running revision has nothing to run,
 	// and that the manifest does not say data_only. Message names it.
 	NoProcess bool
+	// Asks, unless empty, is the turn that the pod waits for to apply changed secrets.
+	Asks nodeinfo.Turn
+	// Warning, unless empty, is for the node's record. The pod is no less healthy for it.
+	Warning string
 }
 
 // Runner runs the pods of one root. It is safe for concurrent use.
@@ -155,6 +163,9 @@ func (r *Runner) load() error {
 	if err := r.root.checkNotCopied(states); err != nil {
 		return err
 	}
+	if err := r.root.setUpSecrets(states); err != nil {
+		return err
+	}
 	r.logs, err = podlog.NewKeeper(r.root.logs(), r.cfg.LogBytes)
 	if err != nil {
 		return err
@@ -166,6 +177,9 @@ func (r *Runner) load() error {
 	for _, state := range states {
 		state.Current.noteMissedExits(r.cgroups)
 		p := r.newPod(state)
+		if err := p.secrets.Load(); err != nil {
+			p.log.WithError(err).Warn("cannot read the agent's copy of the pod's secrets")
+		}
 		p.resolveStored(state.Current)
 		p.status = state.status()
 		if state.lost {

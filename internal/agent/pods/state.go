@@ -33,7 +33,11 @@ type podState struct {
 	Current *release `json:"current,omitempty"`
 	// Script is the lifecycle script that is running, if any.
 	Script proc.ID `json:"script,omitzero"`
+	// Ask is the latest request to apply changed secrets.
+	Ask ask `json:"ask,omitzero"`
 
+	// secretFault says why the secrets cannot be refreshed.
+	secretFault string
 	// lost says that Wanted holds only the pod's id. See lostState.
 	lost bool
 }
@@ -149,6 +153,7 @@ func (p *pod) keepSaved(ctx context.Context) {
 }
 
 func (p *pod) unlockAndPublish() {
+	p.watch.endIfStale(p.state)
 	status := p.state.status()
 	changed := !reflect.DeepEqual(status, p.status)
 	p.status = status

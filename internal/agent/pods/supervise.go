@@ -110,6 +110,7 @@ func (s *supervisor) start() {
 		})
 	}
 	if err != nil {
+		err = p.hideIn(err)
 		p.log.WithError(err).WithField("process", s.Name).Warn("cannot start a process")
 		p.update(func() { r.noteExit(s.process, "cannot start: "+err.Error(), false, 0) })
 	}
@@ -138,7 +139,7 @@ func (s *supervisor) await(ctx context.Context) error {
 	how := r.describeExit(s.process, exit, p.runner.cgroups)
 	p.log.WithField("process", s.Name).Warnf("a process %s", how)
 	if s.output != nil {
-		how = withOutput(how, excerpt(s.output.Tail(tailBytes), r.Manifest.Manifest))
+		how = withOutput(how, p.excerpt(s.output.Tail(tailBytes), r))
 	}
 	p.update(func() { r.noteExit(s.process, how, exit.Success(), uptime) })
 	if s.Streak.Exits == 1 {

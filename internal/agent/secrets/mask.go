@@ -1,6 +1,10 @@
 package secrets
 
-import "strings"
+import (
+	"iter"
+	"slices"
+	"strings"
+)
 
 const (
 	// Hidden stands where a value was.
@@ -45,13 +49,19 @@ func (m *Mask) add(text string) {
 	}
 }
 
+// IsZero reports whether there is nothing to hide.
+func (m Mask) IsZero() bool {
+	return !slices.ContainsFunc(m.pieces[:], func(of map[string]struct{}) bool { return of != nil })
+}
+
 // Hide replaces each run of text that comes from a value. Line ends stay.
 func (m Mask) Hide(text string) string {
+	if m.IsZero() {
+		return text
+	}
 	var out strings.Builder
-	hideUntil, hiding := 0, false
-	for i := range len(text) {
-		hideUntil = max(hideUntil, i+m.longestAt(text[i:]))
-		hide := i < hideUntil && text[i] != '\n'
+	hiding := false
+	for i, hide := range m.covers(text) {
 		if !hide {
 			out.WriteByte(text[i])
 		} else if !hiding {
@@ -60,6 +70,19 @@ func (m Mask) Hide(text string) string {
 		hiding = hide
 	}
 	return out.String()
+}
+
+// covers says of each byte in turn whether it is to be hidden.
+func (m Mask) covers(text string) iter.Seq2[int, bool] {
+	return func(yield func(int, bool) bool) {
+		until := 0
+		for i := range len(text) {
+			until = max(until, i+m.longestAt(text[i:]))
+			if !yield(i, i < until && text[i] != '\n') {
+				return
+			}
+		}
+	}
 }
 
 // longestAt returns the length of the longest piece that text starts with.

@@ -34,24 +34,37 @@ type Store struct {
 	// editions has the newest last.
 	editions []edition
 	mask     Mask
+	loaded   fs.FileInfo
 }
 
-// OpenStore reads the file at path, which may be absent. With an error, it still
-// returns a store, which is empty.
-func OpenStore(path string) (*Store, error) {
-	s := &Store{path: path}
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
-	} else if err != nil {
-		return s, err
+// NewStore returns an empty store, whose file is at path.
+func NewStore(path string) *Store { return &Store{path: path} }
+
+// Load reads the store's file if it is new since the last time. If there is none,
+// the store stays as it is.
+func (s *Store) Load() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	info, err := os.Stat(s.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case os.SameFile(info, s.loaded) && info.ModTime().Equal(s.loaded.ModTime()):
+		return nil
 	}
+	text, err := os.ReadFile(s.path)
+	if err != nil {
+		return err
+	}
+	s.loaded = info
 	var editions []edition
 	if json.Unmarshal(text, &editions) != nil {
-		return s, fmt.Errorf("%s is damaged", path)
+		return fmt.Errorf("%s is damaged", s.path)
 	}
 	s.set(editions)
-	return s, nil
+	return nil
 }
 
 func (s *Store) set(editions []edition) {

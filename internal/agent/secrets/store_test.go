@@ -10,8 +10,7 @@ import (
 
 func TestAStoreKeepsWhatIsInUseAndTheLatest(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pod.json")
-	store, err := OpenStore(path)
-	must(t, err)
+	store := NewStore(path)
 	nth := func(n int) Values { return Values{"key": fmt.Appendf(nil, "<\xff%02d>", n)} }
 	applied, err := store.Keep(nth(0))
 	must(t, err)
@@ -20,8 +19,8 @@ func TestAStoreKeepsWhatIsInUseAndTheLatest(t *testing.T) {
 		must(t, err)
 	}
 
-	store, err = OpenStore(path)
-	must(t, err)
+	store = NewStore(path)
+	must(t, store.Load())
 	if !store.Values(applied).Equal(nth(0)) {
 		t.Errorf("the edition in use is %q", store.Values(applied))
 	}
@@ -43,8 +42,8 @@ func TestAStoreKeepsWhatIsInUseAndTheLatest(t *testing.T) {
 func TestADamagedStoreIsEmptyAndQuotesNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pod.json")
 	must(t, os.WriteFile(path, []byte(`[{"name": "A", "values": {"key": 31337}}]`), 0o600))
-	store, err := OpenStore(path)
-	if err == nil || strings.Contains(err.Error(), "31337") || store.Values("A") != nil {
+	store := NewStore(path)
+	if err := store.Load(); err == nil || strings.Contains(err.Error(), "31337") || store.Values("A") != nil {
 		t.Errorf("the error is %v, and it holds %q", err, store.Values("A"))
 	}
 }
