@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -41,7 +43,7 @@ type Source struct {
 // may be something else for each revision that a user writes.
 func Build(checksum string, base types.Revision) string { return cmp.Or(checksum, string(base)) }
 
-// stagingName is the folder beside an install in which it is made.
+// stagingName is the folder beside an install in which it is made, and deleted.
 const stagingName = "+staging"
 
 // Install makes the folder dir hold the artifact, unless dir is there already. It
@@ -73,6 +75,25 @@ func Install(ctx context.Context, src Source, dir string) error {
 		return err
 	}
 	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// Prune deletes the installs in a folder, which may be absent, but for those that are
+// named. Each is first moved aside, so that Install never finds half of one.
+func Prune(parent string, kept ...string) error {
+	staging := filepath.Join(parent, stagingName)
+	if err := folder.Remove(staging); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(parent)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if !slices.Contains(kept, entry.Name()) {
+			err = errors.Join(err, os.Rename(filepath.Join(parent, entry.Name()), staging), folder.Remove(staging))
+		}
+	}
+	return err
 }
 
 // fill unpacks nothing until all of the artifact has arrived and been verified.

@@ -23,6 +23,10 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 	switch {
 	case old == nil || old.shuttingDown():
 	case old.Manifest.Revision == wanted.Revision && old.unresolved == nil:
+		// A revision that was given up may have fetched some.
+		if err := p.pruneArtifacts(old); err != nil {
+			p.log.WithError(err).Warn("cannot delete old artifacts")
+		}
 		err := p.launch(ctx, goal)
 		if err == nil {
 			p.setFailure(goal, "")
@@ -132,7 +136,7 @@ func (p *pod) prune(r *release) error {
 		_, l := p.driverFor(r, &r.Manifest.Launchables[i])
 		inUse[l.Type] = append(inUse[l.Type], l)
 	}
-	err := p.home.pruneConfig(r)
+	err := errors.Join(p.home.pruneConfig(r), p.pruneArtifacts(r))
 	for kind, d := range p.runner.drivers {
 		err = errors.Join(err, d.Prune(string(p.home), inUse[kind]))
 	}

@@ -20,6 +20,7 @@ var alternatives = map[types.Feature]string{
 
 // podFeatures are those that need nothing of a driver's host.
 var podFeatures = []types.Feature{
+	nodeinfo.FeatureArtifacts,
 	nodeinfo.FeatureFiles,
 	nodeinfo.FeatureLookups,
 	nodeinfo.FeatureSecrets,

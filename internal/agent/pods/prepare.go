@@ -36,6 +36,9 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := p.resolve(r); err != nil {
 		return nil, err
 	}
+	if err := p.fetchArtifacts(ctx, r); err != nil {
+		return nil, err
+	}
 	for i := range m.Launchables {
 		if err := p.prepareLaunchable(ctx, r, &r.Manifest.Launchables[i]); err != nil {
 			return nil, fmt.Errorf("launchable %s: %w", m.Launchables[i].ID, err)

@@ -36,6 +36,8 @@ type release struct {
 	Secrets secrets.Edition `json:"secrets,omitempty"`
 	// ConfigName, unless empty, stands for the revision in the names of the config files.
 	ConfigName string `json:"config_name,omitempty"`
+	// Artifacts holds, by name, the folder that each was installed in.
+	Artifacts map[string]string `json:"artifacts,omitempty"`
 	// Installs holds, by launchable, its driver's name for what it fetched.
 	Installs  map[string]string `json:"installs,omitempty"`
 	Processes []*process        `json:"processes"`

@@ -32,6 +32,8 @@ func (p *pod) scope(r *release) manifest.Scope {
 				return "", errors.New("node.address has no value, as this host has no default route; start the agent with --address")
 			}
 			return r.Node.Address.String(), nil
+		case lookup.Artifact:
+			return p.artifactPath(r, name.Key), nil
 		case lookup.File:
 			return p.filesOf(r).path(name.Key), nil
 		case lookup.Secret, lookup.SecretFile:
@@ -55,7 +57,7 @@ func (p *pod) resolve(r *release) error {
 // processes are adopted, but none is started until it has been prepared again.
 func (p *pod) resolveStored(r *release) {
 	if r != nil {
-		r.unresolved = p.resolve(r)
+		r.unresolved = errors.Join(p.resolve(r), p.checkArtifacts(r))
 	}
 }
 

@@ -53,7 +53,7 @@ func (root rootDir) deleteFiles(id types.PodID) error {
 	if err := ignoreAbsent(os.Rename(root.home(id), root.doomedHome(id))); err != nil {
 		return err
 	}
-	if err := errors.Join(folder.Remove(root.doomedHome(id)), root.logs().RemoveFiles(id)); err != nil {
+	if err := errors.Join(folder.Remove(root.doomedHome(id)), root.logs().RemoveFiles(id), root.deleteArtifacts(id)); err != nil {
 		return err
 	}
 	return ignoreAbsent(os.Remove(root.retainedFile(id)))

@@ -113,5 +113,5 @@ func (root rootDir) setUp() error {
 		return err
 	}
 	return errors.Join(folder.MakeOwn(root.path("state"), 0o700), folder.MakeOwn(root.path("pods"), 0o755), folder.MakeOwn(root.path("files"), 0o755),
-		folder.MakeOwn(root.path("logs"), 0o750), folder.MakeOwn(root.path("retained"), 0o750))
+		folder.MakeOwn(root.path("logs"), 0o750), folder.MakeOwn(root.path("retained"), 0o750), folder.MakeOwn(root.path("artifacts"), 0o755))
 }

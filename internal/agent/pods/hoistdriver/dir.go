@@ -2,11 +2,10 @@ package hoistdriver
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
+	"github.com/dsfarm/dsfarm/internal/agent/artifact"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 )
@@ -50,12 +49,11 @@ func (d launchableDir) pruneInstalls(keep string) error {
 	// A link that is missing keeps nothing.
 	current, _ := os.Readlink(d.path(currentLink))
 	last, _ := os.Readlink(d.path(lastLink))
-	kept := []string{keep, filepath.Base(current), filepath.Base(last)}
-	return folder.RemoveOthers(d.path(installsName), func(entry fs.DirEntry) bool { return slices.Contains(kept, entry.Name()) })
+	return artifact.Prune(d.path(installsName), keep, filepath.Base(current), filepath.Base(last))
 }
 
 func (d launchableDir) remove() error {
-	var err error
+	err := artifact.Prune(d.path(installsName))
 	for _, name := range []string{installsName, currentLink, lastLink, markName} {
 		err = errors.Join(err, folder.Remove(d.path(name)))
 	}
