@@ -65,8 +65,14 @@ func (p *pod) keepChecking(ctx context.Context, r *release) {
 	}
 }
 
-// upSince returns the latest start of a process, and whether none is down.
+// upSince is processesUpSince, except that a release is not checked in the middle of a reload.
 func (r *release) upSince() (since time.Time, up bool) {
+	since, up = r.processesUpSince()
+	return since, up && r.Phase != reloading
+}
+
+// processesUpSince returns the latest start of a process, and whether none is down.
+func (r *release) processesUpSince() (since time.Time, up bool) {
 	for _, p := range r.Processes {
 		if !p.State.runs() && p.State != finished {
 			return time.Time{}, false

@@ -14,6 +14,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // converge makes wanted run. Downloads end with goal, but a stop once begun is
@@ -27,12 +28,8 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 		if err := p.pruneArtifacts(old); err != nil {
 			p.log.WithError(err).Warn("cannot delete old artifacts")
 		}
-		err := p.launch(ctx, goal)
-		if err == nil {
-			p.setFailure(goal, "")
-		}
-		return err
-	case old.Phase != activating && p.endSupervision == nil:
+		return p.finishLaunch(ctx, goal)
+	case old.Phase != activating && old.Phase != reloading && p.supervision == nil:
 		p.supervise(ctx, old)
 	}
 	next, err := p.prepare(goal, wanted)
@@ -41,7 +38,10 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 		return goal.Err()
 	case err == nil:
 		p.setFailure(goal, "")
-		return p.replace(ctx, goal, next)
+		if err := p.replace(ctx, goal, next); err != nil || p.state.Current != next {
+			return err
+		}
+		return p.finishLaunch(ctx, goal)
 	}
 	err = fmt.Errorf("cannot install revision %s: %w", wanted.Revision, err)
 	if old != nil && old.Phase != running {
@@ -61,8 +61,14 @@ func (p *pod) fallBack(ctx, goal context.Context, old *release) error {
 	return p.launch(ctx, goal)
 }
 
+// replace launches next, by a reload of the current release's processes or after they have stopped.
 func (p *pod) replace(ctx, goal context.Context, next *release) error {
-	if err := p.shutDown(ctx); err != nil {
+	p.stopSupervising()
+	doing := "starting the pod"
+	if old := p.state.Current; canReload(old, next) {
+		doing = "reloading the pod"
+		next.takeOver(old)
+	} else if err := p.shutDown(ctx); err != nil {
 		return err
 	}
 	var removing bool
@@ -75,72 +81,8 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 	if removing {
 		return nil
 	}
-	p.log.WithFields(logrus.Fields{"revision": next.Manifest.Revision, "user": next.User.Name}).Info("starting the pod")
+	p.log.WithFields(logrus.Fields{"revision": next.Manifest.Revision, "user": next.User.Name}).Info(doing)
 	return p.launch(ctx, goal)
-}
-
-// launch takes the current release from whatever phase it is in to running.
-func (p *pod) launch(ctx, goal context.Context) error {
-	r := p.state.Current
-	if r.Phase == activating {
-		if err := p.activate(r); err != nil {
-			return fmt.Errorf("cannot activate revision %s: %w", r.Manifest.Revision, err)
-		}
-		if err := p.runScripts(goal, r, driver.PostActivate, scriptTimeout); err != nil {
-			return err
-		}
-		p.update(func() { r.Phase = enabling })
-	}
-	if p.endSupervision == nil {
-		p.supervise(ctx, r)
-	}
-	if r.Phase == enabling {
-		if err := p.runScripts(goal, r, driver.Enable, scriptTimeout); err != nil {
-			return err
-		}
-		if err := p.prune(r); err != nil {
-			p.log.WithError(err).Warn("cannot delete old installs")
-		}
-		p.update(func() {
-			r.Phase, p.state.Installed = running, r.Manifest
-			if p.state.Wanted.Revision == r.Manifest.Revision {
-				p.state.Installed = p.state.Wanted
-			}
-		})
-	}
-	return nil
-}
-
-// activate makes r the release that the pod's home holds.
-func (p *pod) activate(r *release) error {
-	if r.unresolved != nil {
-		return r.unresolved
-	}
-	if err := errors.Join(p.home.handTo(r), p.writeFiles(r)); err != nil {
-		return err
-	}
-	for i := range r.Manifest.Launchables {
-		d, l := p.driverFor(r, &r.Manifest.Launchables[i])
-		if err := d.Activate(l); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// prune deletes what other revisions left in the home. Every driver is asked,
-// since an earlier revision may have had a type that r lacks.
-func (p *pod) prune(r *release) error {
-	inUse := map[manifest.Type][]driver.Launchable{}
-	for i := range r.Manifest.Launchables {
-		_, l := p.driverFor(r, &r.Manifest.Launchables[i])
-		inUse[l.Type] = append(inUse[l.Type], l)
-	}
-	err := errors.Join(p.home.pruneConfig(r), p.pruneArtifacts(r))
-	for kind, d := range p.runner.drivers {
-		err = errors.Join(err, d.Prune(string(p.home), inUse[kind]))
-	}
-	return err
 }
 
 // shutDown disables and stops the current release, if there is one, and leaves
@@ -172,10 +114,15 @@ func (p *pod) shutDown(ctx context.Context) error {
 }
 
 func (p *pod) clearCgroups(ctx context.Context) {
+	p.clearCgroup(ctx, p.id)
+	p.clearCgroup(ctx, preflightGroup(p.id))
+}
+
+func (p *pod) clearCgroup(ctx context.Context, group types.PodID) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	for retry := (pace.Backoff{Min: 10 * time.Millisecond}); ; {
-		err := p.runner.cgroups.Clear(p.id)
+		err := p.runner.cgroups.Clear(group)
 		if err == nil {
 			return
 		}

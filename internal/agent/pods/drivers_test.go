@@ -1,7 +1,6 @@
 package pods
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -64,6 +63,11 @@ func TestEveryDriver(t *testing.T) {
 			"FeaturesNameTheType":                     testFeaturesNameTheType,
 			"KilledProcessReturnsWithoutItsLeftovers": testKilledProcessReturnsWithoutItsLeftovers,
 			"LimitsAreWrittenBeforeTheProgramRuns":    testLimitsAreWrittenBeforeTheProgramRuns,
+			"PreflightTriesTheNewFiles":               testPreflightTriesTheNewFiles,
+			"InitRunsFirstAndInOrder":                 testInitRunsFirstAndInOrder,
+			"ReloadBySignal":                          testReloadBySignal,
+			"ReloadByCommand":                         testReloadByCommand,
+			"StopSignalGoesToTheMainProcess":          testStopSignalGoesToTheMainProcess,
 			"ProgramGetsItsEnvironmentAndUser":        testProgramGetsItsEnvironmentAndUser,
 			"RestartPolicyNever":                      testRestartPolicyNever,
 			"RunUpdateRemove":                         testRunUpdateRemove,
@@ -106,12 +110,7 @@ func testFeaturesNameTheType(t *testing.T, k kind) {
 }
 
 func testProgramGetsItsEnvironmentAndUser(t *testing.T, k kind) {
-	user := ownAccount()
-	if user.UID == 0 {
-		var err error
-		user, err = findAccount("nobody")
-		must(t, err)
-	}
+	user := podUser(t)
 	n := startNode(t, Config{})
 	script := `[ . -ef "$LAUNCHABLE_ROOT" ] && echo "$(id -u) $LAUNCHABLE_ID $MINE ${ENTRY_POINT:+entry} $(cat "$CONFIG_PATH")" > "$POD_HOME/seen"; ` + idle
 	n.run(k.podWith(k.running(t, script), "    env: {MINE: mine, LAUNCHABLE_ROOT: /}", "config: {a: b}", "run_as: "+user.Name))
@@ -300,13 +299,10 @@ func testStrangerWithThePidIsLeftAlone(t *testing.T, k kind) {
 			stranger := other.PID
 			n.stop()
 			must(t, syscall.Kill(own, syscall.SIGKILL))
-			state, err := n.root.readState(n.drivers, n.root.stateFile(testPod))
-			must(t, err)
-			state.Current.Processes[0].ID = other
-			change(state.Current.Processes[0])
-			text, err := json.Marshal(state)
-			must(t, err)
-			must(t, os.WriteFile(n.root.stateFile(testPod), text, 0o600))
+			n.editState(func(state *podState) {
+				state.Current.Processes[0].ID = other
+				change(state.Current.Processes[0])
+			})
 
 			n.start()
 			n.await("a new process", func(s Status) bool { return len(s.PIDs) == 1 && s.PIDs[0] != stranger })

@@ -19,8 +19,9 @@ const (
 	tailBytes  = 16 << 10
 	shownRunes = 300
 	// Hiding values shorter than minSecret, such as 1 or on, would only garble.
-	minSecret = 4
-	hidden    = secrets.Hidden
+	minSecret  = 4
+	hidden     = secrets.Hidden
+	outputLead = "; last output: "
 )
 
 var (
@@ -32,16 +33,26 @@ func withOutput(what, output string) string {
 	if output == "" {
 		return what
 	}
-	return what + "; last output: " + output
+	return what + outputLead + output
+}
+
+func withoutOutput(message string) string {
+	what, _, _ := strings.Cut(message, outputLead)
+	return what
+}
+
+// wholeLines drops the first line of a tail that was cut, as the cut may have gone through a secret.
+func wholeLines(tail string) string {
+	if len(tail) >= tailBytes {
+		_, tail, _ = strings.Cut(tail, "\n")
+	}
+	return tail
 }
 
 // excerpt makes the end of a pod's output fit to publish: one short printable
 // line, without the pod's secrets, its env and config values, or the secrets of a URL.
 func excerpt(output string, m *manifest.Manifest, mask secrets.Mask) string {
-	if len(output) >= tailBytes {
-		// The cut may have gone through a secret.
-		_, output, _ = strings.Cut(output, "\n")
-	}
+	output = wholeLines(output)
 	var pairs []string
 	for _, secret := range privateLines(m) {
 		pairs = append(pairs, secret, hidden)

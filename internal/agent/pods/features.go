@@ -22,8 +22,12 @@ var alternatives = map[types.Feature]string{
 var podFeatures = []types.Feature{
 	nodeinfo.FeatureArtifacts,
 	nodeinfo.FeatureFiles,
+	nodeinfo.FeatureInit,
 	nodeinfo.FeatureLookups,
+	nodeinfo.FeaturePreflight,
+	nodeinfo.FeatureReload,
 	nodeinfo.FeatureSecrets,
+	nodeinfo.FeatureStopSignal,
 }
 
 // Features lists what the agent and its drivers can do on this host, sorted.

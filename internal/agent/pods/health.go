@@ -57,6 +57,9 @@ func (state *podState) status() Status {
 	if r := state.Current; r != nil {
 		s.HealthRevision, s.Restarts = r.Manifest.Revision, r.Restarts
 		s.Health, s.Message = r.health()
+		if r.Phase == reloading {
+			s.HealthRevision = r.ReloadedFrom
+		}
 		s.NoProcess = len(r.withoutProcess()) > 0
 		for _, p := range r.Processes {
 			if p.State.runs() {
@@ -77,13 +80,17 @@ func (r *release) health() (nodeinfo.HealthStatus, string) {
 	if r.shuttingDown() {
 		return nodeinfo.Unknown, "stopping"
 	}
-	starting, note := r.Phase != running, r.noProcessNote()
+	starting, note := r.Phase != running && r.Phase != reloading, r.noProcessNote()
 	for _, p := range r.Processes {
 		last := p.Name + " " + p.LastExit
+		if r.isInit(p) {
+			last = "init " + last
+		}
 		switch {
+		case p.State == finished && r.isInit(p):
 		case p.State == failed:
 			return nodeinfo.Critical, "not restarted, as restart_policy is never: " + last
-		case p.State == exited, p.State == settling && p.Streak.Exits > 0:
+		case p.State == exited, p.State == settling && p.Streak.Exits > 0, r.isInit(p) && p.Streak.Exits > 0:
 			return nodeinfo.Critical, last
 		case p.State == unstarted, p.State == settling:
 			starting = true
@@ -96,6 +103,8 @@ func (r *release) health() (nodeinfo.HealthStatus, string) {
 	switch {
 	case r.Check.Status == nodeinfo.Critical:
 		return nodeinfo.Critical, withOutput("the health check failed: "+r.Check.Cause, r.Check.Output)
+	case r.pendingInit() != "":
+		return nodeinfo.Unknown, "starting: waiting for init " + r.pendingInit()
 	case starting, hasCheck(r.Manifest.Manifest) && r.Check.Status != nodeinfo.Passing:
 		return nodeinfo.Unknown, "starting"
 	}

@@ -34,8 +34,8 @@ type pod struct {
 	saving sync.Mutex
 	saved  []byte
 
-	// endSupervision ends the supervision of state.Current. It is nil when there is none.
-	endSupervision func()
+	// supervision is that of state.Current, or nil.
+	supervision *supervision
 }
 
 func (r *Runner) newPod(state *podState) *pod {
@@ -104,7 +104,8 @@ func (p *pod) retry(goal context.Context, attempt func() error) {
 
 func (p *pod) setFailure(goal context.Context, why string) {
 	p.update(func() {
-		if goal.Err() == nil {
+		// Output that differs at each attempt is not news.
+		if goal.Err() == nil && withoutOutput(why) != withoutOutput(p.state.Failure) {
 			p.state.Failure = why
 		}
 	})

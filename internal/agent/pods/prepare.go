@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -50,25 +51,31 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := p.checkSizes(r); err != nil {
 		return nil, err
 	}
-	return r, p.tryOut(r)
+	return r, p.tryOut(ctx, r)
 }
 
 // tryOut checks a release against a staged copy of its files.
-func (p *pod) tryOut(r *release) error {
+func (p *pod) tryOut(ctx context.Context, r *release) error {
 	defer p.unstage(r)
 	staged, err := p.stage(r)
 	if err != nil {
 		return err
 	}
-	// An install's scripts may yet provide a program.
-	if len(r.Installs) == 0 {
+	// An install's scripts, or init, may yet provide a program.
+	if len(r.Installs) == 0 && len(r.Manifest.Init) == 0 {
 		for _, pr := range r.Processes {
 			if err := p.checkProgram(staged, pr); err != nil {
 				return fmt.Errorf("launchable %s: %w", pr.Launchable, err)
 			}
 		}
 	}
-	return nil
+	if p.state.Current == nil {
+		// With no old user to keep it for, a preflight can write in the home.
+		if err := os.Lchown(string(p.home), -1, r.User.GID); err != nil {
+			return err
+		}
+	}
+	return p.preflight(ctx, staged)
 }
 
 // checkSizes refuses a release that has a command which the kernel would refuse.

@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // phase is how far a release has come. An agent that is killed repeats the
@@ -20,6 +21,7 @@ type phase string
 const (
 	activating phase = "activating" // the drivers' Activate, and the post-activate scripts
 	enabling   phase = "enabling"   // the first start, and the enable scripts
+	reloading  phase = "reloading"  // in place of those two: the swap of the files, the reload and a check
 	running    phase = "running"
 	disabling  phase = "disabling" // the disable scripts
 	stopping   phase = "stopping"
@@ -42,9 +44,11 @@ type release struct {
 	Installs  map[string]string `json:"installs,omitempty"`
 	Processes []*process        `json:"processes"`
 
-	Phase    phase       `json:"phase"`
-	Restarts int         `json:"restarts"`
-	Check    checkResult `json:"check,omitzero"`
+	Phase phase `json:"phase"`
+	// ReloadedFrom is the revision whose processes this one took over, if any.
+	ReloadedFrom types.Revision `json:"reloaded_from,omitempty"`
+	Restarts     int            `json:"restarts"`
+	Check        checkResult    `json:"check,omitzero"`
 
 	// source is the manifest with its look-ups still in it.
 	source *manifest.Manifest
@@ -84,7 +88,7 @@ const (
 	settling  processState = "settling" // running, but not yet for long enough to trust
 	steady    processState = "steady"
 	exited    processState = "exited"   // and to be restarted
-	finished  processState = "finished" // with status 0, under restart_policy never
+	finished  processState = "finished" // with status 0, in init or under restart_policy never
 	failed    processState = "failed"   // otherwise, under restart_policy never
 )
 
@@ -148,6 +152,8 @@ func (r *release) noteMissedExits(cgroups *cgroup.Tree) {
 func (r *release) noteExit(p *process, how string, success bool, uptime time.Duration) {
 	p.LastExit, p.Streak = how, p.Streak.after(uptime)
 	switch {
+	case success && r.isInit(p):
+		p.State = finished
 	case r.launchable(p.Launchable).RestartPolicy != manifest.RestartNever:
 		p.State, r.Check = exited, checkResult{}
 	case success:

@@ -88,7 +88,7 @@ func TestRefusedRevisionLeavesTheOldOne(t *testing.T) {
 	n := startNode(t, Config{})
 	old := n.run(shell(idle))
 	for text, want := range map[string]string{
-		"id: test-pod\nlaunchables: {a: {launchable_type: docker}}":                       "it needs docker, and this agent's features are exec, hoist; change the manifest",
+		"id: test-pod\nlaunchables: {a: {launchable_type: docker}}":                       "it needs docker, and this agent's features are exec, hoist, ",
 		"id: test-pod\nlaunchables: {a: {launchable_type: hoist, version: {id: x}}}":      "it needs hoist/version, and",
 		"id: test-pod\nlaunchables: {a: {launchable_type: hoist, location: /a.tar.gz}}":   "start the location with file://",
 		"id: test-pod\nlaunchables: {a: {launchable_type: ../exec}}":                      "it needs type/invalid, and",

@@ -29,10 +29,11 @@ import (
 
 // Defaults for Config.
 const (
-	DefaultLogBytes      = 10 << 20
-	DefaultArtifactBytes = 4 << 30
-	DefaultRetain        = 24 * time.Hour
-	defaultStartupWindow = 5 * time.Second
+	DefaultLogBytes       = 10 << 20
+	DefaultArtifactBytes  = 4 << 30
+	DefaultRetain         = 24 * time.Hour
+	defaultStartupWindow  = 5 * time.Second
+	defaultCommandTimeout = time.Minute
 )
 
 // Config configures a Runner. Only Root is required.
@@ -66,6 +67,8 @@ type Config struct {
 	ShortOfDisk func() bool
 	// StartupWindow is how long a new pod's check may fail before it is critical.
 	StartupWindow time.Duration
+	// CommandTimeout limits a preflight, and a reload's command.
+	CommandTimeout time.Duration
 }
 
 // Status describes one pod.
@@ -123,6 +126,7 @@ func Open(cfg Config) (*Runner, error) {
 	cfg.LogBytes = cmp.Or(cfg.LogBytes, DefaultLogBytes)
 	cfg.ArtifactBytes = cmp.Or(cfg.ArtifactBytes, DefaultArtifactBytes)
 	cfg.StartupWindow = cmp.Or(cfg.StartupWindow, defaultStartupWindow)
+	cfg.CommandTimeout = cmp.Or(cfg.CommandTimeout, defaultCommandTimeout)
 	if cfg.Log == nil {
 		cfg.Log = logging.Discard()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
@@ -27,40 +28,59 @@ func (p *pod) runScripts(ctx context.Context, r *release, hook driver.Hook, time
 		if !found {
 			continue
 		}
-		err := p.runScript(ctx, r, l.Launchable, script, timeout)
+		err := p.runScript(ctx, r, scriptRun{
+			hook: hook, command: script, stream: scriptStream, timeout: timeout, limits: r.Manifest.Manifest, launchable: l.Launchable,
+		})
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			l.Log.WithError(err).Warnf("the %s script failed", hook)
+			l.Log.WithError(p.hideIn(err)).Warnf("the %s script failed", hook)
 		}
 	}
 	return nil
 }
 
-func (p *pod) runScript(ctx context.Context, r *release, l *manifest.Launchable, script proc.Command, timeout time.Duration) error {
-	output, err := p.runner.logs.Open(p.id, scriptStream, r.User.UID)
+// scriptRun is a command that is run to its end, at a hook.
+type scriptRun struct {
+	hook    driver.Hook
+	command proc.Command
+	stream  string
+	timeout time.Duration
+	// limits and launchable choose its cgroup.
+	limits     *manifest.Manifest
+	launchable *manifest.Launchable
+}
+
+// runScript returns an error with the end of the script's output, unless it succeeds.
+func (p *pod) runScript(ctx context.Context, r *release, s scriptRun) error {
+	output, err := p.runner.logs.Open(p.id, s.stream, r.User.UID)
 	if err != nil {
 		return err
 	}
 	defer output.Close()
 	defer p.endScript(ctx)
-	script.Mark = p.runner.root.mark(p.id, scriptStream)
-	id, err := proc.Start(script, output.Pipe, func(id proc.ID) error {
+	output.Mark()
+	s.command.Mark = p.runner.root.mark(p.id, s.stream)
+	id, err := proc.Start(s.command, output.Pipe, func(id proc.ID) error {
 		p.locked(func() { p.state.Script = id })
-		return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())
+		return errors.Join(p.runner.cgroups.Place(id.PID, s.limits, s.launchable), p.save())
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("%s cannot start: %w", s.hook, err)
 	}
-	limited, cancel := context.WithTimeout(ctx, timeout)
+	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if id.Wait(limited) != nil {
-		return fmt.Errorf("it did not end within %s", timeout)
+	how := fmt.Sprintf("did not end within %s", s.timeout)
+	if id.Wait(limited) == nil {
+		exit := id.Reap()
+		if exit.Success() {
+			return nil
+		}
+		how = exit.String()
 	}
-	if exit := id.Reap(); !exit.Success() {
-		return fmt.Errorf("it %s", exit)
-	}
-	return nil
+	// A file's own name says more than its path, and leaves room for the rest.
+	tail := strings.ReplaceAll(wholeLines(output.Tail(tailBytes)), string(p.filesOf(r))+"/", "")
+	return errors.New(withOutput(fmt.Sprintf("%s %s", s.hook, how), p.excerpt(tail, r)))
 }
 
 // endScript kills a script that is overdue, or that an earlier agent left.

@@ -14,6 +14,9 @@ import (
 // unknownGrace is the time from TERM to KILL for processes whose manifest is lost.
 const unknownGrace = time.Minute
 
+// killTimeout is how long a killed process is waited for.
+const killTimeout = 5 * time.Second
+
 // stopGrace is the time from TERM to KILL. Of the manifest's two settings, one
 // that differs from its default wins, the launchable's first.
 func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
@@ -26,7 +29,10 @@ func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
 // driverProcess returns p as a driver takes it.
 func (root rootDir) driverProcess(r *release, p *process) driver.Process {
 	id := r.Manifest.ID
-	return driver.Process{ID: p.ID, Traits: proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, p.Name)}}
+	return driver.Process{
+		ID: p.ID, StopSignal: r.launchable(p.Launchable).StopSignal,
+		Traits: proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, p.Name)},
+	}
 }
 
 // stopProcesses stops all of an unsupervised release's processes at once, and
@@ -54,7 +60,7 @@ func kill(ctx context.Context, id proc.ID) error {
 	if !id.Alive() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, killTimeout)
 	defer cancel()
 	return id.Stop(ctx, 0)
 }

@@ -3,7 +3,6 @@ package pods
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
@@ -15,33 +14,6 @@ const (
 	minRestartDelay = 200 * time.Millisecond
 	maxRestartDelay = 30 * time.Second
 )
-
-// supervise keeps a release's processes running, and checks its health. It
-// returns once every process that had never been started has been tried.
-func (p *pod) supervise(ctx context.Context, r *release) {
-	ctx, cancel := context.WithCancel(ctx)
-	var workers, tried sync.WaitGroup
-	for _, pr := range r.Processes {
-		s := &supervisor{pod: p, release: r, process: pr, backoff: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}}
-		tried.Add(1)
-		workers.Go(func() { s.run(ctx, tried.Done) })
-	}
-	tried.Wait()
-	if hasCheck(r.Manifest.Manifest) {
-		workers.Go(func() { p.keepChecking(ctx, r) })
-	}
-	p.endSupervision = func() {
-		cancel()
-		workers.Wait()
-	}
-}
-
-func (p *pod) stopSupervising() {
-	if p.endSupervision != nil {
-		p.endSupervision()
-		p.endSupervision = nil
-	}
-}
 
 // supervisor keeps one process running.
 type supervisor struct {

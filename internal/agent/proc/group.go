@@ -35,9 +35,18 @@ func (id ID) OwnsGroup(traits Traits) bool {
 // grace. It returns once the group is empty, or with ctx's error. The caller
 // has just seen the leader alive, or has asked OwnsGroup.
 func (id ID) Stop(ctx context.Context, grace time.Duration) error {
+	return id.stop(ctx, grace, func() { id.signal(syscall.SIGTERM) })
+}
+
+// StopLeader is Stop, with sig to the leader alone in place of TERM to the group.
+func (id ID) StopLeader(ctx context.Context, sig syscall.Signal, grace time.Duration) error {
+	return id.stop(ctx, grace, func() { _ = id.Signal(sig) }) // KILL follows if this fails.
+}
+
+func (id ID) stop(ctx context.Context, grace time.Duration, ask func()) error {
 	if grace > 0 && len(id.members()) > 0 {
-		id.signal(syscall.SIGTERM)
-		id.signal(syscall.SIGCONT) // A stopped process would never see the TERM.
+		ask()
+		id.signal(syscall.SIGCONT) // A stopped process would never see the signal.
 		patience, cancel := context.WithTimeout(ctx, grace)
 		defer cancel()
 		for retry := newPace(); id.Wait(patience) == nil && len(id.members()) > 0; {

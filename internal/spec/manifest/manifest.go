@@ -55,6 +55,8 @@ type Manifest struct {
 	// templates holds the texts that Resolve changes, and configValues what they take from config.
 	templates    map[placedText]lookup.Template
 	configValues map[string]string
+	// frame is what StartsLike compares of the text.
+	frame types.Revision
 
 	// Warnings are things that are accepted but look like mistakes.
 	Warnings []string

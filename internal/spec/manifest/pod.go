@@ -84,7 +84,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	m.Claims.MilliCPUs = cmp.Or(m.Limits.MilliCPUs, sum.MilliCPUs)
 	m.Claims.MemoryBytes = cmp.Or(m.Limits.MemoryBytes, sum.MemoryBytes)
 	m.Needs = m.needs()
-	m.Base = revision(root)
+	m.Base, m.frame = revision(root), frameOf(root)
 	m.Revision = m.Base
 	m.Warnings, m.Refusal = r.warnings, r.refusal
 	return m, nil

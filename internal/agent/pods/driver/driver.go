@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -38,10 +39,16 @@ type Driver interface {
 	// agent watches, and what the next agent adopts.
 	Command(l Launchable, entryPoint string) proc.Command
 
-	// Script returns what l runs at a hook, if anything.
+	// Script returns what l runs at a hook, if anything. That includes the
+	// commands that l.Asked returns.
 	Script(l Launchable, hook Hook) (c proc.Command, found bool)
 
+	// Signal sends a signal to the main process of p's program, and to no other.
+	// If that has ended, it does nothing.
+	Signal(p Process, signal manifest.Signal) error
+
 	// Stop ends a process and all that it started, by force once grace has passed.
+	// Until then only the main process is signalled, if p has a StopSignal.
 	// The process may have ended already, or never have started. Stop returns when
 	// nothing is left, or with ctx's error.
 	Stop(ctx context.Context, p Process, grace time.Duration) error
@@ -71,10 +78,16 @@ type Hook string
 
 // The hooks, in the order in which they come.
 const (
+	// Preflight comes after Prepare, with look-ups that lead to staged files. The old
+	// revision runs on meanwhile, and must not be disturbed.
+	Preflight Hook = "preflight"
 	// PostActivate comes after Activate, before any process starts.
 	PostActivate Hook = "post-activate"
 	// Enable comes once the processes have started.
 	Enable Hook = "enable"
+	// Reload comes when a later revision has taken over the running processes, which
+	// it does with no call of Activate, and has swapped their files.
+	Reload Hook = "reload"
 	// Disable comes before the processes are stopped.
 	Disable Hook = "disable"
 )

@@ -29,6 +29,19 @@ type Launchable struct {
 	Log       logrus.FieldLogger
 }
 
+// Asked returns the command that the manifest gives for a hook, or nil. It returns
+// false for a hook that is not the manifest's to fill.
+func (l Launchable) Asked(hook Hook) (args []string, isManifests bool) {
+	switch hook {
+	case Preflight:
+		return l.Preflight, true
+	case Reload:
+		return l.Reload.Command, true
+	default:
+		return nil, false
+	}
+}
+
 // HostProgram returns the command that runs one of l's programs directly on the host, in dir.
 func (l Launchable) HostProgram(dir, entryPoint string, args []string) proc.Command {
 	l.Variables = l.Variables.with("ENTRY_POINT", entryPoint)

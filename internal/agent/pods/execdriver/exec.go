@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -26,9 +27,12 @@ func (Driver) Command(l driver.Launchable, _ string) proc.Command {
 	return l.HostProgram(l.Home, l.Command[0], l.Command)
 }
 
-func (Driver) Script(driver.Launchable, driver.Hook) (proc.Command, bool) {
-	return proc.Command{}, false
+func (Driver) Script(l driver.Launchable, hook driver.Hook) (proc.Command, bool) {
+	args, _ := l.Asked(hook)
+	return l.HostCommand(l.Home, args), args != nil
 }
+
+func (Driver) Signal(p driver.Process, signal manifest.Signal) error { return p.SignalLeader(signal) }
 
 func (Driver) Stop(ctx context.Context, p driver.Process, grace time.Duration) error {
 	return p.StopGroup(ctx, grace)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -70,15 +71,20 @@ func (Driver) Command(l driver.Launchable, entryPoint string) proc.Command {
 	return l.HostProgram(dir, entryPoint, []string{filepath.Join(dir, entryPoint)})
 }
 
-// Script returns the install's bin/<hook>.
+// Script returns the manifest's command for a hook that takes one, and else the install's bin/<hook>.
 func (Driver) Script(l driver.Launchable, hook driver.Hook) (proc.Command, bool) {
 	dir := installDir(l)
+	if args, isManifests := l.Asked(hook); isManifests {
+		return l.HostCommand(dir, args), args != nil
+	}
 	path := filepath.Join(dir, "bin", string(hook))
 	if _, err := os.Lstat(path); err != nil {
 		return proc.Command{}, false
 	}
 	return l.HostCommand(dir, []string{path}), true
 }
+
+func (Driver) Signal(p driver.Process, signal manifest.Signal) error { return p.SignalLeader(signal) }
 
 func (Driver) Stop(ctx context.Context, p driver.Process, grace time.Duration) error {
 	return p.StopGroup(ctx, grace)
