@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/view"
@@ -172,7 +173,7 @@ func staysBecause(state *fleet.State, set *fleet.Set) string {
 		return "its spec is invalid"
 	case set.Spec.Disabled:
 		return "it is disabled"
-	case slices.Contains(set.Spec.Tolerations, keys.Draining):
+	case spec.Tolerates(set.Spec.Tolerations, keys.Draining):
 		return "it tolerates draining"
 	case set.Controller.Static:
 		return "it has static_strategy; it raises replica_stranded instead"

@@ -2,11 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/spec"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -241,7 +241,7 @@ func (o *observation) misplacement(s *subject) cause {
 		return noCause
 	case o.tenure == ds.Unwanted:
 		return unselected
-	case o.node.Tainted(keys.Draining) && !slices.Contains(s.spec.Tolerations, keys.Draining):
+	case o.node.Tainted(keys.Draining) && !spec.Tolerates(s.spec.Tolerations, keys.Draining):
 		return draining
 	case o.overdue:
 		return longDown

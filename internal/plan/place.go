@@ -61,7 +61,7 @@ func unbalanced(s *subject, nodes decisions) bool {
 func placeReplicas(s *subject, state setstate.State, nodes decisions) placement {
 	choosing := unbalanced(s, nodes)
 	in := rc.Input{Desired: s.controller.Replicas, Static: s.controller.Static, Lowered: state.Scale.Lowered}
-	var inPlace, empty, unheard []types.NodeName
+	var inPlace, empty, unheard, down []types.NodeName
 	for _, d := range nodes {
 		if d.owned() {
 			in.Replicas = append(in.Replicas, rc.Replica{
@@ -84,6 +84,8 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 		d.spare = d.gate == nil
 		if d.spare && d.unheard {
 			unheard = append(unheard, d.node.Name)
+		} else if d.spare && d.down {
+			down = append(down, d.node.Name)
 		} else if d.spare {
 			empty = append(empty, d.node.Name)
 		}
@@ -96,6 +98,10 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 	in.Candidates = append(inPlace, empty...)
 	if !slices.ContainsFunc(nodes, func(d *decision) bool { return d.misplaced == neverHeard }) {
 		in.Candidates = append(in.Candidates, unheard...)
+	}
+	// Only a toleration leaves a node that is down among them. No replica moves to one.
+	if !slices.ContainsFunc(nodes, func(d *decision) bool { return d.misplaced != noCause }) {
+		in.Candidates = append(in.Candidates, down...)
 	}
 	chosen := rc.Plan(in)
 	p := placement{gains: nodes.named(chosen.Add), losses: nodes.named(slices.Concat(chosen.ScaleDown, chosen.Replaced)), unplaced: chosen.Unplaced}

@@ -10,13 +10,14 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/foreign"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 func (d *decoder) rollout(node *yaml.Node) error {
 	r := &d.spec.Rollout
 	var canary types.Amount
-	err := document.Fields(node, document.Table{
+	err := foreign.Names.Fields(node, document.Table{
 		"max_unavailable":   document.Into(&r.MaxUnavailable, maxUnavailable),
 		"min_ready":         document.Into(&r.MinReady, document.Duration),
 		"canary":            document.Into(&canary, Amount),

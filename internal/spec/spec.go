@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/foreign"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -53,7 +53,7 @@ func Parse(id types.SetID, data []byte, extra document.Table) (*types.Spec, erro
 	d := decoder{spec: defaults(id)}
 	table := d.table()
 	maps.Copy(table, extra)
-	if err := document.Fields(root, table); err != nil {
+	if err := foreign.Names.Fields(root, table); err != nil {
 		return nil, err
 	}
 	if err := d.finish(); err != nil {
@@ -169,20 +169,4 @@ func name[Name ~string](node *yaml.Node) (Name, error) {
 		return "", document.Errorf(node, "%w", err)
 	}
 	return Name(text), nil
-}
-
-var builtInTolerations = []string{"cordoned", "draining", "not_ready", "out_of_disk", "inode_pressure"}
-
-var separators = strings.NewReplacer("_", "", "-", "", ".", "")
-
-// tolerations only warns of a near miss such as NotReady, since a taint may have any name.
-func (d *decoder) tolerations(node *yaml.Node) ([]string, error) {
-	return document.List(node, func(item *yaml.Node) (string, error) {
-		for _, builtIn := range builtInTolerations {
-			if item.Value != builtIn && strings.EqualFold(separators.Replace(item.Value), separators.Replace(builtIn)) {
-				d.warn(item, "tolerations", fmt.Sprintf("%s tolerates only a taint of that exact name; the built-in one is %s", document.QuoteName(item.Value), builtIn))
-			}
-		}
-		return name[string](item)
-	})
 }

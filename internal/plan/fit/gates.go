@@ -5,10 +5,10 @@ package fit
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -94,7 +94,7 @@ var conditionGates = []struct {
 
 // untolerated returns the first condition or taint that is not tolerated.
 func (n Node) untolerated(tolerations []string) *Gate {
-	minds := func(reason status.Reason) bool { return !slices.Contains(tolerations, string(reason)) }
+	minds := func(reason status.Reason) bool { return !spec.Tolerates(tolerations, string(reason)) }
 	if n.Down && minds(status.NotReady) {
 		return &Gate{status.NotReady, "the node is down. Start its agent"}
 	}
@@ -107,7 +107,7 @@ func (n Node) untolerated(tolerations []string) *Gate {
 	}
 	var found *Gate
 	for _, taint := range n.Taints {
-		if !slices.Contains(tolerations, taint.Name) && (found == nil || taint.Name == keys.Cordoned) {
+		if !spec.Tolerates(tolerations, taint.Name) && (found == nil || taint.Name == keys.Cordoned) {
 			found = n.taintGate(taint)
 		}
 	}

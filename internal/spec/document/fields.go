@@ -1,16 +1,10 @@
 package document
 
 import (
-	"fmt"
 	"iter"
-	"maps"
-	"math"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"gopkg.in/yaml.v3"
 )
 
@@ -37,12 +31,15 @@ func Keep(dst **yaml.Node) func(*yaml.Node) error {
 // Fields reads a map, field by field in the order written. An unknown or
 // repeated field is an error. A field whose value is null counts as absent.
 // Errors gain the field's line and name.
-func Fields(node *yaml.Node, table Table) error {
+func Fields(node *yaml.Node, table Table) error { return Hints(nil).Fields(node, table) }
+
+// Fields is the function Fields, with advice for the unknown fields that h knows.
+func (h Hints) Fields(node *yaml.Node, table Table) error {
 	return Entries(node, func(key, value *yaml.Node) error {
 		read, known := table[key.Value]
 		switch {
 		case !known:
-			return Errorf(key, "%s", Unknown(key.Value, table))
+			return Errorf(key, "%s", h.Unknown(key.Value, table))
 		case IsNull(value):
 			return nil
 		}
@@ -81,22 +78,6 @@ func Pairs(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 			}
 		}
 	}
-}
-
-// Unknown says that name is not in table, and which of its names is nearest.
-func Unknown(name string, table Table) string {
-	typed := strings.ToLower(name[:min(len(name), maxQuotedName)])
-	nearest, least := "", math.MaxInt
-	for _, valid := range slices.Sorted(maps.Keys(table)) {
-		distance := levenshtein.ComputeDistance(typed, strings.ToLower(valid))
-		if len(typed) > 3 && strings.Contains(valid, typed) {
-			distance = min(distance, 2) // "selector" means node_selector.
-		}
-		if distance < least {
-			nearest, least = valid, distance
-		}
-	}
-	return fmt.Sprintf("unknown field %s; the nearest valid name is %q", QuoteName(name), nearest)
 }
 
 const maxQuotedName = 64

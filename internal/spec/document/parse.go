@@ -108,6 +108,7 @@ var pastingSlips = []struct {
 	shape  *regexp.Regexp
 	advice string
 }{
+	{"alphabetic or numeric", regexp.MustCompile(`(?m)[-:,\[] *\* *($|[,\]#])`), `YAML reads a bare * as an alias; write "*"`},
 	{"cannot start any token", regexp.MustCompile("(?m)^```"), "found a Markdown code fence; remove the ``` lines"},
 	{"control characters", regexp.MustCompile(`[^\P{Cc}\t\n\x{85}]`), "found a control character; remove it"},
 	{"", regexp.MustCompile(`(?m)^[ -]*[\w.-]+:\x{a0}`), "a no-break space follows the colon; use an ordinary space"},
