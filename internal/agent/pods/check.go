@@ -1,65 +1,56 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
-const (
-	checkEvery   = time.Second
-	checkTimeout = 5 * time.Second
-	// recheckAfter is the pace while the result is in doubt.
-	recheckAfter = 200 * time.Millisecond
-)
-
-// next is the result to report after one more check. failures counts those in a row,
-// and young says that the pod is still in its start-up window.
-func (shown checkResult) next(result checkResult, failures int, young bool) checkResult {
-	switch {
-	case result.Status == nodeinfo.Passing:
-		return result
-	case shown.Status == "" && young, shown.Status == nodeinfo.Passing && failures < 2:
-		return shown
-	case shown.Status == nodeinfo.Critical && shown.Cause == result.Cause:
-		return shown // Output that differs each time is not news.
-	}
-	return result
-}
-
-func (p *pod) keepChecking(ctx context.Context, r *release) {
-	failures := 0
+// keepChecking checks the release whenever all its processes are up, and has the supervisors
+// restart them when its status asks for that.
+func (p *pod) keepChecking(ctx context.Context, r *release, supervisors []*supervisor) {
+	history := newCheckHistory(r.Manifest.Status.Timing, p.runner.cfg.StartupWindow)
 	for pause := time.Duration(0); pace.Sleep(ctx, pause) == nil; {
 		var before time.Time
 		var up bool
-		p.locked(func() { before, up = r.upSince() })
+		p.locked(func() {
+			before, up = r.upSince()
+			// A restart may make a check due early, so no pause is long.
+			pause = min(time.Until(history.due(r.Check)), checkEvery)
+		})
 		if !up {
 			pause = recheckAfter
+		}
+		if pause > 0 {
 			continue
 		}
 		result := p.check(ctx, r)
 		if ctx.Err() != nil {
 			return
 		}
-		failures++
-		if result.Status == nodeinfo.Passing {
-			failures = 0
-		}
 		p.locked(func() {
 			// A result for a process that has since exited says nothing of the next.
-			if since, up := r.upSince(); up && since.Equal(before) {
-				if next := r.Check.next(result, failures, time.Since(since).Abs() < p.runner.cfg.StartupWindow); next != r.Check {
-					r.Check = next
-					p.dirty.Ring()
-				}
+			if since, up := r.upSince(); !up || !since.Equal(before) {
+				return
 			}
-			pause = checkEvery
-			if r.Check.Status != result.Status {
-				pause = recheckAfter
+			if next := history.note(r.Check, result, time.Since(before).Abs(), time.Now()); next != r.Check {
+				r.Check = next
+				p.dirty.Ring()
+			}
+			// The check may be waiting for an enable script, and what is unresolved cannot start again.
+			if r.Phase != running || r.unresolved != nil {
+				return
+			}
+			if after, restart := history.takeRestart(r.Check); restart {
+				orderRestart(supervisors, fmt.Sprintf("was stopped, as the health check had failed for %s (%s)", after, r.Check.Cause))
 			}
 		})
 	}
@@ -86,17 +77,20 @@ func (r *release) processesUpSince() (since time.Time, up bool) {
 
 // check passes only if the port and the command both do, of those that are given.
 func (p *pod) check(ctx context.Context, r *release) checkResult {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
 	status := r.Manifest.Status
+	timeout := cmp.Or(status.Timeout, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	var output tailBuffer
 	var err error
 	if status.Port != 0 {
-		err = checkHTTP(ctx, status, string(p.runner.cfg.Node))
+		err = checkPort(ctx, status, targets(status, string(p.runner.cfg.Node), p.runner.cfg.Address()))
 	}
 	if err == nil && len(status.Command) > 0 {
 		var exit proc.Exit
-		exit, err = proc.Run(ctx, p.checkCommand(r), &output)
+		exit, err = proc.Run(ctx, p.checkCommand(r), &output, func(id proc.ID) error {
+			return p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, checkedLaunchable(r.Manifest.Manifest))
+		})
 		if err == nil && !exit.Success() {
 			err = fmt.Errorf("its command %s", exit)
 		}
@@ -104,10 +98,21 @@ func (p *pod) check(ctx context.Context, r *release) checkResult {
 	if err == nil {
 		return checkResult{Status: nodeinfo.Passing}
 	}
-	if ctx.Err() != nil {
-		err = fmt.Errorf("no answer within %s", checkTimeout)
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+		err = fmt.Errorf("no answer within %s", timeout)
 	}
 	return checkResult{Status: nodeinfo.Critical, Cause: p.hide(err.Error()), Output: p.excerpt(string(output), r)}
+}
+
+// checkedLaunchable returns the launchable whose limits a check's command counts against:
+// of those that stay, the one with the most memory.
+func checkedLaunchable(m *manifest.Manifest) *manifest.Launchable {
+	staying := slices.DeleteFunc(slices.Clone(m.Launchables), func(l manifest.Launchable) bool { return slices.Contains(m.Init, l.ID) })
+	if len(staying) == 0 {
+		return &manifest.Launchable{ID: "+check"} // No launchable's name starts so.
+	}
+	room := func(l manifest.Launchable) int64 { return cmp.Or(l.Cgroup.MemoryBytes, math.MaxInt64) }
+	return new(slices.MaxFunc(staying, func(a, b manifest.Launchable) int { return cmp.Compare(room(a), room(b)) }))
 }
 
 // tailBuffer keeps the end of what is written to it.

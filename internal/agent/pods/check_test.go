@@ -13,7 +13,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
-	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
@@ -37,33 +36,6 @@ func TestHTTPCheckFollowsTheServer(t *testing.T) {
 	n.awaitHealth(m, nodeinfo.Passing)
 }
 
-func TestCheckHTTP(t *testing.T) {
-	t.Parallel()
-	getOnly := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodGet {
-			w.WriteHeader(http.StatusNotImplemented)
-		} else if r.URL.Path == "/moved" {
-			http.Redirect(w, r, "/", http.StatusFound)
-		}
-	})
-	plain, secure := httptest.NewServer(getOnly), httptest.NewTLSServer(getOnly)
-	defer plain.Close()
-	defer secure.Close()
-	for _, c := range []struct {
-		status manifest.Status
-		want   string
-	}{
-		{manifest.Status{Port: portOf(plain), HTTP: true}, "<nil>"},
-		{manifest.Status{Port: portOf(plain), HTTP: true, Path: "/moved"}, "answered 302"},
-		{manifest.Status{Port: portOf(plain)}, "set status.http to true"},
-		{manifest.Status{Port: portOf(secure), LocalhostOnly: true}, "<nil>"},
-		{manifest.Status{Port: portOf(secure)}, "certificate is not valid"},
-		{manifest.Status{Port: -1}, "do not make a URL"},
-	} {
-		wantContains(t, fmt.Sprint(checkHTTP(t.Context(), c.status, "test-node")), c.want)
-	}
-}
-
 func TestFailingCommandCheckIsSteady(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, quick)
@@ -71,30 +43,44 @@ func TestFailingCommandCheckIsSteady(t *testing.T) {
 	first := n.awaitHealth(m, nodeinfo.Critical)
 	wantContains(t, first.Message, "its command exited with status 1; last output: try")
 	awaitFile(t, n.home("checks"), "\n\n\n")
-	if now := n.Pods()[0]; now.Message != first.Message {
-		t.Errorf("%q became %q", first.Message, now.Message)
+	if now := n.Pods()[0]; now.Message != first.Message || now.Restarts != 0 {
+		t.Errorf("%+v became %+v", first, now)
 	}
 	must(t, os.WriteFile(n.home("ready"), nil, 0o644))
 	n.awaitHealth(m, nodeinfo.Passing)
 }
 
-func TestVerdict(t *testing.T) {
-	pass, fail := checkResult{Status: nodeinfo.Passing}, checkResult{Status: nodeinfo.Critical, Cause: "a"}
-	for _, c := range []struct {
-		name               string
-		from, result, want checkResult
-		failures           int
-		young              bool
-	}{
-		{"still starting", checkResult{}, fail, checkResult{}, 9, true},
-		{"never came up", checkResult{}, fail, fail, 1, false},
-		{"one miss", pass, fail, pass, 1, false},
-		{"two misses", pass, fail, fail, 2, true},
-		{"recovery", fail, pass, pass, 0, false},
-	} {
-		if got := c.from.next(c.result, c.failures, c.young); got != c.want {
-			t.Errorf("%s: %+v", c.name, got)
-		}
+func TestACommandCheckRunsUnderItsPodsLimits(t *testing.T) {
+	t.Parallel()
+	base := cgroupFolder(t)
+	n := startNode(t, Config{Cgroup: base})
+	// In a plain folder, cgroup.procs holds the last process that was placed.
+	n.run(shell(idle, "    cgroup: {memory: 64M}", "  aside: {launchable_type: exec, command: [sleep, 600], cgroup: {memory: 8M}}",
+		fmt.Sprintf(`status: {command: [sh, -c, "grep -qx $$ %s/pod-test-pod/run-main/cgroup.procs"]}`, base)))
+}
+
+func TestACheckHasItsTimeout(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, Config{StartupWindow: time.Hour})
+	m := n.ensure(shell(idle, "status: {command: [sleep, 600], timeout: 200ms, start_period: 100ms}"))
+	wantContains(t, n.awaitHealth(m, nodeinfo.Critical).Message, "no answer within 200ms")
+}
+
+func TestAFailingCheckRestartsThePodOnce(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, Config{StartupWindow: time.Hour})
+	// The first process marks the pod as cured when it is asked to stop.
+	m := n.ensure(shell(`trap 'rm sick; exit' TERM; sleep 600 & wait`,
+		"  aside: {launchable_type: exec, command: [sleep, 600]}",
+		"  once: {launchable_type: exec, command: [sleep, 600], restart_policy: never}",
+		"status: {command: [test, '!', -e, sick], interval: 100ms, timeout: 1m, restart_after: 300ms}"))
+	before := n.awaitHealth(m, nodeinfo.Passing)
+	must(t, os.WriteFile(n.home("sick"), nil, 0o644))
+	after := n.await("a restart", func(s Status) bool { return s.Restarts > 0 && s.Health == nodeinfo.Passing })
+	wantContains(t, after.Message, "restarted after aside was stopped, as the health check had failed for 300ms (its command exited with status 1)")
+	if aside, main, once := 0, 1, 2; after.Restarts != 1 ||
+		after.PIDs[aside] == before.PIDs[aside] || after.PIDs[main] == before.PIDs[main] || after.PIDs[once] != before.PIDs[once] {
+		t.Errorf("%+v became %+v", before, after)
 	}
 }
 

@@ -21,6 +21,7 @@ var alternatives = map[types.Feature]string{
 // podFeatures are those that need nothing of a driver's host.
 var podFeatures = []types.Feature{
 	nodeinfo.FeatureArtifacts,
+	nodeinfo.FeatureChecks,
 	nodeinfo.FeatureFiles,
 	nodeinfo.FeatureInit,
 	nodeinfo.FeatureLookups,
@@ -28,6 +29,7 @@ var podFeatures = []types.Feature{
 	nodeinfo.FeatureReload,
 	nodeinfo.FeatureSecrets,
 	nodeinfo.FeatureStopSignal,
+	nodeinfo.FeatureUnits,
 }
 
 // Features lists what the agent and its drivers can do on this host, sorted.

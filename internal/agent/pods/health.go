@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
@@ -42,8 +41,6 @@ func (s streak) probation() time.Duration {
 	}
 	return min(s.Longest*3/2+time.Duration(min(s.Exits, 5))*time.Second, stableLife)
 }
-
-func hasCheck(m *manifest.Manifest) bool { return m.Status.Port != 0 || len(m.Status.Command) > 0 }
 
 func (state *podState) status() Status {
 	s := Status{
@@ -105,7 +102,7 @@ func (r *release) health() (nodeinfo.HealthStatus, string) {
 		return nodeinfo.Critical, withOutput("the health check failed: "+r.Check.Cause, r.Check.Output)
 	case r.pendingInit() != "":
 		return nodeinfo.Unknown, "starting: waiting for init " + r.pendingInit()
-	case starting, hasCheck(r.Manifest.Manifest) && r.Check.Status != nodeinfo.Passing:
+	case starting, r.Manifest.Status.HasCheck() && r.Check.Status != nodeinfo.Passing:
 		return nodeinfo.Unknown, "starting"
 	}
 	return nodeinfo.Passing, note

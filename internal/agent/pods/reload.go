@@ -52,7 +52,7 @@ func (p *pod) reload(ctx, goal context.Context, r *release) error {
 		return err
 	}
 	var result checkResult
-	if hasCheck(r.Manifest.Manifest) {
+	if r.Manifest.Status.HasCheck() {
 		result = p.check(goal, r)
 	}
 	p.update(func() {

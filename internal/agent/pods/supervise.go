@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,6 +23,9 @@ type supervisor struct {
 	*process
 	output  *podlog.Stream
 	backoff pace.Backoff
+	orders  chan restartOrder
+	// obeyed is the order that ended the last process, or zero.
+	obeyed restartOrder
 }
 
 func (s *supervisor) run(ctx context.Context, tried func()) {
@@ -66,7 +70,7 @@ func (s *supervisor) openOutput() (err error) {
 func (s *supervisor) start() {
 	p, r := s.pod, s.release
 	l := r.launchable(s.Launchable)
-	isRestart := s.State == exited
+	isRestart := s.State == exited && !s.obeyed.counted
 	err := errors.Join(r.unresolved, s.openOutput())
 	if err == nil {
 		s.output.Mark()
@@ -91,6 +95,8 @@ func (s *supervisor) start() {
 // await follows the process to its end, and kills what it leaves behind.
 func (s *supervisor) await(ctx context.Context) error {
 	p, r := s.pod, s.release
+	finishOrder := s.obeyOrders(ctx)
+	defer finishOrder()
 	if s.State == settling {
 		// An adopted process's start is on the wall clock, which may have been set back.
 		probation, cancel := context.WithTimeout(ctx, s.Streak.probation()-max(0, time.Since(s.Started)))
@@ -104,11 +110,12 @@ func (s *supervisor) await(ctx context.Context) error {
 		return err
 	}
 	uptime := time.Since(s.Started)
+	s.obeyed = finishOrder()
 	if err := s.killLeftovers(ctx, true); err != nil {
 		return err
 	}
 	exit := s.ID.Reap()
-	how := r.describeExit(s.process, exit, p.runner.cgroups)
+	how := cmp.Or(s.obeyed.why, r.describeExit(s.process, exit, p.runner.cgroups))
 	p.log.WithField("process", s.Name).Warnf("a process %s", how)
 	if s.output != nil {
 		how = withOutput(how, p.excerpt(s.output.Tail(tailBytes), r))

@@ -25,9 +25,9 @@ func (p *pod) supervise(ctx context.Context, r *release) {
 		if !p.runInit(ctx, r) {
 			return
 		}
-		p.startSupervisors(ctx, r, r.daemons(), &s.workers)
-		if hasCheck(r.Manifest.Manifest) {
-			s.workers.Go(func() { p.keepChecking(ctx, r) })
+		supervisors := p.startSupervisors(ctx, r, r.daemons(), &s.workers)
+		if r.Manifest.Status.HasCheck() {
+			s.workers.Go(func() { p.keepChecking(ctx, r, supervisors) })
 		}
 		close(s.started)
 	}
@@ -54,14 +54,16 @@ func (p *pod) runInit(ctx context.Context, r *release) bool {
 }
 
 // startSupervisors returns once every process that had never been started has been tried.
-func (p *pod) startSupervisors(ctx context.Context, r *release, processes []*process, workers *sync.WaitGroup) {
+func (p *pod) startSupervisors(ctx context.Context, r *release, processes []*process, workers *sync.WaitGroup) (all []*supervisor) {
 	var tried sync.WaitGroup
 	for _, pr := range processes {
-		s := &supervisor{pod: p, release: r, process: pr, backoff: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}}
+		s := &supervisor{pod: p, release: r, process: pr, backoff: pace.Backoff{Min: minRestartDelay, Max: maxRestartDelay}, orders: make(chan restartOrder, 1)}
+		all = append(all, s)
 		tried.Add(1)
 		workers.Go(func() { s.run(ctx, tried.Done) })
 	}
 	tried.Wait()
+	return all
 }
 
 func (s *supervision) hasStarted() bool {

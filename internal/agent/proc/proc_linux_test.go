@@ -66,7 +66,7 @@ func (w *cancelOnWrite) Write(p []byte) (int, error) {
 func TestRunKillsItsGroupWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	output := cancelOnWrite{cancel: cancel}
-	if _, err := Run(ctx, shell(t, "sleep 600 & echo $!; wait"), &output); !errors.Is(err, context.Canceled) {
+	if _, err := Run(ctx, shell(t, "sleep 600 & echo $!; wait"), &output, func(ID) error { return nil }); !errors.Is(err, context.Canceled) {
 		t.Errorf("error %v", err)
 	}
 	var pid int

@@ -2,44 +2,38 @@ package proc
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 )
 
-// Run runs a short command to its end or ctx's, and leaves nothing of its
-// process group. Unlike one from Start, the process dies with the caller.
-func Run(ctx context.Context, c Command, output io.Writer) (Exit, error) {
-	path, err := c.Program()
+// outputGrace is how long Run waits for output that an escaped child holds open.
+const outputGrace = 100 * time.Millisecond
+
+// Run is Start for a short command. It runs it to its end or ctx's, and leaves
+// nothing of its process group. The process dies with the caller.
+func Run(ctx context.Context, c Command, output io.Writer, admit func(ID) error) (Exit, error) {
+	reader, writer, err := os.Pipe()
 	if err != nil {
 		return Exit{}, err
 	}
-	dir, err := os.Open(c.Dir)
+	defer closeAll(reader)
+	c.DiesWithParent = true
+	id, err := Start(c, writer, admit)
+	closeAll(writer)
 	if err != nil {
 		return Exit{}, err
 	}
-	defer closeAll(dir)
-	cmd := exec.CommandContext(ctx, path)
-	cmd.Args, cmd.Env, cmd.Stdout, cmd.Stderr = c.Args, c.Env, output, output
-	// By descriptor, as the user need not be able to reach the folder from /.
-	cmd.Dir = fmt.Sprintf("/proc/self/fd/%d", dir.Fd())
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: c.User}
-	dieWithParent(cmd.SysProcAttr)
-	cmd.WaitDelay = 100 * time.Millisecond
-	if err := cmd.Start(); err != nil {
-		return Exit{}, err
-	}
+	var copier sync.WaitGroup
+	copier.Go(func() { _, _ = io.Copy(output, reader) }) // The exit status is the result.
+	defer copier.Wait()
+
+	err = id.Wait(ctx)
 	// The group is killed before its leader is reaped, while the number is still its own.
-	if id, err := identify(cmd.Process.Pid); err == nil {
-		_ = id.Wait(ctx) // Reported below.
-		id.signal(syscall.SIGKILL)
-	}
-	if err := cmd.Wait(); cmd.ProcessState == nil {
-		return Exit{}, err
-	}
-	status, known := cmd.ProcessState.Sys().(syscall.WaitStatus)
-	return Exit{Known: known, Status: status}, ctx.Err()
+	id.signal(syscall.SIGKILL)
+	_ = id.Wait(context.WithoutCancel(ctx))                 // It fails only with its context.
+	_ = reader.SetReadDeadline(time.Now().Add(outputGrace)) // A pipe takes one.
+	return id.Reap(), err
 }

@@ -45,6 +45,8 @@ type Command struct {
 	User *syscall.Credential
 	// Mark, unless zero, is given to a process from Start.
 	Mark Mark
+	// DiesWithParent is for a process that no later agent would know of.
+	DiesWithParent bool
 }
 
 // Start runs c in a session of its own, with output as its standard output and
@@ -126,6 +128,10 @@ func gate() error {
 		if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(int(u.Gid)), syscall.Setuid(int(u.Uid))); err != nil {
 			return fmt.Errorf("become user %d: %w", u.Uid, err)
 		}
+	}
+	// After the change of user, which would undo it.
+	if c.DiesWithParent {
+		dieWithParent()
 	}
 	path, err := c.Program()
 	if err != nil {

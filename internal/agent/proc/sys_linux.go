@@ -3,7 +3,6 @@ package proc
 import (
 	"context"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,4 +37,6 @@ func setMark(mark Mark) {
 	}
 }
 
-func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
+func dieWithParent() {
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0) // It fails only for a bad signal.
+}

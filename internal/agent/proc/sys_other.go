@@ -2,10 +2,7 @@
 
 package proc
 
-import (
-	"context"
-	"syscall"
-)
+import "context"
 
 // Supported fails on these systems, so none of this is reached.
 
@@ -13,4 +10,4 @@ func awaitExit(context.Context, ID) {}
 
 func setMark(Mark) {}
 
-func dieWithParent(*syscall.SysProcAttr) {}
+func dieWithParent() {}

@@ -23,6 +23,8 @@ type Arch string
 
 var arches = []Arch{"386", "amd64", "arm", "arm64", "loong64", "ppc64le", "riscv64", "s390x"}
 
+var urlSchemes = []string{"http", "https", "file"}
+
 // Artifact is a download that a pod's commands can look up.
 type Artifact struct {
 	Name string
@@ -78,7 +80,7 @@ func artifactURL(node *yaml.Node) (string, error) {
 	case err != nil:
 	case len(address) > maxURLBytes:
 		err = fmt.Errorf("it is over the limit of %d KiB; shorten it", maxURLBytes>>10)
-	case !slices.Contains([]string{"http", "https", "file"}, strings.ToLower(scheme)):
+	case !slices.Contains(urlSchemes, strings.ToLower(scheme)):
 		err = document.Mismatch(node, "a URL that starts with https://, http:// or file://")
 	}
 	return address, err

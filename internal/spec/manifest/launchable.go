@@ -162,9 +162,10 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 	r.checkArguments(node, path+".reload.command", l.Reload.Command)
 	r.checkEnv(node, path+".env", l.Env)
 	l.Mistake = l.findMistake()
-	if l.Mistake != "" {
-		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), l.Mistake)
+	if why := l.whyRefused(); why != "" {
+		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), why)
 	}
+	r.warnIgnoredIn(node, &l)
 	return l, nil
 }
 

@@ -55,6 +55,7 @@ func (m *Manifest) rewriteTexts(rewrite func(field string, where place, text str
 		}
 	}
 	arguments("status.command", &m.Status.Command)
+	m.Status.Host = rewrite("status.host", inArgument, m.Status.Host)
 }
 
 // readLookups checks the look-ups of a manifest that is otherwise read, and keeps the

@@ -48,6 +48,9 @@ type Manifest struct {
 	Limits                 Cgroup
 	TerminationGracePeriod time.Duration
 
+	// newUnits says that a number has a unit that P2 does not know.
+	newUnits bool
+
 	// Labels is the keys of the node's labels that are looked up, sorted.
 	Labels []string
 	// Arches, unless nil, is the only architectures that the artifacts have checksums for.
@@ -62,18 +65,6 @@ type Manifest struct {
 	Warnings []string
 	// Refusal, unless nil, is the first of them that is an error in a new spec.
 	Refusal error
-}
-
-// Status says how to check a pod's health. With no Port and no Command, there
-// is nothing to check.
-type Status struct {
-	Port int
-	// HTTP selects plain HTTP over HTTPS.
-	HTTP bool
-	// Path starts with a slash.
-	Path          string
-	LocalhostOnly bool
-	Command       []string
 }
 
 // Cgroup holds resource limits. Zero is no limit.

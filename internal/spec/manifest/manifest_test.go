@@ -73,7 +73,7 @@ func TestParseEveryField(t *testing.T) {
 			Cgroup: Cgroup{MilliCPUs: 2000, MemoryBytes: 1024}, RestartPolicy: RestartNever, RestartTimeout: 45 * time.Second,
 		}},
 	}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Manifest{}), cmpopts.IgnoreFields(Manifest{}, "Base")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Manifest{}), cmpopts.IgnoreFields(Manifest{}, "Base", "Warnings")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }
@@ -117,9 +117,9 @@ func TestUnsupportedLaunchablesParse(t *testing.T) {
 		text, why string
 		warnings  int
 	}{
-		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), "", 0},
-		{launchable("launchable_type: opencontainer, location: l"), "", 0},
-		{launchable("launchable_type: hoist, version: {id: v, artifact_name: n, tags: {a: b}}"), "", 0},
+		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), "", 1},
+		{launchable("launchable_type: opencontainer, location: l"), "", 1},
+		{launchable("launchable_type: hoist, version: {id: v, artifact_name: n, tags: {a: b}}"), "", 1},
 		{launchable("launchable_type: hiost, location: l"), `"hiost"`, 1},
 		{launchable("launchable_type: hoist, location: l, entry_points: [../../x]"), "outside the artifact", 1},
 		{launchable(execFields + "env: {A=hunter2: x}"), "env name", 1},
@@ -134,21 +134,21 @@ func TestUnsupportedLaunchablesParse(t *testing.T) {
 
 func TestWhatP2LetsPassIsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
-		"id: a\nrunas: hunter2":                                    `line 2: unknown field "runas"; the nearest valid name is "run_as"`,
-		"id: a\nconfig: {hunter2: 1,\n hunter2: 2}":                "line 3: a key is repeated, so its value on line 2 is ignored",
-		"id: a\nconfig: {password: !hunter2 }":                     "leading ! as a tag",
-		"id: a\n---\nid: b":                                        "line 2: a second document starts here and is ignored",
-		"id: a\nports: {http: 80}":                                 "claims nothing",
-		"id: a\nstatus_port: 010":                                  "octal, so it is 8",
-		"id: a\nstatus_port: 70000":                                "cannot pass its check",
-		"id: a\nstatus_port: 80.5":                                 "fraction is ignored",
-		"id: a\nstatus_port: '80'":                                 "P2 preparer cannot read",
-		"id: a\nresource_limits: {cgroup: {cpus: -1}}":             "cpus is negative",
-		launchable(execFields + "env: {A:hunter2}"):                "an env entry has no value",
-		launchable(execFields + "restart_policy: sometimes"):       "taken as always",
-		launchable(execFields + "restart_timeout: 30"):             "taken as 60s",
-		launchable("launchable_type: docker, command: hunter2 -v"): "command is ignored",
-		"id: b\n" + clearsign("id: a\n"):                           "outside the signed message",
+		"id: a\nrunas: hunter2":                                                          `line 2: unknown field "runas"; the nearest valid name is "run_as"`,
+		"id: a\nconfig: {hunter2: 1,\n hunter2: 2}":                                      "line 3: a key is repeated, so its value on line 2 is ignored",
+		"id: a\nconfig: {password: !hunter2 }":                                           "leading ! as a tag",
+		"id: a\n---\nid: b":                                                              "line 2: a second document starts here and is ignored",
+		"id: a\nports: {http: 80}":                                                       "claims nothing",
+		"id: a\nstatus_port: 010":                                                        "octal, so it is 8",
+		"id: a\nstatus_port: 70000":                                                      "cannot pass its check",
+		"id: a\nstatus_port: 80.5":                                                       "fraction is ignored",
+		"id: a\nstatus_port: '80'":                                                       "P2 preparer cannot read",
+		"id: a\nresource_limits: {cgroup: {cpus: -1}}":                                   "cpus is negative",
+		launchable(execFields + "env: {A:hunter2}"):                                      "an env entry has no value",
+		launchable(execFields + "restart_policy: sometimes"):                             "taken as always",
+		launchable(execFields + "restart_timeout: 30"):                                   "taken as 60s",
+		launchable("launchable_type: hoist, location: 'file:///a', command: hunter2 -v"): "command is ignored",
+		"id: b\n" + clearsign("id: a\n"):                                                 "outside the signed message",
 	} {
 		m := mustParse(t, text)
 		if m.ID != "a" || len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], want) || strings.Contains(m.Warnings[0], "hunter2") {
@@ -185,8 +185,8 @@ func TestParseRefuses(t *testing.T) {
 		launchable(execFields + "sha256: abc"):            "launchables.x.sha256: cannot read the value; write the 64 hex digits",
 		launchable(execFields + "env: [hunter2]"):         "launchables.x.env: found a list",
 		launchable(execFields + "env: {A: [hunter2]}"):    "launchables.x.env: found a list",
-		launchable(execFields + "cgroup: {memory: 1GiB}"): "launchables.x.cgroup.memory",
-		launchable(execFields + "cgroup: {cpus: 500m}"):   "a number with no unit",
+		launchable(execFields + "cgroup: {memory: 1Gx}"):  "launchables.x.cgroup.memory",
+		launchable(execFields + "cgroup: {cpus: 500MHz}"): "a number of cores",
 		launchable("launchable_type: exec, command: []"):  "names no program",
 		launchable("launchable_type: hoist, location: l, version: {id: v}"): "keep one",
 		clearsign("id: a\nports: [0]\n"):                                    "line 5: ports",

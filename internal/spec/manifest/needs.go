@@ -19,10 +19,12 @@ func (m *Manifest) needs() (all []types.Feature) {
 		}
 	}
 	need(nodeinfo.FeatureArtifacts, len(m.Artifacts) > 0)
+	need(nodeinfo.FeatureChecks, m.Status.TCP || m.Status.Host != "" || m.Status.Timing != Timing{})
 	need(nodeinfo.FeatureFiles, len(m.Files) > 0)
 	need(nodeinfo.FeatureInit, len(m.Init) > 0)
 	need(nodeinfo.FeatureLookups, len(m.templates) > 0)
 	need(nodeinfo.FeatureSecrets, len(m.Secrets) > 0)
+	need(nodeinfo.FeatureUnits, m.newUnits)
 	for _, l := range m.Launchables {
 		need(l.Type.feature(), true)
 		need(nodeinfo.FeatureHoistVersion, l.Type == Hoist && l.Version != nil)

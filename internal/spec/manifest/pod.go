@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	defaultStatusPath  = "/_status"
 	defaultGracePeriod = time.Hour
 	maxPort            = 65535
 )
@@ -25,10 +24,11 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		return nil, err
 	}
 	var (
-		m                     = &Manifest{Config: []byte("{}\n")}
-		oldPort, graceSeconds int
-		oldHTTP               bool
-		configNode, initNode  *yaml.Node
+		m                    = &Manifest{Config: []byte("{}\n")}
+		oldPort              int
+		oldHTTP              bool
+		statusNode           = new(yaml.Node)
+		configNode, initNode *yaml.Node
 	)
 	err := r.fields(root, document.Table{
 		"id":          document.Into(&m.ID, r.podID),
@@ -39,18 +39,22 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 			m.Config, err = config(node)
 			return err
 		},
-		"artifacts":   newField(r, "artifacts", &m.Artifacts, r.artifacts),
-		"files":       newField(r, "files", &m.Files, files),
-		"secrets":     newField(r, "secrets", &m.Secrets, secrets),
-		"init":        document.Keep(&initNode),
-		"ports":       document.Into(&m.Claims.Ports, r.ports),
-		"status":      document.Into(&m.Status, r.status),
+		"artifacts": newField(r, "artifacts", &m.Artifacts, r.artifacts),
+		"files":     newField(r, "files", &m.Files, files),
+		"secrets":   newField(r, "secrets", &m.Secrets, secrets),
+		"init":      document.Keep(&initNode),
+		"ports":     document.Into(&m.Claims.Ports, r.ports),
+		"status": func(node *yaml.Node) (err error) {
+			statusNode = node
+			m.Status, err = r.status(node)
+			return err
+		},
 		"status_port": document.Into(&oldPort, r.statusPort),
 		"status_http": document.Into(&oldHTTP, r.boolean),
 		"resource_limits": func(node *yaml.Node) error {
 			return r.fields(node, document.Table{"cgroup": document.Into(&m.Limits, r.cgroup)})
 		},
-		"termination_grace_period": document.Into(&graceSeconds, r.integer),
+		"termination_grace_period": document.Into(&m.TerminationGracePeriod, r.gracePeriod),
 		"readonly":                 unused,
 		"artifact_registry":        unused,
 		"node_requirements":        unused,
@@ -71,10 +75,15 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	r.readLookups(m, root, configNode)
 	m.Arches = commonArches(m.Artifacts)
 
-	m.Status.Port = cmp.Or(oldPort, m.Status.Port)
+	if oldPort != 0 && oldPort != m.Status.Port {
+		r.warnIgnored(statusNode, "status_port is given too, and wins; keep one", "port")
+		m.Status.Port = oldPort
+	}
+	r.judgeStatus(statusNode, m)
+	r.warnIgnoredInPod(root)
 	m.Status.HTTP = oldHTTP || m.Status.HTTP
 	m.Status.Path = "/" + strings.TrimPrefix(cmp.Or(m.Status.Path, defaultStatusPath), "/")
-	m.TerminationGracePeriod = cmp.Or(time.Duration(max(0, graceSeconds))*time.Second, defaultGracePeriod)
+	m.TerminationGracePeriod = cmp.Or(m.TerminationGracePeriod, defaultGracePeriod)
 
 	var sum Cgroup
 	for _, l := range m.Launchables {
@@ -83,6 +92,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	}
 	m.Claims.MilliCPUs = cmp.Or(m.Limits.MilliCPUs, sum.MilliCPUs)
 	m.Claims.MemoryBytes = cmp.Or(m.Limits.MemoryBytes, sum.MemoryBytes)
+	m.newUnits = r.newUnits
 	m.Needs = m.needs()
 	m.Base, m.frame = revision(root), frameOf(root)
 	m.Revision = m.Base
@@ -118,26 +128,4 @@ func (r *reader) ports(node *yaml.Node) ([]int, error) {
 	})
 	slices.Sort(ports)
 	return slices.Compact(ports), err
-}
-
-func (r *reader) status(node *yaml.Node) (Status, error) {
-	var s Status
-	err := r.fields(node, document.Table{
-		"port":           document.Into(&s.Port, r.statusPort),
-		"http":           document.Into(&s.HTTP, r.boolean),
-		"path":           document.Into(&s.Path, text),
-		"localhost_only": document.Into(&s.LocalhostOnly, r.boolean),
-		"command":        document.Into(&s.Command, command),
-	})
-	r.checkArguments(node, "status.command", s.Command)
-	return s, err
-}
-
-// statusPort keeps an impossible port. Dropping it would make the pod always pass.
-func (r *reader) statusPort(node *yaml.Node) (int, error) {
-	port, err := r.integer(node)
-	if port < 0 || port > maxPort {
-		r.warn(node.Line, "the status port is not from 1 to %d, so the pod cannot pass its check", maxPort)
-	}
-	return port, err
 }

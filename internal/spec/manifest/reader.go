@@ -4,27 +4,23 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/foreign"
 )
 
-const (
-	maxWarnings = 20
-	// Both are beyond any machine, and small enough to add up without overflow.
-	maxMilliCPUs   = 1 << 40
-	maxMemoryBytes = 1 << 53
-)
+const maxWarnings = 20
 
 // A reader reads values by P2's lenient rules, and collects warnings.
 type reader struct {
 	warnings []string
 	// refusal is the first fault that CheckNew reports.
-	refusal error
+	refusal  error
+	newUnits bool
 }
 
 func (r *reader) warn(line int, format string, args ...any) {
@@ -79,7 +75,7 @@ func (r *reader) fields(node *yaml.Node, table document.Table) error {
 				return document.InField(key.Value, value, err)
 			}
 		case !known && len(r.warnings) <= maxWarnings:
-			r.warn(key.Line, "%s", document.Unknown(key.Value, table))
+			r.warn(key.Line, "%s", foreign.Names.Unknown(key.Value, table))
 		}
 	}
 	return nil
@@ -131,9 +127,9 @@ func (r *reader) boolean(node *yaml.Node) (bool, error) {
 
 // number follows YAML 1.1, as P2 does: 010 is eight, and 1_000 a thousand.
 func (r *reader) number(node *yaml.Node) (float64, error) {
-	r.warnIfQuoted(node)
 	digits := strings.ReplaceAll(node.Value, "_", "")
 	if n, err := strconv.ParseInt(digits, 0, 64); err == nil {
+		r.warnIfQuoted(node)
 		if decimal, err := strconv.ParseInt(digits, 10, 64); err == nil && decimal != n {
 			r.warn(node.Line, "a leading zero makes the number octal, so it is %d; remove the zero", n)
 		}
@@ -143,6 +139,7 @@ func (r *reader) number(node *yaml.Node) (float64, error) {
 	if err != nil || math.IsNaN(f) || math.IsInf(f, 0) {
 		return 0, document.Mismatch(node, "a number with no unit")
 	}
+	r.warnIfQuoted(node)
 	return f, nil
 }
 
@@ -152,36 +149,4 @@ func (r *reader) integer(node *yaml.Node) (int, error) {
 		r.warn(node.Line, "the number's fraction is ignored; write a whole number")
 	}
 	return int(max(math.MinInt32, min(f, math.MaxInt32))), err
-}
-
-func (r *reader) cgroup(node *yaml.Node) (Cgroup, error) {
-	var c Cgroup
-	err := r.fields(node, document.Table{
-		"cpus":   document.Into(&c.MilliCPUs, r.milliCPUs),
-		"memory": document.Into(&c.MemoryBytes, memoryBytes),
-	})
-	return c, err
-}
-
-func (r *reader) milliCPUs(node *yaml.Node) (int64, error) {
-	cpus, err := r.number(node)
-	if cpus < 0 {
-		r.warn(node.Line, "cpus is negative, and is taken as no limit")
-	}
-	if cpus <= 0 {
-		return 0, err
-	}
-	return int64(max(1, min(math.Round(cpus*1000), maxMilliCPUs))), nil
-}
-
-var memorySize = regexp.MustCompile(`^(\d+\.?\d*(?:E\+?\d+)?|\.\d+)\s*([KMGT]?)B?$`)
-
-func memoryBytes(node *yaml.Node) (int64, error) {
-	if parts := memorySize.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(node.Value))); parts != nil {
-		if n, err := strconv.ParseFloat(parts[1], 64); err == nil {
-			power := strings.Index(" KMGT", parts[2])
-			return int64(min(math.Ldexp(n, 10*power), maxMemoryBytes)), nil
-		}
-	}
-	return 0, document.Mismatch(node, "bytes, or a number with K, M, G or T (powers of 1024, no i), such as 256M")
 }

@@ -52,9 +52,12 @@ func secret(name string, node *yaml.Node) (Secret, error) {
 	if node.Kind != yaml.MappingNode {
 		return s, errSecretSource
 	}
-	table := document.Table{"refresh": document.Into(&s.Refresh, document.Duration)}
-	for _, source := range []SecretSource{FromConsul, FromFile, FromVault} {
-		table[string(source)] = func(node *yaml.Node) error { return s.readPlace(source, node) }
+	from := func(source SecretSource) func(*yaml.Node) error {
+		return func(node *yaml.Node) error { return s.readPlace(source, node) }
+	}
+	table := document.Table{
+		"consul": from(FromConsul), "file": from(FromFile), "vault": from(FromVault),
+		"refresh": document.Into(&s.Refresh, document.Duration),
 	}
 	switch err := document.Fields(node, table); {
 	case err != nil:

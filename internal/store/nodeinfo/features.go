@@ -38,6 +38,13 @@ const (
 	FeatureStopSignal types.Feature = "pod/stop_signal"
 )
 
+const (
+	// FeatureChecks is the fields of status that say where and when to check, and tcp.
+	FeatureChecks types.Feature = "pod/checks"
+	// FeatureUnits is reading 100m, 256Mi and 30s where P2 takes only its own spellings.
+	FeatureUnits types.Feature = "pod/units"
+)
+
 // AgentFeatures returns what the node's agent can do. An agent that lists
 // nothing is older than the list, and runs exec and hoist launchables.
 func (n *Node) AgentFeatures() []types.Feature {
