@@ -18,6 +18,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"gopkg.in/yaml.v3"
 
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	dsspec "github.com/dsfarm/dsfarm/pkg/ds"
 	rcspec "github.com/dsfarm/dsfarm/pkg/rc"
 )
@@ -104,7 +105,48 @@ func TestSchemaAndParserAgree(t *testing.T) {
 	t.Parallel()
 	check := schemaCheck(t)
 	const base, launch = "manifest: {id: a}\nnode_name: n\n", "node_name: n\nmanifest:\n  id: a\n  launchables:\n    m: "
+	const pod, program = "node_name: n\nmanifest:\n  id: a\n  ", launch + "{launchable_type: exec, command: [a], "
+	sum := strings.Repeat("a", 64)
 	for text, valid := range map[string]bool{
+		base + `tolerations: ["*", gpu]`:           true,
+		base + `tolerations: ["gpu*"]`:             false,
+		base + "tolerations: [{operator: Exists}]": false,
+
+		pod + "artifacts: {a: {url: 'https://a/${{ node.arch }}', sha256: {amd64: " + sum + "}, strip_components: 1}}": true,
+		pod + "artifacts: {a: {url: 'file:///a', sha256: " + sum + ", format: file}}":                                  true,
+		pod + "artifacts: {a: {url: 'file:///a', sha256: {x86_64: " + sum + "}}}":                                      false,
+		pod + "artifacts: {a: {url: 'file:///a', sha256: abc}}":                                                        false,
+		pod + "artifacts: {a: {url: 'file:///a', format: zip}}":                                                        false,
+		pod + "artifacts: {a: {url: /a}}":                                                                              false,
+		pod + "artifacts: {a/b: {url: 'file:///a'}}":                                                                   false,
+		pod + "files: {a.cfg: text, conf.d/b: {content: text, mode: 0755}, c: {content: 1, mode: '600'}}":              true,
+		pod + "files: {../a: text}":                                                                                    false,
+		pod + "files: {a: {mode: 0644}}":                                                                               false,
+		pod + "files: {a: {content: b, mode: rwx}}":                                                                    false,
+		pod + "secrets: {a: {consul: k, refresh: 0}, b: {file: /k}, c: {vault: 'kv/a#k', refresh: 5m}}":                true,
+		pod + "secrets: {a: value}":                                                                                    false,
+		pod + "secrets: {a: {consul: k, file: /k}}":                                                                    false,
+		pod + "secrets: {a: {file: k}}":                                                                                false,
+		pod + "secrets: {a: {vault: kv/a}}":                                                                            false,
+		pod + "termination_grace_period: 1m30s":                                                                        true,
+		pod + "termination_grace_period: soon":                                                                         false,
+
+		pod + "status: {port: 1, tcp: true, host: '${{ node.address }}', interval: 5s, timeout: 2s, failures: 3}": true,
+		pod + "status: {port: 1, host: '::1', start_period: 30s, restart_after: 1m}":                              true,
+		pod + "status: {port: 1, host: 'a:1'}":                                                                    false,
+		pod + "status: {port: 1, interval: 5}":                                                                    false,
+		pod + "status: {port: 1, failures: 0}":                                                                    false,
+
+		program + "preflight: [a, -c], reload: {signal: USR2}, stop_signal: sigquit}\n  init: [m]": true,
+		program + "reload: {command: [a]}, cgroup: {cpus: 100m, memory: 1GiB}}":                    true,
+		program + "reload: }":                            true,
+		program + "reload: {}}":                          false,
+		program + "reload: {signal: HUP, command: [a]}}": false,
+		program + "stop_signal: 9}":                      false,
+		program + "preflight: a -c}":                     false,
+		program + "cgroup: {cpus: 100MHz}}":              false,
+		program + "}\n  init: [m, m]":                    false,
+
 		base + "disabled:\ntimeout: -1\nmax_removals: 0\nremoval_grace: 1h30m\ntolerations: [cordoned]":              true,
 		base + "node_affinity: [gpu, {role: db}, {matchExpressions: [{key: az, operator: In, values: [a, 1]}]}]":     true,
 		base + "rollout: {max_unavailable: 100%, min_ready: 0, canary: 1, promote: manual, auto_rollback: true}":     true,
@@ -129,9 +171,12 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		launch + "{launchable_type: exec}":                                       false,
 		launch + "{launchable_type: hoist}":                                      false,
 		launch + "{launchable_type: exec, command: sleep 5}":                     false,
-		launch + "{launchable_type: exec, command: [a], cgroup: {memory: 1GiB}}": false,
+		launch + "{launchable_type: exec, command: [a], cgroup: {memory: 1Gig}}": false,
 	} {
-		_, parserErr := dsspec.Parse("a", []byte(text))
+		spec, parserErr := dsspec.Parse("a", []byte(text))
+		if parserErr == nil {
+			parserErr = manifest.CheckNew(spec.Manifest.Text)
+		}
 		if strings.Contains(text, "replicas_desired") {
 			_, parserErr = rcspec.Parse("a", []byte(text))
 		}
