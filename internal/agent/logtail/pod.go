@@ -52,6 +52,10 @@ func (p Pod) Read(ctx context.Context, emit func(stream string, line []byte), ca
 	for first := true; ; first, p.Lines = false, All {
 		err := p.openNew(readers)
 		deleted := errors.Is(err, fs.ErrNotExist) && !first
+		// Someone has deleted the folder of a pod that is still there. Its next output brings it back.
+		if deleted && pods.IsPresent(p.Root, p.ID) {
+			deleted, err = false, nil
+		}
 		if deleted || err == nil && p.Follow && pods.IsRetained(p.Root, p.ID) {
 			err = ErrRemoved
 		}

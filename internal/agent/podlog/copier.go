@@ -2,8 +2,6 @@ package podlog
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -44,8 +42,16 @@ type copier struct {
 }
 
 type source struct {
-	fd   int
-	path string
+	fd    int
+	inode uint64
+	// pipe is where the source was found, and path is its file.
+	pipe, path string
+}
+
+// isListed reports whether the source's pipe is still where it was found.
+func (s *source) isListed() bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(s.pipe, &stat) == nil && stat.Ino == s.inode
 }
 
 // copyAll returns when no pipe has a writer.
@@ -98,7 +104,7 @@ func (c *copier) scan() {
 			continue
 		}
 		if fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
-			c.sources[stat.Ino] = &source{fd: fd, path: c.dir.file(types.PodID(pod), stream)}
+			c.sources[stat.Ino] = &source{fd: fd, inode: stat.Ino, pipe: path, path: c.dir.file(types.PodID(pod), stream)}
 			c.drain(stat.Ino)
 		}
 	}
@@ -108,9 +114,8 @@ func (c *copier) scan() {
 // writer, drain drops it.
 func (c *copier) drain(inode uint64) {
 	s := c.sources[inode]
-	want := min(int64(max(1, pending(s.fd))), c.fileBytes)
 	var n int
-	f, err := c.open(s.path, want)
+	f, want, err := c.makeRoom(s, int64(max(1, pending(s.fd))))
 	if err == nil {
 		defer func() { _ = f.Close() }()
 		n, err = splice(s.fd, int(f.Fd()), int(want))
@@ -129,24 +134,22 @@ func (c *copier) drain(inode uint64) {
 	}
 }
 
-// open returns a file, at its end, with room for n more bytes. Opening it each
-// time lets an operator delete or truncate it.
-func (c *copier) open(path string, n int64) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && info.Size()+n > c.fileBytes {
-		for i := keptFiles; i > 1; i-- {
-			_ = os.Rename(fmt.Sprintf("%s.%d", path, i-1), fmt.Sprintf("%s.%d", path, i)) // There may be none yet.
-		}
-		if err := os.Rename(path, path+".1"); err != nil {
-			return nil, err
-		}
+// makeRoom opens the file for a source's next output, and says how much of want it takes.
+func (c *copier) makeRoom(s *source, want int64) (*logFile, int64, error) {
+	f, err := s.open()
+	if err != nil || f.size+want <= c.fileBytes {
+		return f, want, err
 	}
-	// splice refuses O_APPEND.
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o640)
-	if err != nil {
-		return nil, err
+	next := c.buffer[:peek(s.fd, c.buffer)]
+	if len(next) == 0 {
+		return f, want, nil
 	}
-	if _, err := f.Seek(0, io.SeekEnd); err != nil {
-		return nil, errors.Join(err, f.Close())
+	if n := f.fill(c.fileBytes).takes(next); n > 0 {
+		return f, n, nil
 	}
-	return f, nil
+	if err := errors.Join(f.Close(), rotate(s.path)); err != nil {
+		return nil, want, err
+	}
+	f, err = s.open()
+	return f, fill{limit: c.fileBytes}.takes(next), err
 }

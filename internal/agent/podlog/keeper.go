@@ -40,7 +40,7 @@ func NewKeeper(dir Dir, fileBytes int64) (*Keeper, error) {
 
 // Open opens one of a pod's streams, for a process of the given user.
 func (k *Keeper) Open(pod types.PodID, name string, uid int) (*Stream, error) {
-	if err := os.MkdirAll(k.dir.pod(pod), 0o750); err != nil {
+	if err := os.MkdirAll(k.dir.pod(pod), folderMode); err != nil {
 		return nil, err
 	}
 	path := k.dir.Pipe(pod, name)
@@ -68,7 +68,12 @@ func (k *Keeper) Open(pod types.PodID, name string, uid int) (*Stream, error) {
 // ctx ends, and leaves the copier running. place is called with each new one.
 func (k *Keeper) Run(ctx context.Context, log logrus.FieldLogger, place func(pid int) error) {
 	retry := pace.Backoff{Min: 20 * time.Millisecond, Max: 5 * time.Second}
-	for id := k.dir.Copier(); id.Wait(ctx) == nil; {
+	id := k.dir.Copier()
+	// Pods may run for years, and the copier of an older version must not stay that long.
+	if !id.RunsSelf() {
+		id = proc.ID{}
+	}
+	for id.Wait(ctx) == nil {
 		id.Reap()
 		for k.streams.Load() == 0 && ctx.Err() == nil {
 			retry.Reset()

@@ -21,3 +21,15 @@ func splice(pipe, file, n int) (int, error) {
 	moved, err := unix.Splice(pipe, nil, file, nil, n, unix.SPLICE_F_NONBLOCK)
 	return int(moved), err
 }
+
+// peek reads from a pipe, and leaves it as it was. It returns zero on error.
+func peek(pipe int, into []byte) int {
+	var scratch [2]int
+	if unix.Pipe2(scratch[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+		return 0
+	}
+	defer func() { _, _ = unix.Close(scratch[0]), unix.Close(scratch[1]) }()
+	_, _ = unix.Tee(pipe, scratch[1], len(into), unix.SPLICE_F_NONBLOCK) // The read then fails too.
+	n, _ := unix.Read(scratch[0], into)
+	return max(n, 0)
+}

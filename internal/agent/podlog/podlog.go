@@ -23,6 +23,8 @@ const (
 	// separator is in no pod's id.
 	separator = "@"
 	suffix    = ".log"
+	// folderMode is that of a pod's folder of logs.
+	folderMode = 0o750
 	// keptFiles is the number of rotated files beside each current one.
 	keptFiles = 2
 	// maxPodBytes leaves room for a stream's name in a pipe's. No longer id could

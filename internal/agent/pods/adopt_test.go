@@ -77,7 +77,9 @@ func TestOutputOutlivesAgentAndCopier(t *testing.T) {
 	step("a")
 	testrig.Eventually(t, "rotated output", func() bool { return strings.HasSuffix(read(log+".1")+read(log), "49999\n50000\n") })
 	files, _ := filepath.Glob(log + "*")
-	if len(files) != 3 || slices.ContainsFunc(files, func(path string) bool { return len(read(path)) > 1000 }) {
+	if len(files) != 3 || slices.ContainsFunc(files, func(path string) bool {
+		return len(read(path)) > 1000+len("50000\n") || !strings.HasSuffix(read(path), "\n")
+	}) {
 		t.Errorf("log files: %v", files)
 	}
 

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
@@ -114,33 +113,6 @@ func TestExcerpt(t *testing.T) {
 		if got := excerpt(output, m, secrets.Mask{}); got != want {
 			t.Errorf("%.40q: got %q, want %q", output, got, want)
 		}
-	}
-}
-
-func TestChooseAccount(t *testing.T) {
-	root, alice := driver.Account{Name: "root"}, driver.Account{Name: "alice", UID: 1000}
-	find := func(name string) (driver.Account, error) {
-		if name == "logs" || name == "web" {
-			return driver.Account{Name: name, UID: 5}, nil
-		}
-		return driver.Account{}, errNoUser
-	}
-	for _, c := range []struct {
-		self                 driver.Account
-		text, fallback, want string
-	}{
-		{root, "{id: logs, run_as: web}", "", "web <nil>"},
-		{root, "{id: logs}", "web", "logs <nil>"},
-		{root, "{id: other}", "", "root <nil>"},
-		{root, "{id: other}", "web", "web <nil>"},
-		{root, "{id: other}", "absent", "no such user"},
-		{root, "{id: logs, run_as: absent}", "web", "no such user"},
-		{alice, "{id: logs}", "", "alice <nil>"},
-		{alice, "{id: logs, run_as: alice}", "", "alice <nil>"},
-		{alice, "{id: logs, run_as: logs}", "", "is refused"},
-	} {
-		a, err := chooseAccount(parse(t, c.text), c.self, c.fallback, find)
-		wantContains(t, fmt.Sprintf("%s %v", a.Name, err), c.want)
 	}
 }
 

@@ -42,3 +42,6 @@ func SecretHider(path string, pod types.PodID) func(text string) string {
 
 // IsRetained reports whether a pod has been removed from the root at path, and its files are kept.
 func IsRetained(path string, pod types.PodID) bool { return rootDir(path).isRetained(pod) }
+
+// IsPresent reports whether the root at path has a pod that has not been removed.
+func IsPresent(path string, pod types.PodID) bool { return rootDir(path).hasState(pod) }

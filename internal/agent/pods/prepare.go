@@ -20,10 +20,11 @@ func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, erro
 	if err := checkRunnable(m, p.runner.Features()); err != nil {
 		return nil, err
 	}
-	user, err := chooseAccount(m, ownAccount(), p.runner.cfg.FallbackUser, findAccount)
+	user, err := chooseAccount(m, ownAccount(), p.runner.cfg.FallbackUser, hostUsers)
 	if err != nil {
 		return nil, err
 	}
+	p.letIn(user)
 	if err := folder.MakeOwn(string(p.home), homeMode); err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -115,7 +116,7 @@ type Runner struct {
 }
 
 // Open locks a root and reads its pods. It starts nothing. The lock is held
-// until Run returns, or until Close.
+// until Run returns, or until Close. It sets the umask of the whole process.
 func Open(cfg Config) (*Runner, error) {
 	if err := proc.Supported(); err != nil {
 		return nil, err
@@ -139,6 +140,7 @@ func Open(cfg Config) (*Runner, error) {
 	if cfg.ShortOfDisk == nil {
 		cfg.ShortOfDisk = func() bool { return false }
 	}
+	syscall.Umask(umask)
 	root, err := makeRoot(cfg.Root)
 	if err != nil {
 		return nil, err
@@ -185,6 +187,9 @@ func (r *Runner) load() error {
 			p.log.WithError(err).Warn("cannot read the agent's copy of the pod's secrets")
 		}
 		p.resolveStored(state.Current)
+		if state.Current != nil {
+			p.letIn(state.Current.User)
+		}
 		p.status = state.status()
 		if state.lost {
 			p.log.Warn(state.Failure)

@@ -62,6 +62,13 @@ func (id ID) Alive() bool {
 	return exists && !s.dead
 }
 
+// RunsSelf reports whether the process runs the same file as the caller.
+func (id ID) RunsSelf() bool {
+	own, errOwn := os.Stat(Self)
+	its, errIts := os.Stat(fmt.Sprintf("/proc/%d/exe", id.PID))
+	return errOwn == nil && errIts == nil && os.SameFile(own, its)
+}
+
 // Wait returns when the process has ended, or with ctx's error.
 func (id ID) Wait(ctx context.Context) error {
 	awaitExit(ctx, id)

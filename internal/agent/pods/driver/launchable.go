@@ -80,9 +80,9 @@ type Account struct {
 	Groups []uint32 `json:"groups,omitempty"`
 }
 
-// Credential is nil for the agent's own user.
+// Credential is nil for the agent's own user. Only root can take another group.
 func (a Account) Credential() *syscall.Credential {
-	if a.UID == os.Geteuid() {
+	if a.UID == os.Geteuid() && (a.UID != 0 || a.GID == os.Getegid()) {
 		return nil
 	}
 	return &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID), Groups: a.Groups}
