@@ -135,3 +135,19 @@ func TestHoistInstallOfAnOlderAgentIsAdopted(t *testing.T) {
 		t.Errorf("%d downloads", served.Load())
 	}
 }
+
+func TestOnlyAnArtifactWithAChecksumAllowsAReload(t *testing.T) {
+	t.Parallel()
+	archive := tarball(t, map[string]string{"bin/launch": idle})
+	for checksum, reloads := range map[string]bool{fmt.Sprintf(", sha256: %x", sha256.Sum256(archive)): true, "": false} {
+		t.Run(fmt.Sprint(reloads), func(t *testing.T) {
+			t.Parallel()
+			n, fields := startNode(t, Config{}), "url: "+fileURL(t, archive)+checksum
+			old := n.run(withArtifact(fields, "    reload: {signal: WINCH}", "files: {conf: a}"))
+			next := n.run(withArtifact(fields, "    reload: {signal: WINCH}", "files: {conf: b}"))
+			if slices.Equal(old.PIDs, next.PIDs) != reloads {
+				t.Errorf("%v became %v", old.PIDs, next.PIDs)
+			}
+		})
+	}
+}
