@@ -195,8 +195,14 @@ func TestDocsSpecsAndExamplesAreServed(t *testing.T) {
 		if strings.Contains(readShipped(t, file), "replicas_desired") {
 			set.Kind = types.ReplicationController
 		}
-		st := f.waitStatus(set, "a pod on both nodes", func(st status.Status) bool { return st.Scheduled == 2 })
-		if len(st.Problems) > 0 {
+		// These nodes have no agent, which would download things, and so lack the pod/ features.
+		lacksAgent := func(p status.Problem) bool {
+			return p.Reason == status.Unsupported && strings.Contains(p.Message, "pod/")
+		}
+		st := f.waitStatus(set, "a pod on both nodes", func(st status.Status) bool {
+			return st.Scheduled == 2 || st.Reasons[status.Unsupported] == 2 && slices.ContainsFunc(st.Problems, lacksAgent)
+		})
+		if len(slices.DeleteFunc(st.Problems, lacksAgent)) > 0 {
 			t.Errorf("%s has the problems %+v", file, st.Problems)
 		}
 	}
