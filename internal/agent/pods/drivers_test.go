@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -39,10 +40,11 @@ var kinds = []kind{{
 }, {
 	launchableType: manifest.Hoist,
 	running: func(t *testing.T, script string) string {
-		return "location: " + serve(t, tarball(t, map[string]string{"bin/launch": script}))
+		archive := tarball(t, map[string]string{"bin/launch": script})
+		return fmt.Sprintf("location: %s\n    sha256: '%x'", serve(t, archive), sha256.Sum256(archive))
 	},
 	broken: func(t *testing.T) (string, string) {
-		return "location: " + serve(t, []byte("no archive")), "not a .tar.gz"
+		return "location: " + serve(t, []byte("no archive")), "not a zip"
 	},
 	process: "main__launch",
 }}
