@@ -15,7 +15,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
-	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
 const (
@@ -240,5 +239,7 @@ func TestAStoreWithNoPodIsDeleted(t *testing.T) {
 	n.stop()
 	must(t, os.WriteFile(filepath.Join(n.cfg.Root, "secrets", "gone.json"), []byte(firstKey), 0o600))
 	n.start()
-	testrig.Eventually(t, "the store to go", func() bool { return n.filesHolding(firstKey) == nil })
+	if left := n.filesHolding(firstKey); left != nil {
+		t.Errorf("%v is left", left)
+	}
 }
