@@ -75,7 +75,7 @@ test-release: ## Test the archives, make install and a fresh clone; needs git, p
 HISTORIES ?= 5000
 
 simulate: ## Drive the planner through HISTORIES random histories
-	go test -count=1 -timeout 0 -run TestRandomHistories ./internal/plan -histories $(HISTORIES)
+	go test -count=1 -timeout 0 -run TestRandom ./internal/plan -histories $(HISTORIES)
 
 simulate-mutants: ## Show that the simulation catches planners with a rule taken out
 	go test -count=1 -timeout 0 -tags mutants -v -run TestTheOracleCatches ./internal/plan

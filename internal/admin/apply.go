@@ -56,7 +56,7 @@ func (o Operator) specChange(old, set *fleet.Set) (Change, []kv.Op) {
 	}
 	change.Result = Updated
 	if old.Err == nil {
-		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), manifestDiff(old.Spec.Manifest, set.Spec.Manifest)
+		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), manifestDiff(old.Blueprint, set.Blueprint)
 	}
 	return change, []kv.Op{kv.Put(key, old.Entry.ModifyIndex, set.Entry.Value)}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // differences returns the entries that differ, in name order.
@@ -47,7 +47,7 @@ func settings(set *fleet.Set) map[string]string {
 		timeout = s.Timeout.String()
 	}
 	all := map[string]string{
-		"selects": plan.Selection(s), "revision": string(s.Manifest.Revision), "cluster_name": s.ClusterName,
+		"selects": plan.Selection(s), "revision": string(set.Blueprint.Revision), "cluster_name": s.ClusterName,
 		"disabled": fmt.Sprint(s.Disabled), "tolerations": "[" + strings.Join(s.Tolerations, ", ") + "]",
 		"max_removals": s.MaxRemovals.String(), "removal_grace": s.RemovalGrace.String(),
 		"min_health": fmt.Sprint(s.MinHealth), "timeout": timeout,
@@ -66,13 +66,17 @@ func settings(set *fleet.Set) map[string]string {
 	return all
 }
 
-func manifestDiff(from, to types.Manifest) string {
+func manifestDiff(from, to *blueprint.Blueprint) string {
 	if from.Revision == to.Revision {
 		return ""
 	}
-	lines := func(m types.Manifest) string {
-		text, _ := document.Text([]byte(m.Text)) // it has been parsed
-		return strings.TrimSuffix(text, "\n") + "\n"
+	lines := func(b *blueprint.Blueprint) string {
+		text, _ := document.Text([]byte(b.Manifest.Text)) // it has been parsed
+		text = strings.TrimSuffix(text, "\n") + "\n"
+		for i, o := range b.Overrides {
+			text += fmt.Sprintf("# override %d\n%s", i+1, o.Text)
+		}
+		return text
 	}
 	return udiff.Unified(string(from.Revision), string(to.Revision), lines(from), lines(to))
 }

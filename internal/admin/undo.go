@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// Undo puts an earlier manifest back in a set's spec. to is a revision, the start
+// Undo puts an earlier manifest, with its overrides, back in a set's spec. to is a revision, the start
 // of one, or empty for the latest other one that rolled out.
 func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outcome, error) {
 	return o.edit(ctx, []types.SetRef{ref}, func(old edit.Spec) ([]byte, error) {
@@ -24,16 +25,16 @@ func (o Operator) Undo(ctx context.Context, ref types.SetRef, to string) (*Outco
 		if h.Lost != "" {
 			return nil, fmt.Errorf("the history of %s %s, so there is nothing to go back to; see: dsfarm describe %[1]s", ref, h.Lost)
 		}
-		revision, err := pickRevision(ref, h.State.History, old.Parsed.Manifest.Revision, to)
+		revision, err := pickRevision(ref, h.State.History, blueprint.New(old.Parsed.Manifest, old.Parsed.Overrides).Revision, to)
 		if err != nil {
 			return nil, err
 		}
-		if h.Manifests[revision] == nil {
+		if h.Blueprints[revision] == nil {
 			return nil, fmt.Errorf("the manifest of revision %s is no longer stored; apply a file that has it", revision)
 		}
 		// If two people undo at once, the loser must not undo the undoing.
 		to = string(revision)
-		return edit.Manifest(h.Manifests[revision])(old)
+		return edit.Revision(h.Blueprints[revision])(old)
 	})
 }
 

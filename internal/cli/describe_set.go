@@ -96,6 +96,9 @@ func addStatusFacts(facts *output.Table, st *status.Status) {
 func addSpecFacts(facts *output.Table, spec *types.Spec) {
 	facts.Row("Pod id:", spec.Manifest.ID)
 	facts.Row("Selects:", plan.Selection(spec))
+	for i, o := range spec.Overrides {
+		facts.Row(fmt.Sprintf("Override %d:", i+1), fmt.Sprintf("revision %s where %s", o.Manifest.Revision, o.When))
+	}
 	if len(spec.Tolerations) > 0 {
 		facts.Row("Tolerates:", strings.Join(spec.Tolerations, ", "))
 	}

@@ -51,6 +51,9 @@ func printAnswer(out *output.Printer, answer explain.Answer) error {
 		return out.Data(answer)
 	}
 	out.Printf("%s on %s: %s\n  %s\n", answer.Set, answer.Node, tinted(answer.Reason), answer.Detail)
+	if answer.Override > 0 {
+		out.Printf("  Override %d matches the node.\n", answer.Override)
+	}
 	if !answer.Served {
 		out.Printf("\n%s This is what one would decide. See: dsfarm doctor\n", output.Bad("No farm serves the set."))
 	}

@@ -60,7 +60,7 @@ func newRoot() *cobra.Command {
 	root.SetVersionTemplate("dsfarm {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version")
 	addConsulFlags(root)
-	addGroup(root, "Look:", newGetCommand(), newDescribeCommand(), newExplainCommand(), newWaitCommand(), newLogsCommand(), newDoctorCommand())
+	addGroup(root, "Look:", newGetCommand(), newDescribeCommand(), newExplainCommand(), newRenderCommand(), newWaitCommand(), newLogsCommand(), newDoctorCommand())
 	addGroup(root, "Change:", append(writingCommands(), newRolloutCommand())...)
 	addGroup(root, "Run:", newFarmCommand(), newAgentCommand(), newDevCommand(), newAlertCommand())
 	root.AddCommand(newVersionCommand(), newConsulTopic())

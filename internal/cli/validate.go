@@ -60,7 +60,7 @@ func validate(files []specfile.File) (v validation) {
 	for _, file := range files {
 		result := validatedFile{Path: file.Path, Valid: file.Err == nil, Warnings: []string{}}
 		if set := file.Set; result.Valid {
-			result.Name, result.PodID, result.Revision = set.Ref.String(), set.Spec.Manifest.ID, set.Spec.Manifest.Revision
+			result.Name, result.PodID, result.Revision = set.Ref.String(), set.Spec.Manifest.ID, set.Blueprint.Revision
 			result.Selects, result.Warnings = plan.Selection(set.Spec), append(result.Warnings, set.Spec.Warnings...)
 			sets = append(sets, set)
 		} else {

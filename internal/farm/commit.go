@@ -64,13 +64,13 @@ func (c *child) commit(ctx context.Context, p *plan.Plan) (acted bool, err error
 			err = c.view.Sync(ctx, job.stale...)
 		}
 	}()
-	if ops := append(c.stored.Save(p.State, p.Manifest), p.StateOps...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Blueprint), p.StateOps...); len(ops) > 0 {
 		acted = true
 		writes, err := job.fenced(ctx, ops)
 		if err != nil {
 			return acted, err
 		}
-		c.stored.Saved(p.State, p.Manifest, writes)
+		c.stored.Saved(p.State, p.Blueprint, writes)
 		c.record(p.Events...)
 		c.bell.Ring()
 	}

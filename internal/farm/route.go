@@ -19,6 +19,12 @@ func (cs children) Touch(ref types.SetRef, node types.NodeName) { cs[ref].touch(
 func (cs children) Wake(ref types.SetRef)                       { cs[ref].wake() }
 func (cs children) WakeSoon(ref types.SetRef)                   { cs[ref].wakeSoon() }
 
+func (cs children) TouchRelabelled(ref types.SetRef, node types.NodeName) {
+	if c := cs[ref]; c != nil && c.planner.Load().ReadsLabels() {
+		c.touch(node)
+	}
+}
+
 func (cs children) WakeAllSoon() {
 	for _, c := range cs {
 		c.wakeSoon()

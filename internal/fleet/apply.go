@@ -7,6 +7,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -274,14 +275,7 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 	changes.Pods = append(changes.Pods, change)
 }
 
-func claims(m *types.Manifest) bool { return m != nil && !m.Claims.IsZero() }
-
-func (s *State) manifest(entry kv.Entry) *types.Manifest {
-	if !entry.Exists() {
-		return nil
-	}
-	return s.manifests.get(entry.Value, decodeManifest)
-}
+func claims(m *blueprint.Manifest) bool { return m != nil && !m.Claims.IsZero() }
 
 func (s *State) relabelPod(pod *Pod, entry kv.Entry, changes *Changes) {
 	old := *pod

@@ -9,6 +9,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -97,12 +98,28 @@ func decodePodLabels(value []byte) *PodLabels {
 	return &PodLabels{Set: set}
 }
 
-func decodeManifest(value []byte) *types.Manifest {
+func decodeManifest(value []byte) *blueprint.Manifest {
 	m, err := manifest.Parse(value)
 	if err != nil {
 		return Unreadable
 	}
-	return new(m.Manifest)
+	return &blueprint.Manifest{Manifest: m.Manifest}
+}
+
+// manifest parses each manifest once, however many nodes have it with values of their own.
+func (s *State) manifest(entry kv.Entry) *blueprint.Manifest {
+	if !entry.Exists() {
+		return nil
+	}
+	values, text, err := manifest.CutValues(entry.Value)
+	if err != nil {
+		return Unreadable
+	}
+	plain := s.manifests.get(text, decodeManifest)
+	if plain == Unreadable || values.IsZero() {
+		return plain
+	}
+	return s.manifests.get(entry.Value, func([]byte) *blueprint.Manifest { return plain.With(values) })
 }
 
 // decodeRecord reads a record that makes no sense as a node that is not ready.
@@ -171,6 +188,9 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 	}
 	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
 	health.Steady, health.Kept, health.NoProcess = time.Duration(h.Steady)*time.Second, h.Kept, h.NoProcess
+	if types.CheckName(h.Asks) == nil {
+		health.Asks = h.Asks
+	}
 	if h.Expires.IsZero() && !h.Time.IsZero() {
 		h.Expires = h.Time.Add(p2HealthLifetime)
 	}

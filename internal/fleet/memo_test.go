@@ -5,11 +5,11 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/dsfarm/dsfarm/pkg/types"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 )
 
 func TestAMemoSharesWhatIsUsedAndForgetsTheRest(t *testing.T) {
-	var m memo[types.Manifest]
+	var m memo[blueprint.Manifest]
 	used := m.get([]byte("id: used"), decodeManifest)
 	for i := range 2000 {
 		m.get(fmt.Appendf(nil, "id: pod%d", i), decodeManifest)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -53,6 +55,14 @@ func (n *Node) SelectedBy(spec *types.Spec) bool {
 	return n.Readable() && spec.Selects(n.Name, n.Labels)
 }
 
+// Arch returns the node's architecture, if its agent has said.
+func (n *Node) Arch() manifest.Arch {
+	if n.Record == nil {
+		return ""
+	}
+	return manifest.Arch(n.Record.Arch)
+}
+
 // Tainted reports whether the node has the named taint.
 func (n *Node) Tainted(name string) bool {
 	return slices.ContainsFunc(n.Taints, func(t Taint) bool { return t.Name == name })
@@ -89,18 +99,18 @@ func (n *Node) Empty() bool {
 type Pod struct {
 	ID types.PodID
 	// Intent is nil if the key is absent, and Unreadable if it is no manifest.
-	Intent       *types.Manifest
+	Intent       *blueprint.Manifest
 	IntentIndex  kv.Index
 	Labels       *PodLabels
 	LabelsIndex  kv.Index
-	Reality      *types.Manifest
+	Reality      *blueprint.Manifest
 	RealityIndex kv.Index
 
 	agentHealth, p2Health *Health
 }
 
 // Unreadable stands for a value that is not a manifest. It has no revision.
-var Unreadable = &types.Manifest{}
+var Unreadable = &blueprint.Manifest{}
 
 // Owner returns the set that the pod's labels name, if any.
 func (p *Pod) Owner() (types.SetRef, bool) {
@@ -133,9 +143,10 @@ type Health struct {
 	Revision types.Revision
 	Restarts int
 	Message  string
-	// Steady, Kept and NoProcess are as in nodeinfo.Health.
+	// Steady, Kept, NoProcess and Asks are as in nodeinfo.Health.
 	Steady          time.Duration
 	Kept, NoProcess bool
+	Asks            nodeinfo.Turn
 	// Expires is on this machine's clock, or zero for never.
 	Expires time.Time
 }

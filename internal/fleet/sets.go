@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/ds"
@@ -19,9 +20,10 @@ import (
 type Set struct {
 	Ref   types.SetRef
 	Entry kv.Entry
-	// Spec is nil if Err is set.
-	Spec *types.Spec
-	Err  error
+	// Spec and Blueprint are nil if Err is set.
+	Spec      *types.Spec
+	Blueprint *blueprint.Blueprint
+	Err       error
 	// Controller is set for a valid replication controller. Spec is part of it.
 	Controller *rc.Spec
 }
@@ -31,11 +33,11 @@ func ParseSet(ref types.SetRef, entry kv.Entry) *Set {
 	set := &Set{Ref: ref, Entry: entry}
 	if ref.Kind == types.DaemonSet {
 		set.Spec, set.Err = ds.Parse(ref.ID, entry.Value)
-		return set
-	}
-	set.Controller, set.Err = rc.Parse(ref.ID, entry.Value)
-	if set.Err == nil {
+	} else if set.Controller, set.Err = rc.Parse(ref.ID, entry.Value); set.Err == nil {
 		set.Spec = &set.Controller.Spec
+	}
+	if set.Err == nil {
+		set.Blueprint = blueprint.New(set.Spec.Manifest, set.Spec.Overrides)
 	}
 	return set
 }
@@ -152,7 +154,7 @@ func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
 		s.unparsed[ref] = struct{}{}
 	} else {
 		s.byPod[set.Spec.Manifest.ID] = with(s.byPod[set.Spec.Manifest.ID], set)
-		if !set.Spec.Manifest.Claims.IsZero() {
+		if set.Blueprint.HasClaims() {
 			s.claiming = with(s.claiming, set)
 		}
 	}

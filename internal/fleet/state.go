@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -53,7 +54,7 @@ type State struct {
 	// raw holds the small trees undecoded.
 	raw map[keys.Tree]map[string]kv.Entry
 
-	manifests  memo[types.Manifest]
+	manifests  memo[blueprint.Manifest]
 	nodeLabels memo[parsedLabels]
 	podLabels  memo[PodLabels]
 	healths    map[Health]*Health

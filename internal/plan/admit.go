@@ -7,7 +7,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // admission brings each node that needs a manifest to the rollout's door.
@@ -24,9 +23,9 @@ func (a *admission) act(d *decision, action Action) {
 }
 
 // request is the only way to a grant. gate is asked only of a node that the door admits.
-func (a *admission) request(d *decision, action Action, change rollout.Change, manifest *types.Manifest, gate func() *fit.Gate) {
+func (a *admission) request(d *decision, action Action, change rollout.Change, w want, gate func() *fit.Gate) {
 	pod := d.rolloutPod(a.set)
-	grant, hold := a.door.Admit(pod, change, manifest)
+	grant, hold := a.door.Admit(pod, change, w.change(a.set, &d.observation))
 	if hold == rollout.NoHold && gate != nil {
 		d.gate = gate()
 	}
@@ -44,9 +43,10 @@ func (a *admission) repair(nodes decisions) {
 		switch {
 		case !d.kept() || !d.damaged || d.awaitsRecovery(a.set):
 		case d.meant != nil:
-			a.request(d, Repair, rollout.Restore, d.meant, nil)
+			a.request(d, Repair, rollout.Restore, want{Manifest: d.meant}, nil)
 		default:
-			a.request(d, Repair, rollout.Reinstall, a.set.wantNew(&d.observation, a.state.Rollout), nil)
+			w := a.set.wantNew(&d.observation, a.state.Rollout)
+			a.request(d, Repair, rollout.Reinstall, w, d.fit(a.set, w).CannotRun)
 		}
 	}
 }
@@ -60,7 +60,7 @@ func (a *admission) update(nodes decisions) {
 	}
 	var turns []turn
 	for _, d := range nodes {
-		if !d.owned() || d.damaged || d.rewound || d.current(s) {
+		if !d.owned() || d.damaged || d.rewound || d.current() {
 			continue
 		}
 		// A replica whose removal is held keeps its charge, which a newer revision can end.
@@ -70,14 +70,12 @@ func (a *admission) update(nodes decisions) {
 	}
 	slices.SortStableFunc(turns, func(a, b turn) int { return a.order - b.order })
 	for _, t := range turns {
-		want := s.want(t.node)
-		if gate := t.fit(s).CannotRun(want); gate != nil && !t.down {
+		pod := t.fit(s, t.want)
+		if gate := pod.CannotRun(); gate != nil && !t.down {
 			t.gate = gate
 			continue
 		}
-		a.request(t.decision, Update, rollout.Update, want, func() *fit.Gate {
-			return cmp.Or(t.fit(s).CannotRun(want), t.fit(s).Update(t.pod.Intent, want))
-		})
+		a.request(t.decision, Update, rollout.Update, t.want, func() *fit.Gate { return cmp.Or(pod.CannotRun(), pod.Update(t.pod.Intent)) })
 	}
 }
 
@@ -91,13 +89,13 @@ func (a *admission) acquire(gains decisions) {
 			a.act(d, Adopt)
 		case d.awaitsRecovery(a.set):
 		case d.rewound:
-			a.request(d, Schedule, rollout.Restore, d.running(a.set), nil)
+			a.request(d, Schedule, rollout.Restore, want{Manifest: d.running(a.set)}, nil)
 		default:
 			// The rollout may have moved on since the node was placed.
-			want := a.set.wantNew(&d.observation, a.state.Rollout)
-			d.gate = d.fit(a.set).NewPod(want, a.set.spec.Tolerations)
+			w := a.set.wantNew(&d.observation, a.state.Rollout)
+			d.gate = d.fit(a.set, w).New(a.set.spec.Tolerations)
 			if d.gate == nil {
-				a.request(d, Schedule, rollout.Install, want, nil)
+				a.request(d, Schedule, rollout.Install, w, nil)
 			}
 		}
 	}

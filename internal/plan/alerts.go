@@ -89,7 +89,7 @@ func reportRollout(r *report, o *outcome) {
 	}
 	if o.phase == rollout.AwaitingPromotion {
 		r.problem(status.AwaitsPromotion, nil, fmt.Sprintf("The canary is available on %s. To go on, run: consul kv put %s %s",
-			words.Count(o.tally.Proven, "node"), s.prefix.Arg(keys.Approval(s.Ref)), Promote))
+			words.Count(o.tally.Tried, "node"), s.prefix.Arg(keys.Approval(s.Ref)), Promote))
 	}
 }
 
@@ -131,8 +131,12 @@ func stallAdvice(o *outcome) (decisions, string) {
 		stuck = ailing(o)
 	}
 	if len(stuck) > 0 {
-		return stuck, fmt.Sprintf("%s. Put a better manifest, or the last good one, in the spec. If the node is at fault, go on without it: consul kv put %s stalled",
-			firstDetail(o, stuck), s.prefix.Arg(keys.Taint(stuck[0].node.Name, keys.Cordoned)))
+		remedy := "Put a better manifest, or the last good one, in the spec"
+		if slices.Contains(o.state.Rollout.Revalued, stuck[0].node.Name) {
+			remedy = "Its labels or one of its secrets changed, and the manifest did not, so mend that value"
+		}
+		return stuck, fmt.Sprintf("%s. %s. If the node is at fault, go on without it: consul kv put %s stalled",
+			firstDetail(o, stuck), remedy, s.prefix.Arg(keys.Taint(stuck[0].node.Name, keys.Cordoned)))
 	}
 	if slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.hold == rollout.HoldMinHealth }) {
 		return o.nodes.named(o.tally.Behind), fmt.Sprintf("%s available, and min_health is %d, so none may be replaced. Lower min_health, or add nodes.",

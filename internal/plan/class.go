@@ -30,8 +30,8 @@ func observePod(s *subject, o *observation, t timers, c *clock) timers {
 			c.wakeAt(h.Expires)
 		}
 	}
-	ro := s.stored.State.Rollout
-	o.unstable = o.restartedOnTrial(s) && ro.Open() && slices.Contains(ro.Given, o.revision())
+	o.unstable = o.restartedOnTrial(s) &&
+		rollout.OnTrial(s.stored.State.Rollout, rollout.Pod{Node: o.node.Name, Revision: o.pod.Intent.Base(), Good: s.isGood(o.pod.Intent)})
 	o.looping = t.restarted != nil && t.restarted[0] != 0 && !c.lasted(t.restarted[0], loopWindow)
 
 	minReady := s.spec.Rollout.MinReady
@@ -51,7 +51,7 @@ func observePod(s *subject, o *observation, t timers, c *clock) timers {
 		o.class = rollout.Broken
 	default:
 		o.class = rollout.Starting
-		if !o.current(s) {
+		if !o.current() {
 			c.wakeAt(c.timeOf(t.unavailable).Add(minReady))
 		}
 	}
@@ -83,10 +83,11 @@ func (t timers) afterRestarts(count int32, c *clock) timers {
 	return t
 }
 
-// restartedOnTrial reports whether a revision that has yet to roll out has restarted
-// too often here to be trusted.
+// restartedOnTrial reports whether a manifest or values that have yet to roll out
+// have restarted too often here to be trusted.
 func (o *observation) restartedOnTrial(s *subject) bool {
-	return o.installed() && o.health != nil && o.health.Restarts >= trialRestarts && o.revision() != s.stored.State.Rollout.Good
+	return o.installed() && o.health != nil && o.health.Restarts >= trialRestarts &&
+		(!s.isGood(o.pod.Intent) || slices.Contains(s.stored.State.Rollout.Revalued, o.node.Name))
 }
 
 // owesProof reports whether a rollout waits for the pod, and its agent has not said

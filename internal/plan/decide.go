@@ -106,7 +106,10 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 		return false
 	}
 	if o.phase == rollout.RollingBack {
-		s.target = s.manifest(o.state.Rollout.Good)
+		s.aim(s.good)
+		for _, d := range o.nodes {
+			d.want = s.want(&d.observation)
+		}
 		pods := o.pods()
 		o.state.Rollout = rollout.GoBack(o.state.Rollout, pods)
 		o.count(pods)
@@ -145,7 +148,7 @@ func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 	if !s.rolledBack() {
 		ro.Failed, ro.FailedBecause = "", ""
 	}
-	revision := s.spec.Manifest.Revision
+	revision := s.own.Revision
 	if o.state.Current() == revision {
 		return
 	}

@@ -68,8 +68,9 @@ func (d *decision) kept() bool { return d.owned() && !d.leaving() && !d.unreadab
 // idle reports whether the set's pod has no process, and nothing says that this is meant.
 func (d *decision) idle() bool { return d.owned() && !d.down && d.health != nil && d.health.NoProcess }
 
-func (d *decision) fit(s *subject) fit.Node {
-	return fit.Node{Node: d.node, Down: d.down, Prefix: s.prefix}
+// fit returns the node's gates for something that it might be given.
+func (d *decision) fit(s *subject, w want) fit.Pod {
+	return fit.Pod{Node: fit.Node{Node: d.node, Down: d.down, Prefix: s.prefix}, Manifest: w.Manifest, Missing: w.missing}
 }
 
 // rolloutPod returns the pod as a rollout sees it.
@@ -79,8 +80,9 @@ func (d *decision) rolloutPod(s *subject) rollout.Pod {
 		New: d.new, TimedOut: d.timedOut, DownFor: d.downFor, IntentIndex: d.pod.IntentIndex,
 	}
 	if m := cmp.Or(d.meant, d.pod.Intent); m != nil {
-		pod.Revision, pod.Current = m.Revision, m.Revision == s.want(d.node).Revision
+		pod.Revision, pod.Current, pod.Good = m.Base(), m.Revision == d.want.Revision, s.isGood(m)
 	}
+	pod.Tries, pod.Spared = d.tries(s), !d.want.target
 	if !d.owned() {
 		pod.Damaged = true
 		if d.down {

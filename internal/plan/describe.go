@@ -86,7 +86,7 @@ func counts(o *outcome, byReason map[status.Reason]decisions) status.Status {
 	for _, d := range o.nodes {
 		scheduled := d.owned() && d.pod.Intent != nil
 		st.Scheduled += one(scheduled)
-		st.Updated += one(scheduled && d.current(o.set))
+		st.Updated += one(scheduled && d.current())
 		st.Available += one(d.class == rollout.Available)
 	}
 	return st

@@ -71,6 +71,12 @@ func (cs children) Touch(ref types.SetRef, node types.NodeName) {
 	}
 }
 
+func (cs children) TouchRelabelled(ref types.SetRef, node types.NodeName) {
+	if c := cs[ref]; c != nil && c.planner.ReadsLabels() {
+		cs.Touch(ref, node)
+	}
+}
+
 func (cs children) Wake(ref types.SetRef) {
 	if c := cs[ref]; c != nil {
 		c.woken = true
@@ -233,12 +239,12 @@ func (w *world) pass(ref types.SetRef) {
 // It reports false if the child must read its state again.
 func (w *world) carryOut(ref types.SetRef, c *child, p *plan.Plan) bool {
 	w.t.Helper()
-	if ops := append(c.stored.Save(p.State, p.Manifest), p.StateOps...); len(ops) > 0 {
+	if ops := append(c.stored.Save(p.State, p.Blueprint), p.StateOps...); len(ops) > 0 {
 		writes, ok := w.transact(ref, p, "", ops...)
 		if !ok {
 			return false
 		}
-		c.stored.Saved(p.State, p.Manifest, writes)
+		c.stored.Saved(p.State, p.Blueprint, writes)
 		c.woken = true
 	}
 	for _, step := range p.Steps {

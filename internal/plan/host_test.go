@@ -40,7 +40,12 @@ type host struct {
 	// pods are those of which the host has ever had an intent.
 	pods []types.PodID
 	// runs is the version of pod "app" that the host has reported as installed.
-	runs    string
+	runs string
+	// text is that pod's manifest, and secret the value that it was installed with.
+	text, secret string
+	// asks is the turn that the host waits for, and asked the secret that it is for.
+	asks    nodeinfo.Turn
+	asked   string
 	healthy bool
 	// oldAgent never says that it has outlived min_ready.
 	oldAgent bool
@@ -125,31 +130,35 @@ func (h *host) run() {
 		owned := ownerIn(h.w.store[keys.PodLabels.Pod(h.name, pod)].Value).ID != ""
 		h.doubts = h.doubts && (pod != "app" || versionOf(string(intent.Value)) != h.runs)
 		if h.doubts && pod == "app" {
-			h.start(parsed([]byte(manifest(h.runs))))
+			h.start(parsed([]byte(h.text)))
 		} else if m := parsed(intent.Value); m != nil {
 			h.start(m)
 		} else if !intent.Exists() && (h.runner == preparer || !owned) {
 			h.stop(pod)
 		} else if pod == "app" && h.runs != "" {
-			h.start(parsed([]byte(manifest(h.runs))))
+			h.start(parsed([]byte(h.text)))
 		}
 	}
 }
 
 // start acts on how the version begins. "bad" fails its check. "fatal" kills the
-// host once it has written reality, and "crash" before it can.
+// host once it has written reality, and "crash" before it can. A secret, or the label
+// az, can be bad too.
 func (h *host) start(m *types.Manifest) {
 	version := versionOf(m.Text)
 	if strings.HasPrefix(version, "crash") && !h.immune {
 		h.die()
 		return
 	}
-	fatal, health := strings.HasPrefix(version, "fatal") && !h.immune, nodeinfo.Passing
-	if h.sick || fatal || strings.HasPrefix(version, "bad") {
+	if m.ID == "app" {
+		h.readSecret(m.Text)
+	}
+	fatal, health := (strings.HasPrefix(version, "fatal") || h.secret == "fatal") && !h.immune, nodeinfo.Passing
+	if h.sick || fatal || strings.HasPrefix(version, "bad") || h.secret == "bad" || strings.Contains(m.Text, `"az":"bad"`) {
 		health = nodeinfo.Critical
 	}
 	if m.ID == "app" {
-		h.runs, h.healthy = version, health == nodeinfo.Passing
+		h.runs, h.text, h.healthy = version, m.Text, health == nodeinfo.Passing
 	}
 	h.w.put(keys.Realities.Pod(h.name, m.ID), m.Text)
 	if fatal {
@@ -159,10 +168,22 @@ func (h *host) start(m *types.Manifest) {
 	}
 }
 
+// readSecret applies the world's secret with a new manifest, and otherwise asks to.
+func (h *host) readSecret(text string) {
+	switch {
+	case !strings.Contains(text, "secrets"):
+		h.secret, h.asks = "", ""
+	case text != h.text || h.secret == h.w.secret:
+		h.secret, h.asks = h.w.secret, ""
+	case h.asks == "" || h.asked != h.w.secret:
+		h.asks, h.asked = nodeinfo.Turn(fmt.Sprint(h.name, "-", h.w.index)), h.w.secret
+	}
+}
+
 func (h *host) stop(pod types.PodID) {
 	delete(h.told, pod)
 	if pod == "app" {
-		h.runs, h.healthy = "", false
+		h.runs, h.text, h.healthy = "", "", false
 	}
 	h.w.del(keys.Realities.Pod(h.name, pod), keys.Healths.Pod(h.name, pod), keys.P2Health(h.name, pod))
 }
@@ -174,8 +195,8 @@ func (h *host) tell(pod types.PodID, revision types.Revision, health nodeinfo.He
 	if h.runner == agent {
 		key, value.Revision, value.Restarts = keys.Healths.Pod(h.name, pod), revision, h.restarts
 	}
-	value.Kept = h.doubts
-	news := fmt.Sprint(value.Revision, health, value.Restarts, value.Kept)
+	value.Kept, value.Asks = h.doubts, h.asks
+	news := fmt.Sprint(value.Revision, health, value.Restarts, value.Kept, value.Asks, ";")
 	if !strings.HasPrefix(h.told[pod], news) {
 		h.toldAt[pod] = h.w.now
 	}

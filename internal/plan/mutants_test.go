@@ -20,9 +20,12 @@ var mutants = []struct {
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
 	{"a silent node that frees its budget", "rule budget", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
 	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
-	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "rollout.Restore, d.meant,", "rollout.Restore, a.set.target,"},
+	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), o.quiet", "o.desired(), o.quiet"},
+	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "	return s.replaced.Find(has.Base()) == nil ||", "	return true ||"},
+	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
+	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
 	{"no min_health", "rule min_health", "rollout/door.go", "< d.policy.MinHealth:", "< 0:"},
 	{"a manual canary that promotes itself", "rule canary", "rollout/advance.go", " && !f.ManualPromote:", ":"},
@@ -38,7 +41,7 @@ func TestTheOracleCatchesEachMutant(t *testing.T) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			simulate := testrig.Mutation{File: "internal/plan/" + m.file, Old: m.old, New: m.with}.Build(t, "./internal/plan", "test", "-c", "-vet=off")
-			output, _ := exec.Command(simulate, "-test.run", "TestRandomHistories", "-test.failfast", "-histories", "2000").CombinedOutput()
+			output, _ := exec.Command(simulate, "-test.run", "TestRandom", "-test.failfast", "-histories", "2000").CombinedOutput()
 			found := regexp.MustCompile(`seed_\d+.*\n.*(` + m.caughtBy + `).*`).Find(output)
 			if found == nil {
 				t.Fatalf("the simulation does not say %q:\n%s", m.caughtBy, output[:min(len(output), 2000)])

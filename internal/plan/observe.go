@@ -1,12 +1,12 @@
 package plan
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/spec"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -32,7 +32,7 @@ type timers struct {
 	unwanted timer
 
 	// intent is the last sound one.
-	intent      *types.Manifest
+	intent      *blueprint.Manifest
 	intentIndex kv.Index
 	restarts    int32
 	// wasAvailable tells a pod that fails from one that is still being installed.
@@ -68,8 +68,11 @@ type observation struct {
 
 	// meant is the pod's intent, unless that is damaged: deleted or edited. It is
 	// then the one to put back, if that is known. empty is set if the node runs none.
-	meant          *types.Manifest
+	meant          *blueprint.Manifest
 	damaged, empty bool
+
+	// want is what the node should run.
+	want want
 
 	class rollout.Class
 	// new is set until the pod has been available. It has timedOut once it has been
@@ -103,6 +106,7 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	t.mayBeGone = !node.Alive && (t.mayBeGone || o.down || pod.OwnedBy(s.Ref))
 	o.mayBeGone = t.mayBeGone
 	if !pod.OwnedBy(s.Ref) {
+		o.want = s.want(&o)
 		return o, timers{down: t.down, unwanted: t.unwanted, mayBeGone: t.mayBeGone}
 	}
 	// A node's keys are deleted at once, but the view hears of them tree by tree.
@@ -119,6 +123,7 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if !o.damaged {
 		t.intent = o.meant
 	}
+	o.want = s.want(&o)
 	t = observePod(s, &o, t, c)
 	o.ignored = s.controller != nil && o.unheard && c.lasted(t.unavailable, s.controller.ReplaceAfter)
 	// A preparer goes by reality/. An agent runs on when its reports are deleted.
@@ -132,15 +137,15 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 // An intent that is merely old must wait for the rollout. A farm writes only
 // revisions that are in the history, or that the node runs. So any other is an
 // edit, unless it predates the history or came with the pod when the set took it.
-func meant(s *subject, pod *fleet.Pod, last *types.Manifest) (manifest *types.Manifest, damaged bool) {
+func meant(s *subject, pod *fleet.Pod, last *blueprint.Manifest) (manifest *blueprint.Manifest, damaged bool) {
 	state := &s.stored.State
 	readable := pod.Intent != nil && pod.Intent != fleet.Unreadable
-	if readable && (len(state.History) == 0 || s.manifest(pod.Intent.Revision) != nil || state.Knows(pod.Intent.Revision) || pod.IntentIndex <= max(pod.LabelsIndex, state.KnownSince)) {
+	if readable && (len(state.History) == 0 || s.variant(pod.Intent.Base()) != nil || state.Knows(pod.Intent.Base()) || pod.IntentIndex <= max(pod.LabelsIndex, state.KnownSince)) {
 		return pod.Intent, false
 	}
 	runs := last
 	if pod.Reality != nil && pod.Reality.ID == s.PodID {
-		runs = cmp.Or(s.manifest(pod.Reality.Revision), pod.Reality)
+		runs = s.asKnown(pod.Reality)
 	}
 	if readable && runs != nil && runs.Revision == pod.Intent.Revision {
 		return pod.Intent, false
@@ -189,15 +194,15 @@ func (o *observation) taken() bool {
 func (o *observation) occupied() bool { return o.taken() || o.pod.Intent != nil || o.rewound }
 
 // running returns the manifest in the pod's reality, as the set has it if it does.
-func (o *observation) running(s *subject) *types.Manifest {
-	return cmp.Or(s.manifest(o.pod.Reality.Revision), o.pod.Reality)
+func (o *observation) running(s *subject) *blueprint.Manifest {
+	return s.asKnown(o.pod.Reality)
 }
 
 // awaitsRecovery reports whether a kept pod runs other than the set would have it,
 // and nobody has said that the store is right. A node that was deleted on purpose
 // has only missed some changes.
 func (o *observation) awaitsRecovery(s *subject) bool {
-	return o.rewound && o.pod.Reality.Revision != s.want(o.node).Revision && !s.Recovering && !s.Forgotten.Has(o.node.Name)
+	return o.rewound && o.pod.Reality.Revision != o.want.Revision && !s.Recovering && !s.Forgotten.Has(o.node.Name)
 }
 
 // up reports whether the node counts toward a percentage.
@@ -212,7 +217,7 @@ func (o *observation) revision() types.Revision {
 }
 
 // current reports whether the pod's intent is what the node should run.
-func (o *observation) current(s *subject) bool { return o.revision() == s.want(o.node).Revision }
+func (o *observation) current() bool { return o.revision() == o.want.Revision }
 
 // installed reports whether reality has the intent's revision, and any health
 // report is about that revision.

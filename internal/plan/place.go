@@ -38,7 +38,7 @@ func place(s *subject, state setstate.State, nodes decisions) placement {
 	var p placement
 	for _, d := range nodes {
 		if d.move == ds.Gain && !d.occupied() {
-			d.gate = d.fit(s).NewPod(s.wantNew(&d.observation, state.Rollout), s.spec.Tolerations)
+			d.gate = d.fit(s, s.wantNew(&d.observation, state.Rollout)).New(s.spec.Tolerations)
 		}
 		switch {
 		case d.move == ds.Gain && d.gate == nil:
@@ -76,10 +76,10 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 			d.spare, inPlace = true, append(inPlace, d.node.Name)
 			continue
 		}
-		manifest := s.wantNew(&d.observation, state.Rollout)
-		d.gate = d.fit(s).NewPod(manifest, s.spec.Tolerations)
+		pod := d.fit(s, s.wantNew(&d.observation, state.Rollout))
+		d.gate = pod.New(s.spec.Tolerations)
 		if d.gate == nil && choosing {
-			d.gate = d.fit(s).BesideDaemons(manifest, s.Daemons)
+			d.gate = pod.BesideDaemons(s.Daemons)
 		}
 		d.spare = d.gate == nil
 		if d.spare && d.unheard {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -47,8 +48,8 @@ type Plan struct {
 	State    setstate.State
 	StateOps []kv.Op
 	Events   []events.Event
-	// Manifest is that of the spec, if the set is active.
-	Manifest *types.Manifest
+	// Blueprint is that of the spec, if the set is active.
+	Blueprint *blueprint.Blueprint
 
 	// Spec is the version of the spec that the plan rests on, or an absent entry.
 	Spec  kv.Entry
@@ -77,4 +78,10 @@ type Verdict struct {
 	Owned     bool           `json:"owned"`
 	Revision  types.Revision `json:"revision,omitempty"`
 	Available bool           `json:"available"`
+	// Override is the number, from 1, of the override that matches the node.
+	Override int `json:"override,omitempty"`
+	// Current is set if the intent is what the node should run, and Good if it is of
+	// the last good revision.
+	Current bool `json:"-"`
+	Good    bool `json:"-"`
 }

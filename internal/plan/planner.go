@@ -18,9 +18,9 @@ type Planner struct {
 	ref    types.SetRef
 	prefix keys.Prefix
 
-	mu      sync.Mutex
-	touched types.NodeSet
-	crowded atomic.Bool
+	mu                   sync.Mutex
+	touched              types.NodeSet
+	crowded, readsLabels atomic.Bool
 
 	tracker        tracker
 	timers         setTimers
@@ -47,8 +47,11 @@ func New(ref types.SetRef, prefix keys.Prefix) *Planner {
 // Crowded reports whether the set may be waiting for room on some node.
 func (p *Planner) Crowded() bool { return p.crowded.Load() }
 
-// Touch notes that something about a node has changed. It and Crowded may be
-// called while a plan is being made.
+// ReadsLabels reports whether a relabelling matters even if the set still selects the node.
+func (p *Planner) ReadsLabels() bool { return p.readsLabels.Load() }
+
+// Touch notes that something about a node has changed. It, Crowded and ReadsLabels
+// may be called while a plan is being made.
 func (p *Planner) Touch(node types.NodeName) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -88,7 +91,7 @@ func (p *Planner) plan(in Input) (*Plan, *outcome) {
 		NeedsSync: c.needsSync, Undecided: o.undecided, Next: c.next, Finished: o.set.mode == deleted && !o.undecided && o.set.Pods == 0,
 	}
 	if o.set.mode == active {
-		plan.Manifest = &o.set.spec.Manifest
+		plan.Blueprint = o.set.own
 	}
 	plan.Status, plan.Conditions, plan.Unsure = describe(o, in.Overlap)
 	return plan, o
@@ -119,6 +122,7 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 			p.tracker.open.Add(node)
 		}
 		s = newSubject(state.Excerpt(p.ref), in.Stored, p.prefix)
+		p.readsLabels.Store(s.readsLabels())
 		s.unbounded = p.horizon != 0
 		nodes, all = p.tracker.gather(state, s, all)
 	})

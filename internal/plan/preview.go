@@ -75,7 +75,10 @@ func (p *Preview) Verdict(node *fleet.Node) Verdict {
 func verdictOf(o *outcome, d *decision) Verdict {
 	v := Verdict{Node: d.node.Name, Reason: reasonOf(o, d), Detail: detailOf(o, d), Owned: d.owned(), Available: d.class == rollout.Available}
 	if d.owned() {
-		v.Revision = d.revision()
+		v.Revision, v.Current, v.Good = d.revision(), d.current(), d.pod.Intent != nil && o.set.isGood(d.pod.Intent)
+	}
+	if d.selected {
+		v.Override = o.set.target.Pick(d.node.Labels).Override
 	}
 	return v
 }

@@ -112,7 +112,7 @@ func why(o *outcome, d *decision) string {
 	case d.action == Update && o.state.Rollout.Failed != "":
 		return "the rollout was rolled back"
 	case d.action == Update:
-		return "the manifest changed"
+		return whyUpdated(o.set, d)
 	default:
 		return whyLost(o.set, d)
 	}

@@ -12,6 +12,8 @@ import (
 type Waker interface {
 	// Touch asks for a plan that looks at a node.
 	Touch(types.SetRef, types.NodeName)
+	// TouchRelabelled is Touch for a set whose Planner ReadsLabels.
+	TouchRelabelled(types.SetRef, types.NodeName)
 	// Wake asks for a plan now, and WakeSoon for one within a second or so.
 	Wake(types.SetRef)
 	WakeSoon(types.SetRef)
@@ -81,6 +83,8 @@ func routeNodes(state *fleet.State, changes []fleet.NodeChange, w Waker) {
 				// Who selects a node matters to every set that has the same pod id.
 				w.Touch(set.Ref, node.Name)
 				routePod(state, fleet.PodChange{Node: node, Pod: set.Spec.Manifest.ID}, w)
+			case selected:
+				w.TouchRelabelled(set.Ref, node.Name)
 			}
 		}
 	}
@@ -113,7 +117,7 @@ func routePod(state *fleet.State, change fleet.PodChange, w Waker) {
 	for _, set := range state.SetsWithClaims() {
 		// A set whose pod is in place does not care how full the node is.
 		intent := node.Pod(set.Spec.Manifest.ID).Intent
-		if (intent == nil || intent.Revision != set.Spec.Manifest.Revision) && node.SelectedBy(set.Spec) {
+		if (intent == nil || intent.Base() != set.Blueprint.Pick(node.Labels).Revision) && node.SelectedBy(set.Spec) {
 			w.Touch(set.Ref, node.Name)
 		}
 	}

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
@@ -43,8 +45,11 @@ type subject struct {
 	spec *types.Spec
 	// controller is nil unless spec is that of a replication controller.
 	controller *rc.Spec
-	// target is the manifest that is being rolled out.
-	target *types.Manifest
+	// own is the spec's revision, if it has one, and target the one that is being rolled out.
+	own, target *blueprint.Blueprint
+	// good is the last good revision, if it is at hand. replaced is the same while the
+	// target is another, and is otherwise nil.
+	good, replaced *blueprint.Blueprint
 	// rivals are the other enabled sets with this pod id.
 	rivals []rival
 	// heard is set if some node of the set has an agent, or has reported on its pod.
@@ -63,7 +68,7 @@ type rival struct {
 var noSpec = &types.Spec{Rollout: types.Rollout{MinReady: 10 * time.Second}}
 
 func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *subject {
-	s := &subject{Excerpt: e, prefix: prefix, stored: stored, spec: noSpec, target: &types.Manifest{Revision: stored.State.Current()}}
+	s := &subject{Excerpt: e, prefix: prefix, stored: stored, spec: noSpec}
 	s.approval = readApproval(e.Approval)
 	switch {
 	case e.Set == nil:
@@ -76,8 +81,10 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 		s.mode = active
 	}
 	if s.mode == active || s.mode == disabled {
-		s.spec, s.controller, s.target = e.Set.Spec, e.Set.Controller, &e.Set.Spec.Manifest
+		s.spec, s.controller, s.own = e.Set.Spec, e.Set.Controller, e.Set.Blueprint
 	}
+	s.good = s.blueprint(stored.State.Rollout.Good)
+	s.aim(cmp.Or(s.own, s.blueprint(stored.State.Current()), blueprint.New(types.Manifest{Revision: stored.State.Current()}, nil)))
 	s.recall()
 	for _, peer := range e.Peers {
 		if peer.Active() && (s.mode == active || s.mode == deleted) {
@@ -86,6 +93,13 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 		}
 	}
 	return s
+}
+
+func (s *subject) aim(target *blueprint.Blueprint) {
+	s.target, s.replaced = target, nil
+	if s.good != nil && s.good.Revision != target.Revision {
+		s.replaced = s.good
+	}
 }
 
 // recall applies the stored state: a rollback, or the loss of what the set needs
@@ -97,10 +111,10 @@ func (s *subject) recall() {
 	case s.mode == deleted && s.Pods == 0:
 	case s.stored.Lost != "":
 		s.lost = s.prefix.Arg(keys.State(s.Ref)) + " " + s.stored.Lost
-	case rolledBack && s.manifest(ro.Good) == nil:
+	case rolledBack && s.good == nil:
 		s.lost = s.prefix.Arg(keys.Manifest(s.Ref, ro.Good)) + ", the revision that the set was rolled back to, is missing or damaged"
 	case rolledBack:
-		s.target = s.manifest(ro.Good)
+		s.aim(s.good)
 	}
 	s.resetting = s.lost != "" && s.approval.reset
 	if s.lost != "" && !s.resetting {
@@ -119,38 +133,55 @@ func (s *subject) entry() kv.Entry {
 func (s *subject) selects(node *fleet.Node) bool { return s.spec != noSpec && node.SelectedBy(s.spec) }
 
 // rolledBack reports whether the spec's own manifest has been given up.
-func (s *subject) rolledBack() bool { return s.target.Revision != s.spec.Manifest.Revision }
+func (s *subject) rolledBack() bool { return s.target != s.own }
 
-// manifest returns the manifest of a revision that the set knows, or nil.
-func (s *subject) manifest(revision types.Revision) *types.Manifest {
-	if revision == s.spec.Manifest.Revision && s.spec != noSpec {
-		return &s.spec.Manifest
+// blueprint returns a revision that the set knows, or nil.
+func (s *subject) blueprint(revision types.Revision) *blueprint.Blueprint {
+	if s.own != nil && revision == s.own.Revision {
+		return s.own
 	}
-	if m := s.stored.Manifests[revision]; m != nil && m.ID == s.PodID {
-		return m
+	if b := s.stored.Blueprints[revision]; b != nil && b.Manifest.ID == s.PodID {
+		return b
 	}
 	return nil
 }
+
+// variant returns the manifest with a base revision, if some revision of the set has it.
+func (s *subject) variant(base types.Revision) *blueprint.Variant {
+	if v := s.own.Find(base); v != nil {
+		return v
+	}
+	for _, past := range s.stored.State.History {
+		if v := s.blueprint(past.Revision).Find(base); v != nil {
+			return v
+		}
+	}
+	return nil
+}
+
+// asKnown returns a manifest in the set's own words, if it has any for it.
+func (s *subject) asKnown(m *blueprint.Manifest) *blueprint.Manifest {
+	if v := s.variant(m.Base()); v != nil {
+		return v.With(m.Values)
+	}
+	return m
+}
+
+// isGood reports whether a manifest is one of the last good revision's.
+func (s *subject) isGood(m *blueprint.Manifest) bool {
+	return m.Base() == s.stored.State.Rollout.Good || s.good.Find(m.Base()) != nil
+}
+
+// readsLabels reports whether a relabelling can change what a node should run.
+func (s *subject) readsLabels() bool { return s.own.ReadsLabels() || s.good.ReadsLabels() }
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
 	pace := s.spec.Rollout
 	pace.Paused = pace.Paused || s.rewound
 	return rollout.Policy{
 		Rollout: pace, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
-		Target: s.target.Revision, HasGood: s.manifest(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,
+		Target: s.target.Revision, HasGood: s.blueprint(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,
 	}
-}
-
-// want returns what a node should run. Nothing else says so.
-func (s *subject) want(*fleet.Node) *types.Manifest { return s.target }
-
-// wantNew returns what a node gets as its first pod. One that is down can prove
-// nothing, so it too gets the last good revision, and is updated when it returns.
-func (s *subject) wantNew(o *observation, ro setstate.Rollout) *types.Manifest {
-	if policy := s.policy(ro); policy.Withheld(ro) || policy.HasGood && o.down {
-		return s.manifest(ro.Good)
-	}
-	return s.want(o.node)
 }
 
 // wave returns when a node's turn comes.

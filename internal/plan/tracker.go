@@ -20,6 +20,8 @@ type tracker struct {
 	// open holds the nodes to look at in the next plan: all but the quiet rows.
 	open  types.NodeSet
 	quiet [quietKinds]int
+	// spared and tried are those counts of rollout.Quiet.
+	spared, tried int
 	// backlog holds the rows that wait quietly for the rollout to reach them. It
 	// may also hold rows that have since moved on.
 	backlog []types.NodeName
@@ -42,6 +44,8 @@ type row struct {
 	quiet      quietKind
 	hasAgent   bool
 	backlogged bool
+	// spared and tried say which of those counts a quiet row is in.
+	spared, tried bool
 }
 
 // quietKind says why a row needs no look until its node changes.
@@ -79,7 +83,7 @@ func basisOf(s *subject) basis {
 }
 
 func (t *tracker) counts() rollout.Quiet {
-	return rollout.Quiet{Running: t.quiet[quietRunning], Behind: t.quiet[quietBehind], Silent: t.quiet[quietSilent]}
+	return rollout.Quiet{Running: t.quiet[quietRunning], Behind: t.quiet[quietBehind], Silent: t.quiet[quietSilent], Spared: t.spared, Tried: t.tried}
 }
 
 // gather returns the nodes to look at, and whether that is all of the set's. It
@@ -152,6 +156,7 @@ func (t *tracker) observe(s *subject, nodes []*fleet.Node, before *past, c *cloc
 			t.rows[node.Name] = r
 		}
 		t.quiet[r.quiet] -= one(r.quiet != notQuiet)
+		t.spared, t.tried, r.spared, r.tried = t.spared-one(r.spared), t.tried-one(r.tried), false, false
 		t.agents -= one(r.hasAgent)
 		d := &store[i]
 		d.observation, r.timers = observe(s, node, r.timers, c)
@@ -197,6 +202,8 @@ func (t *tracker) settle(s *subject, nodes decisions) {
 			continue
 		}
 		t.quiet[r.quiet]++
+		r.spared, r.tried = d.owned() && !d.want.target, r.quiet == quietRunning && d.tries(s)
+		t.spared, t.tried = t.spared+one(r.spared), t.tried+one(r.tried)
 		if r.quiet == quietBehind && !r.backlogged {
 			r.backlogged, t.sorted, t.backlog = true, false, append(t.backlog, d.node.Name)
 		}
@@ -217,11 +224,13 @@ func quietness(s *subject, d *decision) quietKind {
 		return quietSpare
 	case !d.kept() || !d.selected || d.misplaced != noCause:
 		return notQuiet
-	case d.current(s) && steady:
+	case d.current() && steady:
 		return quietRunning
-	case d.current(s) && s.unreported:
+	case d.current() && s.unreported:
 		return quietSilent
-	case steady && d.hold != rollout.NoHold && s.wave(d.node) == rollout.Main && !fit.Grows(d.pod.Intent, s.want(d.node)):
+	case d.tries(s) && s.target.Revision != s.stored.State.Rollout.Good:
+		return notQuiet // it counts for the canary, though its values are old
+	case steady && d.hold != rollout.NoHold && s.wave(d.node) == rollout.Main && !fit.Grows(d.pod.Intent, d.want.Manifest):
 		return quietBehind
 	default:
 		return notQuiet

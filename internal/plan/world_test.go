@@ -22,6 +22,8 @@ type world struct {
 	index kv.Index
 	store map[string]kv.Entry
 	hosts map[types.NodeName]*host
+	// secret is the value that hosts read for a manifest that has secrets.
+	secret string
 	// writes counts the keys that have changed, apart from the sets' own records.
 	writes int
 	// witness, if set, sees all that happens.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/intent"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -18,7 +19,7 @@ func writes(o *outcome, in Input) []Step {
 		return nil
 	}
 	// texts lets the steps share each manifest's bytes.
-	steps, texts, written := make([]Step, len(o.acting)), map[*types.Manifest][]byte{}, 0
+	steps, texts, written := make([]Step, len(o.acting)), map[*blueprint.Manifest][]byte{}, 0
 	for i, d := range o.acting {
 		step, manifest := Step{Node: d.node.Name, Action: d.action, Why: why(o, d), grant: d.grant}, d.grant.Manifest()
 		if d.removal == removalAllowed {
@@ -26,12 +27,12 @@ func writes(o *outcome, in Input) []Step {
 		}
 		if manifest != nil {
 			step.Revision = manifest.Revision
-			if texts[manifest] == nil {
-				texts[manifest] = []byte(manifest.Text)
-			}
 		}
 		if written < in.MaxWrites && !in.Resting.Has(step.Node) {
 			written++
+			if manifest != nil && texts[manifest] == nil {
+				texts[manifest] = manifest.Intent()
+			}
 			checks, absent := grounds(o.set, d)
 			step.Ops, step.Absent = slices.Concat(podOps(o, d, texts[manifest]), checks, claimOps(o.set, d)), absent
 		}
@@ -88,7 +89,7 @@ func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
 			return []kv.Op{labels}, keys.Spec(giver.Ref)
 		}
 		return []kv.Op{labels, kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)}, ""
-	case d.action == Schedule && d.mayBeGone:
+	case d.action == Schedule && d.mayBeGone, (d.action == Update || d.action == Schedule && !d.rewound) && s.readsLabels() && d.node.Exists():
 		return []kv.Op{labels}, ""
 	case (d.action == Repair || d.action == Schedule && d.rewound) && d.pod.Reality != nil:
 		return []kv.Op{kv.Unchanged(keys.Realities.Pod(d.node.Name, s.PodID), d.pod.RealityIndex)}, ""

@@ -70,8 +70,8 @@ func isBlank(root *yaml.Node) bool {
 type decoder struct {
 	spec *types.Spec
 	// selectors has one entry for each of node_selector and node_affinity that is given.
-	selectors []labels.Selector
-	podID     *yaml.Node
+	selectors           []labels.Selector
+	podID, overrideList *yaml.Node
 }
 
 func (d *decoder) table() document.Table {
@@ -81,6 +81,7 @@ func (d *decoder) table() document.Table {
 		"cluster_name":  document.Into(&s.ClusterName, document.String),
 		"disabled":      document.Into(&s.Disabled, document.Bool),
 		"manifest":      d.manifest,
+		"overrides":     document.Keep(&d.overrideList),
 		"pod_id":        document.Keep(&d.podID),
 		"node_selector": d.selectBy(nodeSelector),
 		"node_affinity": d.selectBy(nodeAffinity),
@@ -98,6 +99,11 @@ func (d *decoder) finish() error {
 	s := d.spec
 	if s.Manifest.ID == "" {
 		return errors.New("manifest is missing; add one, as a map or a string, with the pod's id and launchables")
+	}
+	if d.overrideList != nil {
+		if err := d.overrides(d.overrideList); err != nil {
+			return document.InField("overrides", d.overrideList, err)
+		}
 	}
 	if d.podID != nil {
 		podID, err := document.String(d.podID)
@@ -147,17 +153,31 @@ func (d *decoder) manifest(node *yaml.Node) error {
 		}
 		return nil
 	}
-	// The lines of a manifest in a string count from the start of the string.
-	const within = "in its text, "
-	m, err := manifest.Parse([]byte(node.Value))
+	m, err := wholeManifest(node)
 	if err != nil {
-		return fmt.Errorf(within+"%w", err)
+		return err
 	}
 	d.spec.Manifest = m.Manifest
 	for _, warning := range m.Warnings {
-		d.warn(node, "manifest", within+warning)
+		d.warn(node, "manifest", withinText+warning)
 	}
 	return nil
+}
+
+// withinText says that a line counts from the start of a string.
+const withinText = "in its text, "
+
+// wholeManifest reads a manifest in a string. One that was copied from an intent loses
+// that node's values.
+func wholeManifest(node *yaml.Node) (m *manifest.Manifest, err error) {
+	_, text, err := manifest.CutValues([]byte(node.Value))
+	if err == nil {
+		m, err = manifest.Parse(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf(withinText+"%w", err)
+	}
+	return m, nil
 }
 
 func name[Name ~string](node *yaml.Node) (Name, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
@@ -104,12 +105,12 @@ func (p *Part) name() (everyPod bool) {
 	p.Named = slices.Clone(p.scope.Sets)
 	for _, set := range p.scope.Proposed {
 		p.Named = append(p.Named, set.Ref)
-		p.addPod(&set.Spec.Manifest)
+		p.addPod(set.Blueprint)
 	}
 	for _, ref := range p.Named {
 		set, last := p.State.Set(ref), p.status(ref)
 		if set != nil && set.Err == nil {
-			p.addPod(&set.Spec.Manifest)
+			p.addPod(set.Blueprint)
 		}
 		if last.PodID != "" {
 			p.Pods[last.PodID] = true
@@ -121,7 +122,7 @@ func (p *Part) name() (everyPod bool) {
 		// A change may make room for a set that is waiting for some.
 		for _, set := range p.State.SetsWithClaims() {
 			if slices.ContainsFunc(slices.Collect(maps.Keys(p.status(set.Ref).Reasons)), status.Reason.LacksRoom) {
-				p.addPod(&set.Spec.Manifest)
+				p.addPod(set.Blueprint)
 			}
 		}
 	}
@@ -133,15 +134,15 @@ func (p *Part) status(ref types.SetRef) status.Status {
 	return status.Decode(p.State.Entry(keys.Status(ref)).Value)
 }
 
-func (p *Part) addPod(manifest *types.Manifest) {
-	p.Pods[manifest.ID], p.claims = true, p.claims || !manifest.Claims.IsZero()
+func (p *Part) addPod(b *blueprint.Blueprint) {
+	p.Pods[b.Manifest.ID], p.claims = true, p.claims || b.HasClaims()
 }
 
 func (p *Part) addRivals() {
 	for id := range p.Pods {
 		for _, set := range p.State.SetsWithPod(id) {
 			p.Sets = append(p.Sets, set.Ref)
-			p.addPod(&set.Spec.Manifest)
+			p.addPod(set.Blueprint)
 		}
 	}
 	slices.SortFunc(p.Sets, fleet.CompareRefs)
@@ -172,8 +173,8 @@ func (p *Part) readFolders(ctx context.Context, client *consul.Client) error {
 			mu.Lock()
 			defer mu.Unlock()
 			p.Stored[ref] = folder
-			for _, manifest := range folder.Manifests {
-				p.claims = p.claims || !manifest.Claims.IsZero() // a rollback, or a new node, may need it
+			for _, past := range folder.Blueprints {
+				p.claims = p.claims || past.HasClaims() // a rollback, or a new node, may need it
 			}
 			// What a forecast commits must be newer than the folder.
 			p.State.Apply([]kv.Entry{folder.Entry}, time.Now())

@@ -14,6 +14,8 @@ type Spec struct {
 	ClusterName string
 	Disabled    bool
 	Manifest    Manifest
+	// Overrides give some nodes another manifest. The first that matches a node is used.
+	Overrides []Override `json:",omitempty"`
 
 	// Selector is node_selector and node_affinity together.
 	Selector labels.Selector
@@ -31,6 +33,15 @@ type Spec struct {
 
 	// Warnings are things in the spec that are accepted but look like mistakes.
 	Warnings []string
+}
+
+// Override is one item of a spec's overrides.
+type Override struct {
+	When labels.Selector
+	// Manifest is the whole manifest of the nodes that match.
+	Manifest Manifest
+	// Text is the item itself, as YAML.
+	Text string
 }
 
 // Selects reports whether the set's pod belongs on a node with these labels.

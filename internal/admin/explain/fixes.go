@@ -61,6 +61,8 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 	case v.Reason == status.RemovalHeld:
 		selectIt("keep the pod")
 		add(fmt.Sprintf("let all %d held pods go", st.Reasons[status.RemovalHeld]), "approve %s %d", set.Name, st.Reasons[status.RemovalHeld])
+	case v.Reason == status.MissingValue:
+		add("see the node's labels", "describe node/%s", v.Node)
 	case v.Reason == status.Removing:
 		selectIt("keep the pod")
 	case v.Reason == status.Contended:
@@ -81,7 +83,7 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 		if node.Alive {
 			found = append(found, Fix{fmt.Sprintf("read the pod's output, on %s itself", v.Node), "dsfarm logs --tail 50 " + string(set.PodID)})
 		}
-		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && v.Revision != st.LastGood {
+		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && !v.Good {
 			add("go back to the last good revision", "rollout undo %s", set.Name)
 		}
 		add("see the node's pods and events", "describe node/%s", v.Node)

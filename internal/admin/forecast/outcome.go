@@ -82,7 +82,7 @@ func waits(ref types.SetRef, st status.Status, v plan.Verdict) bool {
 		return true
 	default:
 		if v.Owned {
-			return v.Revision != st.Revision
+			return !v.Current
 		}
 		return ref.Kind == types.DaemonSet || st.Scheduled < st.Desired
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -126,7 +127,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 		sim.note(ref, p.Status.PodID, step)
 		ops = append(ops, step.Ops...)
 	}
-	h.Saved(plan.Spend(p.State, p.Steps, time.Now()), p.Manifest, nil)
+	h.Saved(plan.Spend(p.State, p.Steps, time.Now()), p.Blueprint, nil)
 	sim.Commit(ops)
 	return len(p.Steps)
 }
@@ -181,7 +182,7 @@ func (sim *simulation) heal() (healed int) {
 		if p.Status.State == status.Unreported || !sim.State.Active(set) {
 			continue
 		}
-		available, texts := p.Status.Available, map[*types.Manifest][]byte{}
+		available, texts := p.Status.Available, map[*blueprint.Manifest][]byte{}
 		for _, v := range p.Verdicts() {
 			node := sim.State.Node(v.Node)
 			pod := node.Pod(p.Status.PodID)
@@ -194,7 +195,7 @@ func (sim *simulation) heal() (healed int) {
 				health = keys.P2Health(v.Node, pod.ID)
 			}
 			if texts[pod.Intent] == nil {
-				texts[pod.Intent] = []byte(pod.Intent.Text)
+				texts[pod.Intent] = pod.Intent.Intent()
 			}
 			ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Realities.Pod(v.Node, pod.ID), Value: texts[pod.Intent]}, kv.Op{Verb: kv.Set, Key: health, Value: passing})
 			healed, available = healed+1, available+1

@@ -200,5 +200,10 @@ func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
 	if err := manifest.CheckNew(set.Spec.Manifest.Text); err != nil {
 		return nil, fmt.Errorf("manifest.%w", err)
 	}
+	for i, o := range set.Spec.Overrides {
+		if err := manifest.CheckNew(o.Manifest.Text); err != nil {
+			return nil, fmt.Errorf("override %d: manifest.%w", i+1, err)
+		}
+	}
 	return set, nil
 }

@@ -2,12 +2,14 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -57,7 +59,7 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 	}
 }
 
-// settings lists how a spec rolls out. It takes nothing from the manifest.
+// settings lists how a spec rolls out. It takes nothing from a manifest but revisions and names.
 func settings(spec *types.Spec) []setting {
 	if spec == nil {
 		return nil
@@ -75,6 +77,12 @@ func settings(spec *types.Spec) []setting {
 	}
 	if len(spec.Tolerations) > 0 {
 		all = append(all, setting{"tolerations", strings.Join(spec.Tolerations, ", ")})
+	}
+	for i, o := range spec.Overrides {
+		all = append(all, setting{fmt.Sprint("override ", i+1), fmt.Sprintf("revision %s where %s", o.Manifest.Revision, o.When)})
+	}
+	if needs := spec.Manifest.Needs; len(needs) > 0 {
+		all = append(all, setting{"agent features", words.First(needs, len(needs))})
 	}
 	return all
 }

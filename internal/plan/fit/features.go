@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -13,7 +14,7 @@ import (
 )
 
 // unsupported returns a gate if whatever runs the node's pods cannot run a manifest.
-func (n Node) unsupported(manifest *types.Manifest) *Gate {
+func (n Node) unsupported(manifest *blueprint.Manifest) *Gate {
 	lacking, lacker, fix := n.lacks(manifest), "the node's agent", "Upgrade the agent"
 	if len(lacking) == 0 {
 		return nil
@@ -25,7 +26,7 @@ func (n Node) unsupported(manifest *types.Manifest) *Gate {
 		words.Some(lacking), lacker, fix)}
 }
 
-func (n Node) lacks(manifest *types.Manifest) []types.Feature {
+func (n Node) lacks(manifest *blueprint.Manifest) []types.Feature {
 	switch {
 	case len(manifest.Needs) == 0:
 		return nil

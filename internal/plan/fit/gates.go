@@ -9,10 +9,10 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // Gate is why a node may not have a pod. A nil gate is open.
@@ -36,49 +36,70 @@ type Node struct {
 	Prefix keys.Prefix
 }
 
-// NewPod returns what keeps a new pod off the node.
-func (n Node) NewPod(manifest *types.Manifest, tolerations []string) *Gate {
-	if g := cmp.Or(n.untolerated(tolerations), n.unsupported(manifest)); g != nil || manifest.Claims.IsZero() {
+// Pod is a manifest that a node might take.
+type Pod struct {
+	Node     Node
+	Manifest *blueprint.Manifest
+	Missing  blueprint.Missing
+}
+
+// New returns what keeps the pod off a node that has none.
+func (p Pod) New(tolerations []string) *Gate {
+	n, m := p.Node, p.Manifest
+	if g := cmp.Or(n.untolerated(tolerations), n.unsupported(m), p.missingValue()); g != nil || m.Claims.IsZero() {
 		return g
 	}
-	return claimsBeside(n.Node, manifest.ID).room(n.Node, manifest.Claims)
+	return claimsBeside(n.Node, m.ID).room(n.Node, m.Claims)
 }
 
 // CannotRun returns a gate if the node cannot run a new revision, whatever room it has.
-func (n Node) CannotRun(manifest *types.Manifest) *Gate {
-	return n.unsupported(manifest).because("the old revision stays")
+func (p Pod) CannotRun() *Gate {
+	return cmp.Or(p.Node.unsupported(p.Manifest), p.missingValue()).because("the old revision stays")
 }
 
 // Update returns a gate if the node has no room for a new revision. Only what that
 // claims beyond the old one needs room.
-func (n Node) Update(old, manifest *types.Manifest) *Gate {
-	more := growth(old.Claims, manifest.Claims)
+func (p Pod) Update(old *blueprint.Manifest) *Gate {
+	more := growth(old.Claims, p.Manifest.Claims)
 	if more.IsZero() {
 		return nil
 	}
-	return claimsBeside(n.Node, manifest.ID).room(n.Node, more).because("the old revision stays")
+	return claimsBeside(p.Node.Node, p.Manifest.ID).room(p.Node.Node, more).because("the old revision stays")
 }
 
 // Grows reports whether an update depends on the room that a node has.
-func Grows(old, manifest *types.Manifest) bool { return !growth(old.Claims, manifest.Claims).IsZero() }
+func Grows(old, m *blueprint.Manifest) bool { return !growth(old.Claims, m.Claims).IsZero() }
 
 // BesideDaemons returns what keeps a replica off the node once it has the daemon
 // pods that it is about to get. A daemon can run nowhere else, so it goes first.
-func (n Node) BesideDaemons(replica *types.Manifest, daemons []*fleet.Set) *Gate {
+func (p Pod) BesideDaemons(daemons []*fleet.Set) *Gate {
+	n, replica := p.Node, p.Manifest
 	if replica.Claims.IsZero() {
 		return nil
 	}
 	claimed := claimsBeside(n.Node, replica.ID)
 	for _, set := range daemons {
-		m := &set.Spec.Manifest
-		if _, counted := claimed[m.ID]; counted || m.ID == replica.ID {
+		id := set.Spec.Manifest.ID
+		if _, counted := claimed[id]; counted || id == replica.ID || !n.SelectedBy(set.Spec) {
 			continue
 		}
-		if n.SelectedBy(set.Spec) && n.untolerated(set.Spec.Tolerations) == nil && len(n.lacks(m)) == 0 && claimed.room(n.Node, m.Claims) == nil {
-			claimed[m.ID] = m.Claims
+		m, missing := set.Blueprint.Pick(n.Labels).For(blueprint.Node{Labels: n.Labels, Arch: n.Arch()})
+		if n.untolerated(set.Spec.Tolerations) == nil && len(n.lacks(m)) == 0 && missing == (blueprint.Missing{}) && claimed.room(n.Node, m.Claims) == nil {
+			claimed[id] = m.Claims
 		}
 	}
 	return claimed.room(n.Node, replica.Claims).because("daemon pods go first")
+}
+
+func (p Pod) missingValue() *Gate {
+	switch m := p.Missing; {
+	case m.Label != "":
+		return &Gate{status.MissingValue, fmt.Sprintf("%s. Add it to %s, or give such nodes an override", m, p.Node.Prefix.Arg(keys.NodeLabels.Node(p.Node.Name)))}
+	case m.Arch != "":
+		return &Gate{status.MissingValue, fmt.Sprintf("%s. Add one, or change the selector", m)}
+	default:
+		return nil
+	}
 }
 
 // conditionGates are closed while a condition has the bad value.

@@ -79,6 +79,7 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 			ro.Good = f.Target
 			p.note(now, "rolled_out", fmt.Sprintf("revision %s is available, and is now the last good revision", f.Target))
 		}
+		ro = judgeValues(ro, t)
 		switch {
 		case f.InCanary(ro):
 			ro = judgeCanary(open(ro, f.HighWater, now), f, now, &p)
@@ -104,7 +105,7 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 	return ro, p
 }
 
-func canaryPassed(f Facts) bool { return f.Tally.Proven >= f.Tally.Canary && len(f.Tally.Charged) == 0 }
+func canaryPassed(f Facts) bool { return f.Tally.Tried >= f.Tally.Canary && len(f.Tally.Charged) == 0 }
 
 func judgeCanary(ro setstate.Rollout, f Facts, now time.Time, p *Progress) setstate.Rollout {
 	p.PromotionUsed = f.Promotion != NoPromotion
@@ -117,7 +118,7 @@ func judgeCanary(ro setstate.Rollout, f Facts, now time.Time, p *Progress) setst
 		p.note(now, "promoted", "an operator promoted the canary")
 	case canaryPassed(f) && !f.ManualPromote:
 		ro.Promoted = true
-		p.note(now, "promoted", fmt.Sprintf("the canary is available on %s, so the rollout goes on", words.Count(f.Tally.Proven, "node")))
+		p.note(now, "promoted", fmt.Sprintf("the canary is available on %s, so the rollout goes on", words.Count(f.Tally.Tried, "node")))
 	}
 	return ro
 }

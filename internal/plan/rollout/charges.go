@@ -56,6 +56,7 @@ func awaitsFix(ro setstate.Rollout, pod Pod) bool {
 // same transaction as their writes.
 func Record(ro setstate.Rollout, grants []Grant, now time.Time) setstate.Rollout {
 	charged, cordoned, given := slices.Clone(ro.Charged), slices.Clone(ro.ChargedCordoned), slices.Clone(ro.Given)
+	revalued := slices.Clone(ro.Revalued)
 	for _, g := range grants {
 		if g.charges && g.wave == Cordoned {
 			cordoned = append(cordoned, g.node)
@@ -63,13 +64,16 @@ func Record(ro setstate.Rollout, grants []Grant, now time.Time) setstate.Rollout
 			charged = append(charged, g.node)
 		}
 		if g.spends && ro.Open() {
-			given = append(given, g.manifest.Revision)
+			given = append(given, g.want.Manifest.Base())
+		}
+		if g.spends && g.change == Update && g.want.Revalues && g.wave == Main && len(revalued) < maxRevalued {
+			revalued = append(revalued, g.node)
 		}
 		if g.spends && g.change == Update {
 			ro.Progress(now)
 		}
 	}
-	ro.Charged, ro.ChargedCordoned, ro.Given = sortedSet(charged), sortedSet(cordoned), sortedSet(given)
+	ro.Charged, ro.ChargedCordoned, ro.Given, ro.Revalued = sortedSet(charged), sortedSet(cordoned), sortedSet(given), sortedSet(revalued)
 	return ro
 }
 
@@ -111,7 +115,7 @@ func Relapse(ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
 		return ro
 	}
 	return charge(ro, pods, func(pod Pod) bool {
-		return pod.Installed && pod.Revision != ro.Good && slices.Contains(ro.Given, pod.Revision) && pod.DownFor <= now.Sub(ro.Opened)
+		return pod.Installed && OnTrial(ro, pod) && pod.DownFor <= now.Sub(ro.Opened)
 	})
 }
 
@@ -184,5 +188,6 @@ func open(ro setstate.Rollout, highWater kv.Index, now time.Time) setstate.Rollo
 
 func closed(ro setstate.Rollout) setstate.Rollout {
 	ro.After, ro.Opened, ro.Given, ro.Excused = 0, time.Time{}, nil, nil
+	ro.Revalued, ro.ValuesProven = nil, false
 	return ro
 }

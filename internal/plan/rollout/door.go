@@ -3,6 +3,7 @@ package rollout
 import (
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -22,6 +23,16 @@ const (
 	// Update replaces what a node runs.
 	Update
 )
+
+// Want is what a change would write.
+type Want struct {
+	Manifest *blueprint.Manifest
+	// Target is set if the rollout's target is what brings it to the node.
+	Target bool
+	// Revalues is set if it replaces a manifest of the last good revision with another
+	// of that revision: only the node's labels or secrets have changed.
+	Revalues bool
+}
 
 // Hold is why a pod may not change now.
 type Hold uint8
@@ -44,16 +55,16 @@ const (
 
 // Grant lets one manifest be written to one node. Only a Door makes one.
 type Grant struct {
-	node     types.NodeName
-	wave     Wave
-	manifest *types.Manifest
-	change   Change
+	node   types.NodeName
+	wave   Wave
+	want   Want
+	change Change
 	// spends is set if the write is part of a rollout, and charges if it adds a charge.
 	spends, charges bool
 }
 
 // Manifest returns what may be written. It is nil for the zero Grant.
-func (g Grant) Manifest() *types.Manifest { return g.manifest }
+func (g Grant) Manifest() *blueprint.Manifest { return g.want.Manifest }
 
 // Spends reports whether the write must be committed with the result of Record.
 func (g Grant) Spends() bool { return g.spends }
@@ -69,11 +80,13 @@ type Door struct {
 	room int
 	// updated counts the updates let through, of pods that were not charged.
 	updated int
+	// revalued counts the pods that have taken new values, in this plan or before.
+	revalued int
 }
 
 // NewDoor returns a door that has admitted nothing yet.
 func NewDoor(p Policy, ro setstate.Rollout, t Tally, highWater kv.Index, now time.Time) *Door {
-	return &Door{policy: p, ro: ro, tally: t, highWater: highWater, now: now, room: roomLeft(ro)}
+	return &Door{policy: p, ro: ro, tally: t, highWater: highWater, now: now, room: roomLeft(ro), revalued: len(ro.Revalued)}
 }
 
 // Result returns the rollout and the tally, given all that has passed.
@@ -81,15 +94,15 @@ func (d *Door) Result() (setstate.Rollout, Tally) { return d.ro, d.tally }
 
 // Admit says whether a pod may be given a manifest now. It changes nothing: a
 // grant that is used must go to Pass before the next pod is admitted.
-func (d *Door) Admit(pod Pod, change Change, want *types.Manifest) (Grant, Hold) {
-	g := Grant{node: pod.Node, wave: pod.Wave, manifest: want, change: change}
+func (d *Door) Admit(pod Pod, change Change, want Want) (Grant, Hold) {
+	g := Grant{node: pod.Node, wave: pod.Wave, want: want, change: change}
 	var hold Hold
 	switch change {
 	case Update:
 		hold, g.spends = d.holdUpdate(pod), !d.policy.Unreported
 	case Install, Reinstall:
 		// A node that is down already loses nothing by a first pod.
-		hold, g.spends = d.holdInstall(pod, change, want), d.ro.Open() && want.Revision == d.policy.Target && pod.Class != Down
+		hold, g.spends = d.holdInstall(pod, change, want), d.ro.Open() && want.Target && pod.Class != Down
 	case Restore:
 	}
 	g.charges = g.spends && !Recorded(d.ro, pod.Node) && !has(d.ro.Excused, pod.Node)
@@ -102,9 +115,9 @@ func (d *Door) Admit(pod Pod, change Change, want *types.Manifest) (Grant, Hold)
 	return g, NoHold
 }
 
-func (d *Door) holdInstall(pod Pod, change Change, want *types.Manifest) Hold {
+func (d *Door) holdInstall(pod Pod, change Change, want Want) Hold {
 	switch {
-	case pod.Class == Down && (change == Reinstall || d.policy.InCanary(d.ro) && want.Revision == d.policy.Target):
+	case pod.Class == Down && (change == Reinstall || d.policy.InCanary(d.ro) && want.Target):
 		return HoldDown
 	case change == Reinstall && !pod.Empty:
 		return HoldUnsettled
@@ -117,12 +130,17 @@ func (d *Door) holdInstall(pod Pod, change Change, want *types.Manifest) Hold {
 	}
 }
 
-func (d *Door) takesCanarySlot(pod Pod, change Change, want *types.Manifest) bool {
-	return change != Restore && want.Revision == d.policy.Target && !holdsCanarySlot(pod, Charged(d.ro, pod))
+func (d *Door) takesCanarySlot(pod Pod, change Change, want Want) bool {
+	return change != Restore && want.Target && !holdsCanarySlot(pod, Charged(d.ro, pod))
 }
 
 func (d *Door) canaryFull() bool {
 	return d.policy.InCanary(d.ro) && d.tally.canaries >= d.tally.Canary
+}
+
+func (d *Door) valuesCanaryFull() bool {
+	size := valuesCanary(d.ro, d.tally)
+	return size > 0 && d.revalued >= size
 }
 
 func (d *Door) holdUpdate(pod Pod) Hold {
@@ -136,7 +154,7 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 		return NoHold
 	case d.ro.Stalled && len(t.Charged) > 0:
 		return HoldStalled
-	case d.canaryFull():
+	case d.canaryFull() && !pod.Tries || d.valuesCanaryFull() && !has(d.ro.Revalued, pod.Node):
 		return HoldCanary
 	case pod.Wave > Main && len(t.Behind)+len(t.Charged) > 0:
 		return HoldWave
@@ -159,7 +177,7 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 func (d *Door) Pass(pod Pod, g Grant) {
 	t := &d.tally
 	t.starting += one(g.change == Install && pod.Class != Down)
-	t.canaries += one(d.takesCanarySlot(pod, g.change, g.manifest))
+	t.canaries += one(d.takesCanarySlot(pod, g.change, g.want))
 	d.room -= one(g.charges) * chargeSize(pod.Node)
 	if !g.spends || g.change != Update {
 		return
@@ -169,6 +187,7 @@ func (d *Door) Pass(pod Pod, g Grant) {
 	t.Available -= available
 	t.used[pod.Wave] += available
 	if pod.Wave == Main {
+		d.revalued += one(g.want.Revalues && !has(d.ro.Revalued, pod.Node))
 		d.ro = open(d.ro, d.highWater, d.now)
 	}
 }

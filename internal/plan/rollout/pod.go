@@ -89,10 +89,13 @@ type Pod struct {
 	Class Class
 	Wave  Wave
 	Fate  Fate
-	// Revision is that of the intent, or of the one to put back if it is Damaged.
-	// Current is set if that is what the node should run, and Installed if it has.
+	// Revision is the base of the intent, or of the one to put back if it is Damaged.
+	// Current is set if that intent is what the node should run, and Installed if it has.
 	Revision                    types.Revision
 	Current, Installed, Damaged bool
+	// Good is set if the last good revision has that base. Tries is set if the target
+	// has brought it, and Spared if the target changes nothing for this node.
+	Good, Tries, Spared bool
 	// Empty is set once the node is known to run nothing of the pod.
 	Empty bool
 	// New is set until the pod has been available.

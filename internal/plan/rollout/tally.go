@@ -11,6 +11,10 @@ type Quiet struct {
 	Running, Behind int
 	// Silent are current, in a set that is unreported.
 	Silent int
+	// Spared counts those of all three for which the target changes nothing.
+	Spared int
+	// Tried counts those of Running that the target has changed.
+	Tried int
 }
 
 // Total returns their number.
@@ -20,8 +24,9 @@ func (q Quiet) Total() int { return q.Running + q.Behind + q.Silent }
 type Tally struct {
 	// Budget is how many may be unavailable, and Canary how many go first.
 	Budget, Canary int
-	// Available is at any revision, and Proven available at the target.
-	Available, Proven int
+	// Available is at any revision, Proven available as it should be, and Tried
+	// available with what the target has brought.
+	Available, Proven, Tried int
 	// Charged are the nodes whose pod is unavailable since the rollout reached it.
 	Charged []types.NodeName
 	// Behind are the nodes that the rollout must still reach. Of a long backlog,
@@ -31,6 +36,8 @@ type Tally struct {
 	// used is the part of the budget that is taken, by wave. A wave's own pods
 	// and those of the waves before it count against it.
 	used [Cordoned + 1]int
+	// wholeCanary is the canary's size if no node were spared.
+	wholeCanary int
 	// canaries have the target and are not written off.
 	canaries int
 	// starting have never been available.
@@ -48,12 +55,15 @@ type Tally struct {
 // Count tallies a set that should have up pods on the nodes that are up.
 func Count(p Policy, ro setstate.Rollout, up int, quiet Quiet, pods []Pod) Tally {
 	t := Tally{
-		Budget: max(1, p.MaxUnavailable.Of(up)), Canary: max(p.Canary, p.CanarySize().Of(up)),
-		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, canaries: quiet.Running + quiet.Silent, starting: quiet.Silent,
+		Budget: max(1, p.MaxUnavailable.Of(up)), wholeCanary: max(p.Canary, p.CanarySize().Of(up)),
+		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, Tried: quiet.Tried, canaries: quiet.Tried + quiet.Silent, starting: quiet.Silent,
 	}
+	changing := up - quiet.Spared
 	for _, pod := range pods {
 		t.add(pod, Charged(ro, pod), has(ro.Excused, pod.Node))
+		changing -= one(pod.Spared && pod.Class != Down && pod.Fate == Stays)
 	}
+	t.Canary = max(p.Canary, p.CanarySize().Of(max(0, changing)))
 	return t
 }
 
@@ -70,7 +80,8 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 	case pod.Class == Available:
 		t.Available++
 		t.Proven += one(pod.Current)
-		t.canaries += one(pod.Current)
+		t.Tried += one(pod.Tries)
+		t.canaries += one(pod.Tries)
 	case pod.Wave == Cordoned:
 		t.used[Cordoned] += one(charged || live && !excused)
 	case charged || live && !excused:
@@ -92,7 +103,7 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 // target. A lost node does not, if live nodes run the target well: it may have been
 // dead before the rollout reached it.
 func (t *Tally) blames(stalled bool) bool {
-	excused := t.Proven > 0 || t.warming
+	excused := t.Tried > 0 || t.warming
 	if stalled {
 		return !excused || t.lost == 0 || t.stuck > t.lost
 	}
@@ -101,7 +112,7 @@ func (t *Tally) blames(stalled bool) bool {
 
 // holdsCanarySlot includes a charged pod whose intent is gone, since the node may
 // have the target all the same.
-func holdsCanarySlot(pod Pod, charged bool) bool { return pod.Current || charged && pod.Damaged }
+func holdsCanarySlot(pod Pod, charged bool) bool { return pod.Tries || charged && pod.Damaged }
 
 func (t *Tally) usedThrough(wave Wave) (used int) {
 	for _, n := range t.used[:wave+1] {

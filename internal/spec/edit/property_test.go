@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
@@ -111,7 +112,7 @@ func TestAnySpecTakesAnyEditAndKeepsTheRest(t *testing.T) {
 				change = Replicas(want.Replicas)
 			default:
 				want.Manifest = *parseManifest(t, r.manifest())
-				change = Manifest(&want.Manifest)
+				change = Revision(blueprint.New(want.Manifest, nil))
 			}
 			edited, err := change(set)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -53,17 +54,39 @@ func setting(word string, mean func(*rc.Spec), path ...string) Change {
 	}
 }
 
-// Manifest gives the spec another manifest. A manifest that is a map stays one
-// if it can, and only the values that differ are rewritten.
-func Manifest(m *types.Manifest) Change {
+// Revision gives the spec another manifest and overrides. A manifest that is a map stays
+// one if it can, and only the values that differ are rewritten.
+func Revision(b *blueprint.Blueprint) Change {
 	return func(old Spec) ([]byte, error) {
 		want := meaning(old.Parsed)
-		want.Manifest = *m
-		return choose(old, "manifest", func(got rc.Spec) bool {
-			got.Manifest.Text = m.Text // a map's text follows the order of its keys
-			return reflect.DeepEqual(got, want)
-		}, func(text string) []string { return putManifest(text, m.Text) })
+		want.Manifest, want.Overrides = b.Manifest, b.Overrides
+		right := func(got rc.Spec) bool {
+			same := blueprint.New(got.Manifest, got.Overrides).Revision == b.Revision
+			got.Manifest, got.Overrides = b.Manifest, b.Overrides // a map's text follows the order of its keys
+			return same && reflect.DeepEqual(got, want)
+		}
+		return choose(old, "manifest", right, func(text string) (candidates []string) {
+			for _, text := range putOverrides(text, old.Parsed.Overrides, b.Overrides) {
+				candidates = append(append(candidates, text), putManifest(text, b.Manifest.Text)...)
+			}
+			return candidates
+		})
 	}
+}
+
+func putOverrides(text string, old, wanted []types.Override) []string {
+	if slices.EqualFunc(old, wanted, func(a, b types.Override) bool { return a.Text == b.Text }) {
+		return []string{text}
+	}
+	if len(wanted) == 0 {
+		return []string{drop(text, []string{"overrides"})}
+	}
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, o := range wanted {
+		item, _ := document.Parse([]byte(o.Text)) // it has been parsed
+		list.Content = append(list.Content, item)
+	}
+	return put(text, []string{"overrides"}, list)
 }
 
 // meaning is a spec without its warnings, whose line numbers an edit moves.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/rc"
@@ -59,7 +60,7 @@ func TestAnEditChangesOnlyItsOwnBytes(t *testing.T) {
 		p2     = `{"id":"app","disabled":false,"manifest":"id: p\n","min_health":0,"node_selector":"a\u003e1","pod_id":"p","timeout":600000000000}`
 		signed = "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\nid: p\nrun_as: x\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n-----END PGP SIGNATURE-----\n"
 	)
-	to := func(text string) Change { return Manifest(parseManifest(t, text)) }
+	to := func(text string) Change { return Revision(blueprint.New(*parseManifest(t, text), nil)) }
 	for name, c := range map[string]struct {
 		change   Change
 		old, new string

@@ -106,7 +106,7 @@ func FromNode(node *yaml.Node) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := render(node)
+	text, err := Render(node)
 	if err != nil {
 		return nil, err
 	}

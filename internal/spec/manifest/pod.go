@@ -107,7 +107,7 @@ func config(node *yaml.Node) ([]byte, error) {
 	if node.Kind != yaml.MappingNode {
 		return nil, document.Mismatch(node, "a map of name: value")
 	}
-	return render(node)
+	return Render(node)
 }
 
 func (r *reader) ports(node *yaml.Node) ([]int, error) {

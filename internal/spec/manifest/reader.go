@@ -21,6 +21,7 @@ type reader struct {
 	// refusal is the first fault that CheckNew reports.
 	refusal  error
 	newUnits bool
+	signed   bool
 }
 
 func (r *reader) warn(line int, format string, args ...any) {

@@ -20,9 +20,9 @@ var (
 	blockText = regexp.MustCompile(`^[!-~][ -~\n]*\n[ -~]*[!-~]\n?$`)
 )
 
-// render writes a tree as block YAML that means the same in YAML 1.1 and 1.2
+// Render writes a tree as block YAML that means the same in YAML 1.1 and 1.2
 // as it did: unquoted scalars keep their spelling, and strings stay strings.
-func render(node *yaml.Node) ([]byte, error) {
+func Render(node *yaml.Node) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(indent)

@@ -26,7 +26,7 @@ func TestLeastSizeIsALowerBound(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if out, err := render(root); err != nil || leastSize(root, 0) > len(out) {
+		if out, err := Render(root); err != nil || leastSize(root, 0) > len(out) {
 			t.Errorf("%s: the bound is %d, but it renders as %q, %v", text, leastSize(root, 0), out, err)
 		}
 	}

@@ -19,23 +19,27 @@ func (m *Manifest) Resolve(scope Scope) (*Manifest, error) {
 	resolved.templates = nil
 	var fault error
 	resolved.rewriteTexts(func(field string, where place, text string) string {
-		template, ok := m.templates[placedText{where, text}]
-		if !ok || fault != nil {
-			return text
-		}
-		text, err := template.Expand(func(name lookup.Name) (string, error) {
-			value, err := m.value(name, scope)
-			if where == inURL {
-				value = escapeInURL(value)
-			}
-			return value, err
-		})
-		if err != nil {
+		text, err := m.expand(where, text, scope)
+		if err != nil && fault == nil {
 			fault = fmt.Errorf("%s: %w", field, err)
 		}
 		return text
 	})
 	return &resolved, fault
+}
+
+func (m *Manifest) expand(where place, text string, scope Scope) (string, error) {
+	template, ok := m.templates[placedText{where, text}]
+	if !ok {
+		return text, nil
+	}
+	return template.Expand(func(name lookup.Name) (string, error) {
+		value, err := m.value(name, scope)
+		if where == inURL {
+			value = escapeInURL(value)
+		}
+		return value, err
+	})
 }
 
 func (m *Manifest) value(name lookup.Name, scope Scope) (string, error) {

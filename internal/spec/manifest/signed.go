@@ -42,6 +42,7 @@ func (r *reader) unsign(text string) (string, error) {
 	if outside := slices.Concat(lines[:start], lines[end+1:]); strings.TrimSpace(strings.Join(outside, "")) != "" {
 		r.warn(start+1, "text outside the signed message is ignored")
 	}
+	r.signed = true
 	var message strings.Builder
 	message.WriteString(strings.Repeat("\n", body))
 	for _, line := range lines[body:signature] {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -15,9 +15,9 @@ import (
 
 // Folder is one set's folder as it was last read or written.
 type Folder struct {
-	Ref       types.SetRef
-	State     State
-	Manifests map[types.Revision]*types.Manifest
+	Ref        types.SetRef
+	State      State
+	Blueprints map[types.Revision]*blueprint.Blueprint
 	// Entry is the key that holds State.
 	Entry kv.Entry
 	// Lost says what is wrong with that key, if the set has had a state and it
@@ -28,7 +28,7 @@ type Folder struct {
 // Decode reads the keys of a set's folder. reported is the set's stored status,
 // which tells a state that was deleted from one that has yet to be written.
 func Decode(ref types.SetRef, entries []kv.Entry, reported []byte) *Folder {
-	f := &Folder{Ref: ref, Manifests: map[types.Revision]*types.Manifest{}, Entry: kv.Entry{Key: keys.State(ref)}}
+	f := &Folder{Ref: ref, Blueprints: map[types.Revision]*blueprint.Blueprint{}, Entry: kv.Entry{Key: keys.State(ref)}}
 	texts := map[string][]byte{}
 	for _, entry := range entries {
 		if entry.Key == f.Entry.Key {
@@ -49,8 +49,8 @@ func Decode(ref types.SetRef, entries []kv.Entry, reported []byte) *Folder {
 		f.Lost = "has been deleted"
 	}
 	for _, past := range f.State.History {
-		if m, err := manifest.Parse(texts[keys.Manifest(ref, past.Revision)]); err == nil && m.Revision == past.Revision {
-			f.Manifests[past.Revision] = new(m.Manifest)
+		if b, err := blueprint.Decode(texts[keys.Manifest(ref, past.Revision)]); err == nil && b.Revision == past.Revision {
+			f.Blueprints[past.Revision] = b
 		}
 	}
 	return f
@@ -65,8 +65,8 @@ func hadState(reported []byte) bool {
 }
 
 // Save returns the operations that store a state, or none if it is stored.
-// current is the spec's manifest, or nil.
-func (f *Folder) Save(state State, current *types.Manifest) []kv.Op {
+// current is the spec's, or nil.
+func (f *Folder) Save(state State, current *blueprint.Blueprint) []kv.Op {
 	var ops []kv.Op
 	if f.Lost != "" {
 		if state.Reset.IsZero() {
@@ -74,8 +74,8 @@ func (f *Folder) Save(state State, current *types.Manifest) []kv.Op {
 		}
 		ops = append(ops, kv.Op{Verb: kv.DeleteTree, Key: keys.Manifest(f.Ref, "")})
 	}
-	if current != nil && state.Knows(current.Revision) && f.Manifests[current.Revision] == nil {
-		ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Manifest(f.Ref, current.Revision), Value: []byte(current.Text)})
+	if current != nil && state.Knows(current.Revision) && f.Blueprints[current.Revision] == nil {
+		ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Manifest(f.Ref, current.Revision), Value: current.Encode()})
 	}
 	for _, past := range f.State.History {
 		if !state.Knows(past.Revision) {
@@ -93,7 +93,7 @@ func (f *Folder) Save(state State, current *types.Manifest) []kv.Op {
 }
 
 // Saved notes that the operations from Save were committed.
-func (f *Folder) Saved(state State, current *types.Manifest, writes []kv.Write) {
+func (f *Folder) Saved(state State, current *blueprint.Blueprint, writes []kv.Write) {
 	f.State = state
 	if !state.Reset.IsZero() {
 		f.Lost = ""
@@ -104,11 +104,11 @@ func (f *Folder) Saved(state State, current *types.Manifest, writes []kv.Write) 
 		}
 	}
 	if current != nil {
-		f.Manifests[current.Revision] = current
+		f.Blueprints[current.Revision] = current
 	}
-	for revision := range f.Manifests {
+	for revision := range f.Blueprints {
 		if !state.Knows(revision) {
-			delete(f.Manifests, revision)
+			delete(f.Blueprints, revision)
 		}
 	}
 }

@@ -51,7 +51,7 @@ type Rollout struct {
 	// pod has the target and none is charged. Intents with a higher index are the
 	// rollout's, which is all that a farm of format 1 goes by.
 	After kv.Index `json:"after,omitempty"`
-	// Opened is when that began, and Given the revisions handed out since. A farm of
+	// Opened is when that began, and Given the base revisions handed out since. A farm of
 	// format 1 drops both, with the charges.
 	Opened time.Time        `json:"opened,omitzero"`
 	Given  []types.Revision `json:"given,omitempty"`
@@ -59,6 +59,10 @@ type Rollout struct {
 	// the rollout changed it. ChargedCordoned were cordoned at that time.
 	Charged         []types.NodeName `json:"charged,omitempty"`
 	ChargedCordoned []types.NodeName `json:"charged_cordoned,omitempty"`
+	// Revalued are the first nodes, in name order, that it has updated for their own
+	// labels or secrets. ValuesProven is set once a canary of them has been available.
+	Revalued     []types.NodeName `json:"revalued,omitempty"`
+	ValuesProven bool             `json:"values_proven,omitempty"`
 	// Promoted is set once the current revision needs no canary.
 	Promoted bool `json:"promoted,omitempty"`
 

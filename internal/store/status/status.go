@@ -43,6 +43,7 @@ const (
 	InsufficientMemory Reason = "insufficient_memory"
 	PortConflict       Reason = "port_conflict"
 	Unsupported        Reason = "unsupported"
+	MissingValue       Reason = "missing_value"
 )
 
 // The other reasons for a node.
@@ -75,7 +76,7 @@ const (
 // IsGate reports whether the reason is one of the gates.
 func (r Reason) IsGate() bool {
 	switch r {
-	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported:
+	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported, MissingValue:
 		return true
 	default:
 		return false

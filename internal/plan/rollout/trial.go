@@ -1,0 +1,32 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
+)
+
+// maxRevalued bounds that list. Values that so many pods have taken are well tried.
+const maxRevalued = 200
+
+// OnTrial reports whether a pod has something that the open rollout gave out, and
+// that has yet to prove itself: a new manifest, or new values.
+func OnTrial(ro setstate.Rollout, pod Pod) bool {
+	return ro.Open() && (!pod.Good && slices.Contains(ro.Given, pod.Revision) || has(ro.Revalued, pod.Node))
+}
+
+// valuesCanary returns how many pods take changed labels or secrets first, or zero if
+// the rest need not wait. That canary needs no promotion.
+func valuesCanary(ro setstate.Rollout, t Tally) int {
+	if ro.ValuesProven {
+		return 0
+	}
+	return min(t.wholeCanary, maxRevalued)
+}
+
+func judgeValues(ro setstate.Rollout, t Tally) setstate.Rollout {
+	if size := valuesCanary(ro, t); size > 0 && len(ro.Revalued) >= size && len(t.Charged) == 0 {
+		ro.ValuesProven = true
+	}
+	return ro
+}
