@@ -233,7 +233,7 @@ func TestSchemaHasTheParsersFields(t *testing.T) {
 		t.Fatal(err)
 	}
 	tables := slices.Concat(parserTables(t, "internal/spec"), parserTables(t, "internal/spec/manifest"))
-	top := slices.IndexFunc(tables, func(fields []string) bool { return slices.Contains(fields, "manifest") })
+	top := slices.IndexFunc(tables, func(fields []string) bool { return slices.Contains(fields, "node_selector") })
 	tables[top] = append(tables[top], parserTables(t, "pkg/rc")[0]...)
 	list := func(tables [][]string) string {
 		var lines []string
