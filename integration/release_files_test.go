@@ -112,6 +112,12 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		base + `tolerations: ["gpu*"]`:             false,
 		base + "tolerations: [{operator: Exists}]": false,
 
+		base + "overrides: [{when: size=big, manifest: {config: {a: 1}, run_as: null}}, {when: {az: a}, manifest: 'id: a'}]": true,
+		base + "overrides: [{manifest: {run_as: a}}]":              false,
+		base + "overrides: [{when: a, manifest: [a]}]":             false,
+		base + "overrides: [{when: a, manifest: {}, timeout: 1m}]": false,
+		base + "overrides: {when: a, manifest: {}}":                false,
+
 		pod + "artifacts: {a: {url: 'https://a/${{ node.arch }}', sha256: {amd64: " + sum + "}, strip_components: 1}}": true,
 		pod + "artifacts: {a: {url: 'file:///a', sha256: " + sum + ", format: file}}":                                  true,
 		pod + "artifacts: {a: {url: 'file:///a', sha256: {x86_64: " + sum + "}}}":                                      false,

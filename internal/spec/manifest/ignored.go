@@ -38,6 +38,15 @@ func (r *reader) warnIgnoredInPod(root *yaml.Node) {
 	r.warnIgnored(root, "P2 does; limit an update with the spec's rollout.max_unavailable", "min_health_percentage")
 }
 
+// warnIgnoredInInit warns of what only a launchable that keeps running can use.
+func (r *reader) warnIgnoredInInit(initNode *yaml.Node, m *Manifest) {
+	for _, l := range m.Launchables {
+		if slices.Contains(m.Init, l.ID) && !l.Reload.IsZero() {
+			r.warn(initNode.Line, "dsfarm's agent ignores the reload of %s, as a launchable in init has ended by then", document.QuoteName(l.ID))
+		}
+	}
+}
+
 // warnIgnoredIn warns of the fields of a launchable that its type has no use for.
 func (r *reader) warnIgnoredIn(node *yaml.Node, l *Launchable) {
 	if l.Type != Exec && l.Type != Hoist {

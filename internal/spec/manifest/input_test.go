@@ -57,6 +57,7 @@ func TestWhatTheAgentIgnoresOrRefusesIsAWarning(t *testing.T) {
 		"id: a\ntermination_grace_period: 0":                          "taken as the default",
 		"id: a\nstatus_port: 1\nstatus: {port: 2}":                    "ignores port, as status_port",
 		"id: a\nstatus: {port: 1, restart_after: 1m}":                 "ignores restart_after, as the pod has no launchable",
+		launchable(execFields+"reload: {signal: HUP}") + "init: [x]":  `ignores the reload of "x"`,
 		checked("path: /a"):                               "ignores path, as there is no status.port",
 		checked("interval: 1s"):                           "ignores interval",
 		checked("port: 1, tcp: true, http: true"):         "ignores http",

@@ -118,7 +118,8 @@ func holding(node *yaml.Node, text string) *yaml.Node {
 
 // declare says why a name cannot be looked up in a place. It keeps a value from config.
 func (m *Manifest) declare(name lookup.Name, where place, config *yaml.Node) (err error) {
-	declared, section := true, name.Kind
+	var declared bool
+	section := name.Kind
 	switch name.Kind {
 	case lookup.Config:
 		m.configValues[name.Key], err = configValue(config, name.Key)

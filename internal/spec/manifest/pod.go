@@ -81,6 +81,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	}
 	r.judgeStatus(statusNode, m)
 	r.warnIgnoredInPod(root)
+	r.warnIgnoredInInit(initNode, m)
 	m.Status.HTTP = oldHTTP || m.Status.HTTP
 	m.Status.Path = "/" + strings.TrimPrefix(cmp.Or(m.Status.Path, defaultStatusPath), "/")
 	m.TerminationGracePeriod = cmp.Or(m.TerminationGracePeriod, defaultGracePeriod)

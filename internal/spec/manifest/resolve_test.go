@@ -19,7 +19,7 @@ files:
   key.cfg: {content: "key ${{ secrets.key }}", mode: 600}
 secrets:
   key: {vault: "kv/edge#key"}
-init: [main]
+init: [setup]
 launchables:
   main:
     launchable_type: exec
@@ -28,6 +28,7 @@ launchables:
     preflight: [check, "${{ secret_files.key }}"]
     reload: {signal: sigusr2}
     stop_signal: QUIT
+  setup: {launchable_type: exec, command: [setup]}
 `
 
 func spelledOut(name lookup.Name) (string, error) { return "<" + name.String() + ">", nil }
