@@ -155,9 +155,11 @@ func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 	if len(o.state.History) == 0 {
 		*ro = rollout.Inherit(*ro, o.pods())
 	}
+	passed := s.stored.State.PassedBefore(revision)
 	wasGood := o.state.Remember(setstate.Past{Revision: revision, Since: setstate.Stamp(c.now), Index: s.Set.Entry.ModifyIndex}, highWater)
 	o.note(c, "new_revision", "the manifest is now revision "+string(revision))
 	*ro = ro.NextRevision()
+	ro.Passed = passed
 	if wasGood {
 		*ro = rollout.GoBack(*ro, o.pods())
 	}

@@ -23,7 +23,7 @@ var mutants = []struct {
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), o.quiet", "o.desired(), o.quiet"},
-	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "	return s.replaced.Find(has.Base()) == nil ||", "	return true ||"},
+	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "return !slices.ContainsFunc(s.trusted, knows) ||", "return knows != nil ||"},
 	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
 	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},

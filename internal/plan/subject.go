@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -47,9 +48,10 @@ type subject struct {
 	controller *rc.Spec
 	// own is the spec's revision, if it has one, and target the one that is being rolled out.
 	own, target *blueprint.Blueprint
-	// good is the last good revision, if it is at hand. replaced is the same while the
-	// target is another, and is otherwise nil.
-	good, replaced *blueprint.Blueprint
+	// good is the last good revision, if it is at hand.
+	good *blueprint.Blueprint
+	// trusted are the revisions whose manifests need no canary. It is empty if the target is good.
+	trusted []*blueprint.Blueprint
 	// rivals are the other enabled sets with this pod id.
 	rivals []rival
 	// heard is set if some node of the set has an agent, or has reported on its pod.
@@ -96,9 +98,15 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 }
 
 func (s *subject) aim(target *blueprint.Blueprint) {
-	s.target, s.replaced = target, nil
-	if s.good != nil && s.good.Revision != target.Revision {
-		s.replaced = s.good
+	s.target, s.trusted = target, nil
+	state := s.stored.State
+	if target.Revision == state.Rollout.Good {
+		return
+	}
+	for _, b := range []*blueprint.Blueprint{s.good, s.blueprint(state.PassedBefore(target.Revision))} {
+		if b != nil && b.Revision != target.Revision {
+			s.trusted = append(s.trusted, b)
+		}
 	}
 }
 
@@ -173,7 +181,9 @@ func (s *subject) isGood(m *blueprint.Manifest) bool {
 }
 
 // readsLabels reports whether a relabelling can change what a node should run.
-func (s *subject) readsLabels() bool { return s.own.ReadsLabels() || s.good.ReadsLabels() }
+func (s *subject) readsLabels() bool {
+	return s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
+}
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
 	pace := s.spec.Rollout

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
@@ -33,7 +34,10 @@ func (s *subject) wantNew(o *observation, ro setstate.Rollout) want {
 
 func (s *subject) wantUnder(b *blueprint.Blueprint, o *observation) want {
 	variant, has := b.Pick(o.node.Labels), o.has()
-	w := want{target: b == s.target && (s.replaced == nil || s.replaced.Pick(o.node.Labels).Revision != variant.Revision)}
+	same := func(trusted *blueprint.Blueprint) bool {
+		return trusted.Pick(o.node.Labels).Revision == variant.Revision
+	}
+	w := want{target: b == s.target && !slices.ContainsFunc(s.trusted, same)}
 	// Labels that do not select the node say nothing of what it should run.
 	if !o.selected && has != nil && b.Find(has.Base()) != nil {
 		w.Manifest = has
@@ -72,7 +76,8 @@ func (o *observation) tries(s *subject) bool {
 	if has == nil || s.target.Find(has.Base()) == nil {
 		return false
 	}
-	return s.replaced.Find(has.Base()) == nil || o.want.target && has.Base() == o.want.Base()
+	knows := func(trusted *blueprint.Blueprint) bool { return trusted.Find(has.Base()) != nil }
+	return !slices.ContainsFunc(s.trusted, knows) || o.want.target && has.Base() == o.want.Base()
 }
 
 // change returns the want as the rollout's door sees it.

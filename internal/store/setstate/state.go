@@ -65,6 +65,8 @@ type Rollout struct {
 	ValuesProven bool             `json:"values_proven,omitempty"`
 	// Promoted is set once the current revision needs no canary.
 	Promoted bool `json:"promoted,omitempty"`
+	// Passed is the last revision before it that needed none any more.
+	Passed types.Revision `json:"passed,omitempty"`
 
 	// Failed is the current revision, if it was rolled back.
 	Failed        types.Revision `json:"rolled_back,omitempty"`
@@ -93,7 +95,8 @@ func (r Rollout) Open() bool { return r.After != 0 }
 func (r Rollout) NextRevision() Rollout {
 	return Rollout{
 		Good: r.Good, After: r.After, Opened: r.Opened, Given: r.Given,
-		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Unavailable: r.Unavailable, Looping: r.Looping,
+		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Revalued: r.Revalued, ValuesProven: r.ValuesProven,
+Unavailable: r.Unavailable, Looping: r.Looping,
 	}
 }
 
@@ -168,6 +171,14 @@ func (s State) Current() types.Revision {
 		return ""
 	}
 	return s.History[len(s.History)-1].Revision
+}
+
+// PassedBefore returns what Rollout.Passed is, or will be, under a spec with this revision.
+func (s State) PassedBefore(revision types.Revision) types.Revision {
+	if revision != s.Current() && s.Rollout.Promoted && s.Rollout.Failed == "" {
+		return s.Current()
+	}
+	return s.Rollout.Passed
 }
 
 // Knows reports whether a revision is in the history.
