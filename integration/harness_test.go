@@ -35,6 +35,8 @@ type fleet struct {
 	config string
 	// program, unless empty, is run in place of this tree's dsfarm.
 	program string
+	// env is added to the environment of the commands that start.
+	env []string
 }
 
 func newFleet(t *testing.T, options ...testrig.ConsulOption) *fleet {
@@ -76,7 +78,7 @@ func (f *fleet) start(args ...string) *testrig.Process {
 	if f.proxy != nil {
 		cmd.Env = f.proxy.Env()
 	}
-	cmd.Env = append(cmd.Env, "DSFARM_PREFIX=")
+	cmd.Env = append(append(cmd.Env, "DSFARM_PREFIX="), f.env...)
 	return testrig.StartProcess(f.t, cmd)
 }
 
