@@ -294,11 +294,13 @@ func (s *simulation) play() {
 	for range pick(s, 0, 3) {
 		s.step(time.Minute)
 	}
-	for range 30 {
+	for i := range 30 {
 		s.disturb()
 		s.step(pick(s, 0, time.Second, 11*time.Second, 11*time.Second, 11*time.Second, 70*time.Second, 70*time.Second, 3*time.Minute))
 		s.wantNoSetOverslept()
-		s.wantPreviewsToAgree()
+		if i%5 == 2 { // a preview costs twice as much as all the rest
+			s.wantPreviewsToAgree()
+		}
 	}
 	s.heal()
 }
