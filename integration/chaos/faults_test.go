@@ -44,6 +44,7 @@ var quickFaults = []fault{
 	{"destroyed session", func(w *world, b blow) { w.destroySession(w.victim(b).name) }},
 	{"destroyed session, writes in flight", (*world).depose},
 	{"loss of the Consul leader", (*world).killLeader},
+	{"crash of a Consul client agent", clientFault((*testrig.ClientAgent).Kill)},
 	{"proxy delays", proxyFault(testrig.Delay(700 * time.Millisecond))},
 	{"proxy delivers late", proxyFault(testrig.LateTxn(2 * time.Second))},
 	{"proxy cuts", proxyFault(testrig.Cut())},
@@ -63,6 +64,11 @@ var slowFaults = []fault{
 	{"loss of quorum", func(w *world, _ blow) { w.loseQuorum(10 * time.Second) }},
 	{"500 for everyone", (*world).refuseAll},
 	{"snapshot restore", (*world).restore},
+	{"export and import", (*world).reimport},
+	{"terminated node", (*world).replaceSpot},
+	{"restart of a Consul client agent", clientFault((*testrig.ClientAgent).Leave)},
+	{"silent TLS connection of a farm", func(w *world, _ blow) { w.farms[overTLS].tls.Silence() }},
+	{"silent TLS connection of an agent", func(w *world, _ blow) { w.agents[overTLS].tls.Silence() }},
 }
 
 var longOutage = fault{"loss of quorum for over a minute", (*world).outlastPatience}

@@ -22,8 +22,8 @@ type member struct {
 	t                 *testing.T
 	name, binary, log string
 	args, env         []string
-	proxy             *testrig.Proxy
-	proc              atomic.Pointer[child.Process]
+	way
+	proc atomic.Pointer[child.Process]
 	// A fault holds one of these while it has the process, or the proxy.
 	procBusy, proxyBusy sync.Mutex
 }
@@ -65,14 +65,14 @@ func startFarm(t *testing.T, binary, dir, name string, env []string, more ...str
 	return startMember(t, binary, dir, name, env, append([]string{"farm", "--name", name, "--listen", "127.0.0.1:0"}, more...)...)
 }
 
-func startAgent(t *testing.T, binary, dir, node string, env []string) *member {
+func startAgent(t *testing.T, binary, dir, node string, env []string, more ...string) *member {
 	root := filepath.Join(dir, node)
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), testrig.Deadline)
 		defer cancel()
 		must(t, pods.StopAll(ctx, root))
 	})
-	return startMember(t, binary, dir, node, env, "agent", "--node", node, "--root", root, "--min-free-disk", "0", "--min-free-inodes", "0")
+	return startMember(t, binary, dir, node, env, append([]string{"agent", "--node", node, "--root", root, "--min-free-disk", "0", "--min-free-inodes", "0"}, more...)...)
 }
 
 func (m *member) start() {

@@ -27,7 +27,7 @@ var mutants = []mutant{
 	},
 	{
 		check.Guard,
-		testrig.Mutation{File: "internal/plan/guard/guard.go", Old: "if l.Pending+recent <= limit {", New: "if limit > 0 || l.Pending+recent <= limit {"},
+		testrig.Mutation{File: "internal/plan/guard/guard.go", Old: "if l.NoNodes {\n", New: "if l.Limit.Value > 0 {\nreturn \"\"\n}\nif l.NoNodes {\n"},
 		fault{"none but the operator's edits", func(*world, blow) {}},
 	},
 }

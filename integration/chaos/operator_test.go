@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dsfarm/dsfarm/integration/chaos/check"
@@ -66,7 +67,9 @@ type operator struct {
 	dice *rand.Rand
 	// builds numbers the manifests, so that none comes twice.
 	builds int
-	specs  map[check.Set]check.Spec
+	// editing is held for each edit, so that a fault can keep the operator out.
+	editing sync.Mutex
+	specs   map[check.Set]check.Spec
 }
 
 func newOperator(w *world, seed uint64) *operator {
@@ -75,12 +78,13 @@ func newOperator(w *world, seed uint64) *operator {
 
 func pick[T any](dice *rand.Rand, from ...T) T { return from[dice.IntN(len(from))] }
 
-// manifest describes a process that notes its own start and stop in a file.
+// manifest describes a process that notes its own start and stop in a file, with the
+// content of another that it keeps in its home.
 func manifest(pod string, build check.Build, notes string) string {
 	say := func(verb string) string {
-		return fmt.Sprintf(`echo %s $DSFARM_NODE/$POD_ID %d $$ >>"$0"`, verb, build.Number)
+		return fmt.Sprintf(`echo %s $DSFARM_NODE/$POD_ID %d $$ $first >>"$0"`, verb, build.Number)
 	}
-	command := []string{"sh", "-c", fmt.Sprintf(`trap '%s; exit' TERM; %s; sleep 86400 & wait`, say("stop"), say("start")), notes}
+	command := []string{"sh", "-c", fmt.Sprintf(`[ -s file ] || echo $$ >file; read first <file; trap '%s; exit' TERM; %s; sleep 86400 & wait`, say("stop"), say("start")), notes}
 	status := ""
 	if build.Bad {
 		status = `,"status":{"command":["false"]}`
@@ -153,6 +157,8 @@ func (o *operator) troubled() []check.Op {
 
 // edit makes one random change. If Consul is away, the change is lost.
 func (o *operator) edit() {
+	o.editing.Lock()
+	defer o.editing.Unlock()
 	what, ops := o.choose()
 	if len(ops) > 0 {
 		o.transcript.logf("operator: %s (error: %v)", what, o.apply(ops...))
@@ -188,6 +194,9 @@ func (o *operator) choose() (string, []check.Op) {
 		return "break " + string(stats), []check.Op{put(string(stats), "[")}
 	case roll < 72:
 		return o.cycleTemp()
+	case roll < 74:
+		o.deleteTerminated()
+		return "", nil
 	default:
 		return "approve", o.approvals(1+d.IntN(2), held)
 	}
@@ -203,13 +212,16 @@ func (o *operator) cycleTemp() (string, []check.Op) {
 	return "create " + string(set), []check.Op{o.release(set, false)}
 }
 
-// approvals answers each hold but one set's.
+// approvals answers each hold but one set's, and accepts a store that went back.
 func (o *operator) approvals(count int, except check.Set) (ops []check.Op) {
 	store, _ := o.read("dsfarm/status/") // with Consul away, there is nothing to answer
 	for _, name := range store.Under("dsfarm/status/") {
 		if set := check.Set(name); set != except && store.State(set) == "held" {
 			ops = append(ops, put("dsfarm/approvals/"+name, fmt.Sprint(count)), noteOp(check.Note{Set: set, Offered: count}))
 		}
+	}
+	if alerts, _ := o.read("dsfarm/alerts/"); slices.Contains(alerts.Firing(), check.Rewound) {
+		ops = append(ops, put("dsfarm/approvals/recover", "yes"))
 	}
 	return ops
 }

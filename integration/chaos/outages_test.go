@@ -3,10 +3,8 @@
 package chaos
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -96,39 +94,4 @@ func (w *world) outlastPatience(blow) {
 	if err != nil {
 		w.transcript.failf(check.Paging, "%s, two minutes after the outage: %v", check.Unreachable, err)
 	}
-}
-
-// snapshot is a saved Consul, and the intents in it.
-type snapshot struct {
-	data    []byte
-	intents check.Store
-}
-
-func (w *world) save() {
-	w.gate.Lock()
-	defer w.gate.Unlock()
-	w.await("a snapshot", testrig.Deadline, func() (err error) {
-		w.saved.intents, err = w.read("intent/")
-		if err != nil {
-			return err
-		}
-		stream, _, err := w.consul.Client.Snapshot().Save(nil)
-		if err != nil {
-			return err
-		}
-		defer stream.Close()
-		w.saved.data, err = io.ReadAll(stream)
-		return err
-	})
-	w.transcript.logf("saved a snapshot")
-}
-
-func (w *world) restore(blow) {
-	w.consulBusy.Lock()
-	defer w.consulBusy.Unlock()
-	w.gate.Lock()
-	defer w.gate.Unlock()
-	w.restores++
-	w.transcript.rewound(w.saved.intents)
-	w.await("the restore", testrig.Deadline, func() error { return w.consul.Client.Snapshot().Restore(nil, bytes.NewReader(w.saved.data)) })
 }

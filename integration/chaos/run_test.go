@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -97,6 +98,7 @@ func (w *world) calmDown() {
 	}
 	w.await("the last edits", testrig.Deadline, func() error { return w.apply(w.operator.healthy()...) })
 	err := poll(recovery, func() error {
+		w.deleteTerminated()
 		if ops := w.operator.approvals(len(nodes), ""); len(ops) > 0 {
 			return errors.Join(errors.New("removals are held"), w.apply(ops...))
 		}
@@ -144,6 +146,8 @@ func (w *world) converged() error {
 	for pod, process := range running {
 		if process.Build != check.BuildOf(store["intent/"+string(pod)].Value) || syscall.Kill(process.Pid, 0) != nil {
 			err = errors.Join(err, fmt.Errorf("%s: process %d of build %d is dead or unwanted", pod, process.Pid, process.Build))
+		} else if file, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cwd/file", process.Pid)); strings.TrimSpace(string(file)) != process.File {
+			err = errors.Join(err, fmt.Errorf("%s: process %d has lost its file", pod, process.Pid))
 		}
 	}
 	if _, open := w.incidents(); len(open) > 0 {

@@ -3,8 +3,10 @@
 package chaos
 
 import (
+	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,6 +32,9 @@ type transcript struct {
 	changes    map[check.Pod][]check.Change
 	beats      map[check.Pod][]check.Beat
 	beatsRead  int
+	taken      map[check.Pod]bool
+	// terminated holds the nodes whose processes were ended with the host.
+	terminated []string
 	openings   map[check.Alert]int
 	marks      []mark
 	counts     map[string]int
@@ -44,7 +49,7 @@ type mark struct {
 func newTranscript(dir string, history io.Writer) *transcript {
 	return &transcript{
 		dir: dir, history: history, changes: map[check.Pod][]check.Change{}, beats: map[check.Pod][]check.Beat{},
-		openings: map[check.Alert]int{}, counts: map[string]int{},
+		openings: map[check.Alert]int{}, counts: map[string]int{}, taken: map[check.Pod]bool{},
 	}
 }
 
@@ -82,18 +87,19 @@ func (r *transcript) found() []check.Violation {
 func (r *transcript) perhaps(w check.Write) { r.add(w, "writes of unknown outcome") }
 
 func (r *transcript) committed(w check.Write) {
-	w.Settled = r.add(w, "writes judged")
+	w = r.add(w, "writes judged")
 	if found := w.Judge(); len(found) > 0 {
 		r.fail(found...)
 		_ = os.WriteFile(filepath.Join(r.dir, w.At.Format("violation-150405.000.json")), encode(w), 0o600) // only an aid
 	}
 }
 
-// add returns the index up to which the farm must have seen everything.
-func (r *transcript) add(w check.Write, kind string) (settled uint64) {
+// add returns the write with what the transcript knows of the time before it.
+func (r *transcript) add(w check.Write, kind string) check.Write {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.counts[kind]++
+	w.Settled, w.Taken = r.settled(w), maps.Clone(r.taken)
 	var words []string
 	for _, op := range w.Ops {
 		if op.Changes() {
@@ -103,13 +109,22 @@ func (r *transcript) add(w check.Write, kind string) (settled uint64) {
 			r.changed(check.Pod(pod), check.Change{Build: check.BuildOf(op.Value), At: w.At})
 			words = append(words, fmt.Sprint("build ", check.BuildOf(op.Value)))
 			r.counts["changes of intent"]++
+			r.taken[check.Pod(pod)] = w.Takes(check.Pod(pod))
+		}
+		if pod, ok := check.PodOf(op.Key); ok && bytes.Contains(op.Value, []byte("dsfarm_recover")) {
+			r.changed(pod, check.Change{At: w.At})
+			r.counts["pods given up after a restore"]++
 		}
 	}
 	for _, alert := range w.Opened() {
 		r.openings[alert]++
 	}
 	fmt.Fprint(r.history, stamped("  %s (%s): %s", w.Farm, kind, strings.Join(words, ", ")))
+	return w
+}
 
+// settled returns the index up to which the farm must have seen everything.
+func (r *transcript) settled(w check.Write) (settled uint64) {
 	newest := mark{at: time.Now()}
 	for _, entry := range w.Before {
 		newest.index = max(newest.index, entry.ModifyIndex)
@@ -134,9 +149,23 @@ func (r *transcript) rewound(snapshot check.Store) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for pod := range r.changes {
-		r.changed(pod, check.Change{Build: check.BuildOf(snapshot["intent/"+string(pod)].Value), At: time.Now()})
+		r.changed(pod, check.Change{Build: check.BuildOf(snapshot["intent/"+string(pod)].Value), At: time.Now(), Restored: true})
 	}
 	r.marks = nil
+	clear(r.taken)
+}
+
+// terminate stops judging a node's processes.
+func (r *transcript) terminate(node string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.terminated = append(r.terminated, node)
+}
+
+func (r *transcript) terminatedNodes() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.terminated)
 }
 
 func (r *transcript) beatsPath() string { return filepath.Join(r.dir, "processes") }
@@ -150,7 +179,7 @@ func (r *transcript) readBeats() {
 		var verb string
 		var pod check.Pod
 		beat := check.Beat{At: time.Now()}
-		if _, err := fmt.Sscanf(line, "%s %s %d %d", &verb, &pod, &beat.Build, &beat.Pid); err != nil || !strings.HasSuffix(line, "\n") {
+		if _, err := fmt.Sscanf(line, "%s %s %d %d %s", &verb, &pod, &beat.Build, &beat.Pid, &beat.File); err != nil || !strings.HasSuffix(line, "\n") {
 			return
 		}
 		beat.Start = verb == "start"
@@ -168,6 +197,9 @@ func (r *transcript) processes() (running map[check.Pod]check.Beat, found []chec
 	defer r.mu.Unlock()
 	running = map[check.Pod]check.Beat{}
 	for pod, beats := range r.beats {
+		if slices.ContainsFunc(r.terminated, func(node string) bool { return strings.HasPrefix(string(pod), node+"/") }) {
+			continue
+		}
 		last, violations := check.Processes(pod, r.changes[pod], beats)
 		found = append(found, violations...)
 		if last.Start {

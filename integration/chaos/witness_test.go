@@ -23,6 +23,8 @@ import (
 type witness struct {
 	*world
 	farm string
+	// via takes the requests that are not transactions.
+	via http.RoundTripper
 }
 
 type wireOp struct{ KV check.Op }
@@ -55,7 +57,7 @@ func noteOp(note check.Note) check.Op {
 
 func (w witness) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Path != "/v1/txn" {
-		return w.consul.RoundTrip(r)
+		return w.via.RoundTrip(r)
 	}
 	var sent []wireOp
 	if err := json.NewDecoder(r.Body).Decode(&sent); err != nil {

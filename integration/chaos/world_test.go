@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,11 +26,17 @@ var nodes = []string{"n1", "n2", "n3", "n4", "n5"}
 // world is the fleet of one chaos run.
 type world struct {
 	t             *testing.T
+	binary, dir   string
 	consul        *testrig.Cluster
+	client        *testrig.ClientAgent
 	pager         *testrig.Pager
 	farms, agents []*member
-	transcript    *transcript
-	operator      *operator
+	// spot is a node that is now and then terminated, and replaced by another.
+	spot *member
+	// direct is the environment for a way to Consul that no fault touches.
+	direct     []string
+	transcript *transcript
+	operator   *operator
 
 	// gate keeps the farms' writes out while a snapshot is saved or restored, so
 	// that the transcript knows on which side of it each one fell.
@@ -49,23 +56,27 @@ func newWorld(t *testing.T, binary string, seed uint64) *world {
 	history, err := os.Create(filepath.Join(dir, "history.log"))
 	must(t, err)
 	t.Cleanup(func() { _ = history.Close() })
-	w := &world{t: t, consul: testrig.StartCluster(t, dir), pager: testrig.StartPager(t), transcript: newTranscript(dir, history)}
+	w := &world{t: t, binary: binary, dir: dir, consul: testrig.StartCluster(t, dir), pager: testrig.StartPager(t), transcript: newTranscript(dir, history)}
 	w.operator = newOperator(w, seed)
 	w.await("Consul to take a write", testrig.Deadline, func() error { return w.apply(put(divider, "")) })
+	w.client = w.consul.StartClient(t)
 
 	config := filepath.Join(dir, "farm.yaml")
 	must(t, os.WriteFile(filepath.Join(dir, "pd.key"), []byte(testrig.RoutingKey), 0o600))
 	must(t, os.WriteFile(config, fmt.Appendf(nil, "alerts: {pagerduty: {routing_key_file: pd.key, url: %q}}", w.pager.URL), 0o600))
-	for _, name := range []string{"farm1", "farm2", "farm3"} {
-		proxy := w.consul.StartProxy(t, witness{w, name})
-		farm := startFarm(t, binary, dir, name, proxy.Env(), "--config", config)
-		farm.proxy, w.farms = proxy, append(w.farms, farm)
+	// The second member of each kind goes through the client agent, and the third over TLS.
+	for i, name := range []string{"farm1", "farm2", "farm3"} {
+		way := w.newWay(i, func(via http.RoundTripper) http.RoundTripper { return witness{w, name, via} })
+		farm := startFarm(t, binary, dir, name, way.env(), "--config", config)
+		farm.way, w.farms = way, append(w.farms, farm)
 	}
-	for _, node := range nodes {
-		proxy := w.consul.StartProxy(t, w.consul)
-		agent := startAgent(t, binary, dir, node, proxy.Env())
-		agent.proxy, w.agents = proxy, append(w.agents, agent)
+	for i, node := range nodes {
+		way := w.newWay(i, func(via http.RoundTripper) http.RoundTripper { return via })
+		agent := startAgent(t, binary, dir, node, way.env())
+		agent.way, w.agents = way, append(w.agents, agent)
 	}
+	w.direct = w.consul.StartProxy(t, w.consul).Env()
+	w.startSpot()
 	return w
 }
 
@@ -92,7 +103,7 @@ func (w *world) read(prefix string) (check.Store, error) {
 	pairs, _, err := w.consul.Client.KV().List(prefix, &api.QueryOptions{RequireConsistent: true})
 	store := check.Store{}
 	for _, p := range pairs {
-		store[p.Key] = check.Entry{Value: p.Value, Session: p.Session, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
+		store[p.Key] = check.Entry{Value: p.Value, Session: p.Session, Flags: p.Flags, CreateIndex: p.CreateIndex, ModifyIndex: p.ModifyIndex}
 	}
 	return store, err
 }

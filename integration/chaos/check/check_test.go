@@ -17,16 +17,22 @@ func TestCheckerImportsOnlyTheStandardLibrary(t *testing.T) {
 	}
 }
 
-func build(number int) string { return fmt.Sprintf(`{"id":"p","config":{"number":%d}}`, number) }
+func build(number int) string {
+	return fmt.Sprintf(`{"id":"p","config":{"set":"daemon_sets/s","number":%d}}`, number)
+}
 
 func (s Store) put(key, value string) {
 	s[key] = Entry{Value: []byte(value), ModifyIndex: uint64(len(s))}
 }
 
+func encodeSpec(number int, autoRollback bool) []byte {
+	spec, _ := json.Marshal(Spec{Selector: "web=1", Manifest: build(number), MaxRemovals: 1, Rollout: Rollout{MaxUnavailable: 1, AutoRollback: autoRollback}})
+	return spec
+}
+
 // fleet has a set that wants build 2 on a and b, and has build 1 on a, b and c.
 func fleet() Store {
-	spec, _ := json.Marshal(Spec{Selector: "web=1", Manifest: build(2), MaxRemovals: 1, Rollout: Rollout{MaxUnavailable: 1}})
-	s := Store{"lock/daemon_sets/s": {Session: "x"}, "daemon_sets/s": {Value: spec}}
+	s := Store{"lock/daemon_sets/s": {Session: "x"}, "daemon_sets/s": {Value: encodeSpec(2, false)}}
 	s.put("dsfarm/farms/x", `{"name":"f"}`)
 	for node, labels := range map[string]string{"a": "web=1", "b": "web=1", "c": "web=0"} {
 		s["dsfarm/alive/"+node] = Entry{Session: node}
@@ -55,26 +61,44 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 			}
 		}
 	}
+	leading := func(s Store) { s["dsfarm/leader"] = Entry{Session: "x"} }
+	forget := func(node string) []Op {
+		return []Op{{Verb: "delete", Key: "dsfarm/nodes/" + node}, {Verb: "delete-tree", Key: "intent/" + node + "/"}}
+	}
+	// rollingBack has b on its way to some build, and every pod on build 3 until then.
+	rollingBack := func(onB int) func(Store) {
+		return func(s Store) {
+			s.put("daemon_sets/s", string(encodeSpec(3, true)))
+			for _, key := range []string{"intent/a/p", "reality/a/p", "reality/b/p"} {
+				s.put(key, build(3))
+			}
+			s.put("intent/b/p", build(onB))
+		}
+	}
 	spent := Note{Removed: 1, At: now}
 	for name, c := range map[string]struct {
 		given func(Store)
 		ops   []Op
 		want  Rule
 	}{
-		"a removal with cause":    {noted(), remove("c"), ""},
-		"a removal without":       {noted(), remove("a"), Cause},
-		"an owner left behind":    {noted(), remove("c")[:1], Ownership},
-		"a lost lock":             {func(s Store) { delete(s, "lock/daemon_sets/s") }, update, Fencing},
-		"a node's event":          {func(s Store) { s["dsfarm/leader"] = Entry{Session: "x"} }, down, ""},
-		"one from a follower":     {noted(), down, Fencing},
-		"one removal too many":    {noted(spent), remove("c"), Guard},
-		"an approved one":         {noted(spent, Note{Offered: 1}, Note{Accepted: true}), remove("c"), ""},
-		"an approval used twice":  {noted(spent, Note{Offered: 1}, Note{Accepted: true}, spent), remove("c"), Guard},
-		"one after the window":    {noted(Note{Removed: 1, At: now.Add(-time.Hour)}), remove("c"), ""},
-		"an update within budget": {noted(), update, ""},
-		"an update past it":       {func(s Store) { s.put("intent/b/p", build(2)) }, update, Budget},
+		"a removal with cause":         {noted(), remove("c"), ""},
+		"a removal without":            {noted(), remove("a"), Cause},
+		"an owner left behind":         {noted(), remove("c")[:1], Ownership},
+		"a lost lock":                  {func(s Store) { delete(s, "lock/daemon_sets/s") }, update, Fencing},
+		"a node's event":               {leading, down, ""},
+		"an ended node deleted":        {leading, forget("spot1"), ""},
+		"a live one":                   {leading, forget("a"), Cause},
+		"a rollback past a broken pod": {rollingBack(4), update, ""},
+		"a rollback past its budget":   {rollingBack(2), update, Budget},
+		"one from a follower":          {noted(), down, Fencing},
+		"one removal too many":         {noted(spent), remove("c"), Guard},
+		"an approved one":              {noted(spent, Note{Offered: 1}, Note{Accepted: true}), remove("c"), ""},
+		"an approval used twice":       {noted(spent, Note{Offered: 1}, Note{Accepted: true}, spent), remove("c"), Guard},
+		"one after the window":         {noted(Note{Removed: 1, At: now.Add(-time.Hour)}), remove("c"), ""},
+		"an update within budget":      {noted(), update, ""},
+		"an update past it":            {func(s Store) { s.put("intent/b/p", build(2)) }, update, Budget},
 	} {
-		w := Write{Farm: "f", At: now, Ops: c.ops, Before: fleet(), Settled: 1000}
+		w := Write{Farm: "f", At: now, Ops: c.ops, Before: fleet(), Settled: 1000, Taken: map[Pod]bool{"b/p": true}}
 		c.given(w.Before)
 		var got Rule
 		for _, v := range w.Judge() {
@@ -88,12 +112,19 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 
 func TestARestartNeedsAChangeOfIntent(t *testing.T) {
 	now := time.Now()
-	beats := []Beat{{1, 7, true, now}, {1, 7, false, now}, {2, 7, true, now}}
+	beats := []Beat{{1, 7, true, "1", now}, {1, 7, false, "", now}, {2, 7, true, "1", now}}
 	if _, found := Processes("a/p", []Change{{Build: 7}, {Build: 7}}, beats); found == nil {
 		t.Error("a restart under one intent passed")
 	}
 	if running, found := Processes("a/p", []Change{{Build: 7}, {}, {Build: 7}}, beats); found != nil || running.Pid != 2 {
 		t.Errorf("a removal and a return gave %v, with %+v running", found, running)
+	}
+	if _, found := Processes("a/p", []Change{{Build: 7}, {Restored: true}, {Build: 7}}, beats); found == nil {
+		t.Error("a restore excused a restart")
+	}
+	beats[2].File = "2"
+	if _, found := Processes("a/p", []Change{{Build: 7}, {}, {Build: 7}}, beats); len(found) != 1 || found[0].Rule != Data {
+		t.Errorf("a lost file gave %v", found)
 	}
 }
 

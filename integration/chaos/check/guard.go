@@ -34,6 +34,9 @@ type Note struct {
 // NoteFor returns the note that goes with a farm's transaction, if one does.
 func NoteFor(ops []Op, now time.Time) (Note, bool) {
 	note := Note{At: now}
+	if _, forgets := Forgets(ops); forgets {
+		return note, false
+	}
 	for _, op := range ops {
 		note.Set = cmp.Or(note.Set, Set(setInKey.FindString(op.Key)))
 		if op.Deletes() && strings.HasPrefix(op.Key, "intent/") {
@@ -41,7 +44,7 @@ func NoteFor(ops []Op, now time.Time) (Note, bool) {
 		}
 		note.Accepted = note.Accepted || op.Deletes() && strings.HasPrefix(op.Key, "dsfarm/approvals/")
 	}
-	return note, note.Removed > 0 || note.Accepted
+	return note, note.Set != "" && (note.Removed > 0 || note.Accepted)
 }
 
 // account is one set's standing with the guard.

@@ -9,8 +9,13 @@ import (
 // Alert is the end of an alert's key, such as invalid_spec/daemon_sets/logs.
 type Alert string
 
-// Unreachable is the alert about Consul itself.
-const Unreachable Alert = "consul_unreachable"
+// The alerts that are about no set.
+const (
+	Unreachable Alert = "consul_unreachable"
+	Rewound     Alert = "store_rewound"
+	// nodesDown can follow a restore, which brings back nodes that have long ended.
+	nodesDown Alert = "nodes_down"
+)
 
 func firing(value []byte) bool {
 	var record struct{ Resolved bool }
@@ -67,6 +72,10 @@ func (p Pages) Judge() (found []Violation) {
 		sets := setInKey.FindAllString(string(alert), -1)
 		switch {
 		case alert == Unreachable:
+		case alert == Rewound || alert == nodesDown:
+			if p.Restores == 0 || got > p.Openings[alert]+p.Restores {
+				found = append(found, broke(Paging, "%d restores gave %d %s incidents", p.Restores, got, alert)...)
+			}
 		case string(alert) != strings.Join(append([]string{name}, sets...), "/"):
 			found = append(found, broke(Paging, "%s is about something other than sets", alert)...)
 		case slices.Contains(sets, string(p.Calm)):

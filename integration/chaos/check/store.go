@@ -2,7 +2,7 @@
 // imports nothing else of dsfarm, so a mistake in the planner cannot hide in it.
 //
 // It reads only the forms that the run's operator writes: specs in JSON with the
-// manifest as a string, and labels and selectors as key=value pairs.
+// manifest as a string, and selectors as one key=value pair.
 package check
 
 import (
@@ -23,6 +23,7 @@ const (
 	Guard       Rule = "guard"
 	Budget      Rule = "budget"
 	Restarts    Rule = "restarts"
+	Data        Rule = "data"
 	Paging      Rule = "paging"
 	Rate        Rule = "rate"
 	Convergence Rule = "convergence"
@@ -40,9 +41,9 @@ func broke(rule Rule, format string, args ...any) []Violation {
 
 // Entry is a key's content.
 type Entry struct {
-	Value                    []byte
-	Session                  string
-	CreateIndex, ModifyIndex uint64
+	Value                           []byte
+	Session                         string
+	CreateIndex, ModifyIndex, Flags uint64
 }
 
 // Store is part of Consul at one instant, by key.
@@ -127,10 +128,24 @@ func (s Store) active(set Set) (spec Spec, ok bool) {
 	return spec, err == nil && !spec.Disabled
 }
 
-func (s Store) selects(spec Spec, node string) bool {
-	labels, exists := s["labels/node/"+node]
-	return exists && slices.Contains(strings.Split(string(labels.Value), ","), spec.Selector)
+// labels reads the operator's key=value pairs, and the JSON that an agent writes.
+func (s Store) labels(node string) map[string]string {
+	value, labels := s["labels/node/"+node].Value, map[string]string{}
+	if json.Unmarshal(value, &labels) != nil {
+		for pair := range strings.SplitSeq(string(value), ",") {
+			key, value, _ := strings.Cut(pair, "=")
+			labels[key] = value
+		}
+	}
+	return labels
 }
+
+func (s Store) matches(selector, node string) bool {
+	key, value, isPair := strings.Cut(selector, "=")
+	return isPair && s.labels(node)[key] == value
+}
+
+func (s Store) selects(spec Spec, node string) bool { return s.matches(spec.Selector, node) }
 
 // wants reports whether an active set selects a pod's node and has its id.
 func (s Store) wants(set Set, pod Pod) bool {

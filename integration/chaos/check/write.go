@@ -13,6 +13,7 @@ import (
 type Op struct {
 	Verb, Key string
 	Value     []byte `json:",omitempty"`
+	Flags     uint64 `json:",omitempty"`
 	Index     uint64 `json:",omitempty"`
 	Session   string `json:",omitempty"`
 }
@@ -35,6 +36,8 @@ type Write struct {
 	Before Store
 	// Settled is an index so old that the farm must have seen all up to it.
 	Settled uint64
+	// Taken holds the pods whose last change of intent took them out of service.
+	Taken map[Pod]bool
 }
 
 func (w Write) after() Store {
@@ -60,6 +63,9 @@ func PodOf(key string) (Pod, bool) {
 
 // Judge returns the promises that the write breaks.
 func (w Write) Judge() (found []Violation) {
+	if node, ok := Forgets(w.Ops); ok {
+		return w.forgot(node)
+	}
 	after := w.after()
 	var pods []Pod
 	for _, op := range w.Ops {
@@ -98,6 +104,9 @@ func (w Write) holds(lock string) bool {
 
 var setInKey = regexp.MustCompile(`(daemon_sets|replication_controllers)/[^/]+`)
 
+// leaderKeys start the keys that only the leading farm may change.
+var leaderKeys = []string{"dsfarm/events/node/", "dsfarm/revisions/down/", "dsfarm/revisions/deletions.nodes", "dsfarm/approvals/recover"}
+
 // fenced goes by who held the lock when the write landed, and not by whether
 // the transaction asked.
 func (w Write) fenced(op Op, after Store) []Violation {
@@ -108,16 +117,16 @@ func (w Write) fenced(op Op, after Store) []Violation {
 	switch pod, isPod := PodOf(op.Key); {
 	case isPod && after.owner(pod) != "":
 		locks = []string{"lock/" + string(after.owner(pod))}
-	case isPod:
+	case isPod && w.Before.owner(pod) != "":
 		locks = []string{"lock/" + string(w.Before.owner(pod))}
+	case isPod, slices.ContainsFunc(leaderKeys, func(prefix string) bool { return strings.HasPrefix(op.Key, prefix) }):
+		locks = []string{"dsfarm/leader"}
 	case op.Key == "dsfarm/cluster":
 		return nil
 	case !strings.HasPrefix(op.Key, "dsfarm/") && !strings.HasPrefix(op.Key, "lock/"):
 		return broke(Ownership, "%s wrote %s, which is no farm's to write", w.Farm, op.Key)
 	case strings.HasPrefix(op.Key, "dsfarm/alerts/"), strings.HasPrefix(op.Key, "dsfarm/events/") && op.Deletes():
 		locks = append(locks, "dsfarm/leader")
-	case strings.HasPrefix(op.Key, "dsfarm/events/node/"):
-		locks = []string{"dsfarm/leader"}
 	case locks == nil:
 		for _, set := range w.Before.Under("lock/") {
 			locks = append(locks, "lock/"+set)
@@ -172,37 +181,4 @@ func (w Write) caused(set Set, pods []Pod) (found []Violation) {
 func (w Write) racedWithRelabelling(node string) bool {
 	key := "labels/node/" + node
 	return w.Before[key].CreateIndex > w.Settled && !slices.ContainsFunc(w.Ops, func(op Op) bool { return op.Key == key })
-}
-
-// budgeted counts only what no lag in the farm's view can explain: pods that
-// have not been available at any time since their update, and victims that have
-// long been serving.
-func (w Write) budgeted(set Set, pods []Pod, after Store) []Violation {
-	spec, _ := w.Before.active(set)
-	if spec.Rollout.AutoRollback {
-		return nil // a rollback has exemptions, and returns to an old manifest
-	}
-	var taken []Pod
-	for _, pod := range pods {
-		if string(after.intent(pod).Value) != spec.Manifest {
-			return broke(Cause, "%s updated %s to build %d, which is not its spec's", set, pod, BuildOf(after.intent(pod).Value))
-		}
-		if w.Before.serving(pod) && w.settled("intent/"+string(pod), "reality/"+string(pod), "dsfarm/health/"+string(pod), "dsfarm/alive/"+pod.node()) {
-			taken = append(taken, pod)
-		}
-	}
-	charged := slices.DeleteFunc(w.Before.podsOf(set), func(pod Pod) bool {
-		intent := w.Before.intent(pod)
-		updated := intent.ModifyIndex > w.Before["labels/pod/"+string(pod)].ModifyIndex
-		unproven := !w.Before.installed(pod) || readManifest(intent.Value).Config.Bad
-		return !updated || !unproven || !w.Before.selects(spec, pod.node()) || !w.settled("labels/node/"+pod.node())
-	})
-	if len(taken) > 0 && len(taken)+len(charged) > spec.Rollout.MaxUnavailable {
-		return broke(Budget, "%s updated the healthy %v while %v were unavailable; max_unavailable is %d", set, taken, charged, spec.Rollout.MaxUnavailable)
-	}
-	return nil
-}
-
-func (w Write) settled(keys ...string) bool {
-	return !slices.ContainsFunc(keys, func(key string) bool { return w.Before[key].ModifyIndex > w.Settled })
 }
