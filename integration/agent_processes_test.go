@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
@@ -40,6 +41,18 @@ func TestAnArtifactPackedOneFolderTooHighLeavesTheOldProcess(t *testing.T) {
 	f.waitValue("dsfarm/health/web1/app", "app-2/bin/launch")
 	f.waitValue("dsfarm/health/web1/app", `"Status":"critical"`)
 	app.waitOne(web1, 1)
+}
+
+func TestASetSaysThatItsPodHasNoProcess(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.startFarm()
+	f.startNode("web1", "--label", "role=web")
+	artifact := f.file(string(f.newDaemon("logs").artifactWith("share/data")))
+	f.apply(ds("logs"), quickSpec("role=web", fmt.Sprintf("{id: logs, launchables: {main: {launchable_type: hoist, location: 'file://%s'}}}", artifact)))
+	if problem := f.waitProblem(ds("logs"), status.NoProcess); !strings.Contains(problem.Message, "data_only") {
+		t.Errorf("the problem says %q", problem.Message)
+	}
 }
 
 func TestWhatCannotStartIsRefusedAndTheLongestIDRuns(t *testing.T) {

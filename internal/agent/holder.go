@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
-	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
@@ -21,6 +20,8 @@ type lockHolder struct {
 	RootID string `json:"root_id"`
 	// Place is empty in a lock that an older agent took.
 	Place host.Place `json:"place,omitempty"`
+	// TTL is that of the lock's session, which Consul ends within twice that time.
+	TTL time.Duration `json:"ttl,omitempty"`
 }
 
 // lockOwner says whose a held lock is.
@@ -33,9 +34,6 @@ const (
 	predecessorOrClone
 	anotherRoot
 )
-
-// predecessorWait outlasts the lock of an agent that has gone.
-const predecessorWait = 3 * consul.SessionTTL
 
 // owner judges a lock from the side of self. stored says that the lock's session
 // is the one in self's state.
@@ -60,13 +58,14 @@ type awaitedLock struct {
 
 func (a *agent) asHolder() lockHolder {
 	hostname, _ := os.Hostname() // without one, only the root tells agents apart
-	return lockHolder{Host: hostname, Root: a.cfg.Root, RootID: a.state.RootID, Place: a.state.Place}
+	return lockHolder{Host: hostname, Root: a.cfg.Root, RootID: a.state.RootID, Place: a.state.Place, TTL: a.client.SessionTTL()}
 }
 
 // checkOwnLock returns nil if the agent may take over the session that holds lock.
 func (a *agent) checkOwnLock(lock kv.Entry) error {
 	var other lockHolder
 	_ = json.Unmarshal(lock.Value, &other) // a value that makes no sense is not ours
+	ttl := max(other.TTL, a.client.SessionTTL())
 	switch other.owner(a.asHolder(), lock.Session == a.state.Session) {
 	case thisRoot:
 		return nil
@@ -74,8 +73,8 @@ func (a *agent) checkOwnLock(lock kv.Entry) error {
 		if a.awaited.session != lock.Session {
 			a.awaited = awaitedLock{session: lock.Session, since: time.Now()}
 		}
-		if time.Since(a.awaited.since) < predecessorWait {
-			return fmt.Errorf("waiting up to %s for the lock of an earlier agent on host %q to end", predecessorWait, other.Host)
+		if patience := 3 * ttl; time.Since(a.awaited.since) < patience {
+			return fmt.Errorf("waiting up to %s for the lock of an earlier agent on host %q to end", patience, other.Host)
 		}
 	}
 	remedy := "stop that one or choose another --node"
@@ -83,5 +82,5 @@ func (a *agent) checkOwnLock(lock kv.Entry) error {
 		remedy = "this root is a copy of that one, so stop that agent, or give this one an empty root and another --node"
 	}
 	return fmt.Errorf("node %s %w, on host %q with root %q; %s (a dead agent's lock ends within %s)",
-		a.cfg.Node, errNameTaken, other.Host, other.Root, remedy, 2*consul.SessionTTL)
+		a.cfg.Node, errNameTaken, other.Host, other.Root, remedy, 2*ttl)
 }

@@ -105,6 +105,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		AgentVersion:   a.cfg.Version,
 		Features:       a.runner.Features(),
 		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
+		SessionTTL:     int(a.client.SessionTTL().Seconds()),
 		Goodbye:        a.leaving,
 		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings, ofPods)),
 	}

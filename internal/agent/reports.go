@@ -66,7 +66,7 @@ func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte
 			ID: pod.ID, Node: r.node, Service: pod.ID, Status: pod.Health,
 			Time: when, Expires: when.AddDate(healthYears, 0, 0),
 			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
-			Steady: steady, Kept: t.Kept, Asks: asks,
+			Steady: steady, Kept: t.Kept, Asks: asks, NoProcess: pod.NoProcess,
 		})
 		return value
 	}

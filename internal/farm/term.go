@@ -94,7 +94,7 @@ func (t *term) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
 	if err := t.client.DestroySession(ctx, t.session); err != nil {
-		t.log.WithError(err).Warn("could not release the locks; they expire in 20 s")
+		t.log.WithError(err).Warnf("could not release the locks; they expire in %s", 2*t.client.SessionTTL())
 	}
 }
 

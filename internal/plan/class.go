@@ -9,9 +9,6 @@ import (
 )
 
 const (
-	// lockLife is the longest that an agent's lock outlasts the agent. One that is
-	// still held so long after some moment shows that the agent outlived that moment.
-	lockLife = 21 * time.Second
 	// trialRestarts is how many restarts fail a pod whose revision is being rolled out.
 	trialRestarts = 2
 	// A pod is in a crash loop if it has restarted loopRestarts times in loopWindow.
@@ -36,7 +33,7 @@ func observePod(s *subject, o *observation, t timers, c *clock) timers {
 
 	minReady := s.spec.Rollout.MinReady
 	t.serving = c.run(t.serving, !o.down && !o.unstable && o.installed() && o.health != nil && o.health.Status == nodeinfo.Passing)
-	available := c.lasted(t.serving, minReady) && (!o.owesProof(s) || c.lasted(t.serving, minReady+lockLife))
+	available := c.lasted(t.serving, minReady) && (!o.owesProof(s) || c.lasted(t.serving, minReady+o.node.Record.LockLife()))
 	t.unavailable = c.run(t.unavailable, !available)
 	t.wasAvailable = t.wasAvailable || available && s.spec != noSpec
 

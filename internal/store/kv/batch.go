@@ -9,7 +9,7 @@ const (
 	maxBodyBytes = 512 << 10
 	// opOverhead covers an operation's JSON field names, index, session and a
 	// long --prefix.
-	opOverhead = 400
+	opOverhead = 600
 	// MaxValueBytes is the largest value that fits in a transaction beside a
 	// few small operations.
 	MaxValueBytes = 360 << 10

@@ -52,6 +52,8 @@ type Node struct {
 	// leading farm to delete it. Goodbye is set when such a node's agent is told to stop.
 	ForgetAfter int  `json:"forget_after_seconds,omitempty"`
 	Goodbye     bool `json:"goodbye,omitempty"`
+	// SessionTTL is that of the agent's lock, in seconds. Read it through LockLife.
+	SessionTTL int `json:"session_ttl_seconds,omitempty"`
 	// Registered is when the record was created.
 	Registered time.Time `json:"registered,omitzero"`
 	// Warnings are what an operator should know: facts that could not be read,
@@ -68,4 +70,13 @@ func (n *Node) Condition(kind ConditionType) Condition {
 		}
 	}
 	return Condition{Type: kind}
+}
+
+// leastSessionTTL is in seconds, and is that of every agent that names none.
+const leastSessionTTL = 10
+
+// LockLife returns the longest that the agent's lock outlasts the agent. One that is
+// still held so long after some moment shows that the agent outlived that moment.
+func (n *Node) LockLife() time.Duration {
+	return time.Duration(2*max(n.SessionTTL, leastSessionTTL)+1) * time.Second
 }
