@@ -12,9 +12,14 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// disturbs reports whether following a manifest would end what a pod runs.
+// disturbs reports whether following a manifest would end what a pod runs, or is starting.
 func disturbs(pod pods.Status, m *manifest.Manifest) bool {
-	if pod.Installed == "" || pod.Removing || pod.Wanted == m.Revision {
+	switch {
+	case pod.Removing || pod.Wanted == m.Revision:
+		return false
+	case pod.Starting != "":
+		return pod.Starting != m.Revision
+	case pod.Installed == "":
 		return false
 	}
 	installed, err := manifest.Parse([]byte(pod.Installed))
@@ -25,7 +30,7 @@ func disturbs(pod pods.Status, m *manifest.Manifest) bool {
 // or would disturb it. The report is read after the intent, so that a restore which
 // brought the one has also brought the other.
 func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (bool, error) {
-	if pod.Installed == "" || a.accepting {
+	if pod.Installed == "" && pod.Starting == "" || a.accepting {
 		return false, nil
 	}
 	report, err := a.client.Get(ctx, keys.Healths.Pod(a.cfg.Node, pod.ID))

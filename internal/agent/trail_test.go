@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/intent"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -44,5 +46,21 @@ func TestATrailTellsAnOrderFromAStoreThatWentBack(t *testing.T) {
 	}
 	if (trail{}).seeing(absent).wentBack(absent) {
 		t.Error("a pod that was never reported on is doubted")
+	}
+}
+
+func TestGoingBackDisturbsAPodThatHasBegunToChange(t *testing.T) {
+	old, _ := manifest.Parse([]byte("id: app"))
+	for name, c := range map[string]struct {
+		pod  pods.Status
+		want bool
+	}{
+		"still fetching": {pods.Status{Wanted: "new", Installed: old.Text}, false},
+		"starting":       {pods.Status{Wanted: "new", Installed: old.Text, Starting: "new"}, true},
+		"first start":    {pods.Status{Wanted: "new", Starting: "new"}, true},
+	} {
+		if got := disturbs(c.pod, old); got != c.want {
+			t.Errorf("%s: %t", name, got)
+		}
 	}
 }

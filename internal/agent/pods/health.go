@@ -69,6 +69,11 @@ func (state *podState) status() Status {
 		s.Health, s.HealthRevision, s.Message = nodeinfo.Critical, state.Wanted.Revision, state.Failure
 	case state.Removing:
 		s.Health, s.Message = nodeinfo.Unknown, "stopping"
+	case state.Current == nil || state.Current.Phase == running:
+	case state.Current.shuttingDown():
+		s.Starting = s.Wanted
+	default:
+		s.Starting = state.Current.Manifest.Revision
 	}
 	return s
 }

@@ -79,7 +79,10 @@ type Status struct {
 	Wanted  types.Revision
 	// Installed is the text of the manifest last launched, or empty.
 	Installed string
-	Health    nodeinfo.HealthStatus
+	// Starting is the revision that will be Installed next, from when the old process
+	// is touched until the new one runs or fails to.
+	Starting types.Revision
+	Health   nodeinfo.HealthStatus
 	// HealthRevision is the revision that Health describes.
 	HealthRevision types.Revision
 	// Restarts counts those of the running revision.
