@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,6 +74,18 @@ func TestReleaseUpgradesARunningFleetWithNoRestart(t *testing.T) {
 	f.apply(ds("probe"), "node_selector: role=web\nrollout: {min_ready: 1s, canary: 1}\nmanifest: "+probe.manifest())
 	f.waitRunning("probe", 2)
 
+	// They get nothing that they would run wrongly.
+	modern := []string{
+		"files: {a: b}", "secrets: {key: {file: " + f.file("value") + "}}", "status: {command: [test, '${{ node.name }}', '!=', '']}",
+		"status: {command: ['true'], restart_after: 1m}", "termination_grace_period: 30s",
+	}
+	for i, field := range modern {
+		id := fmt.Sprint("modern", i)
+		f.apply(ds(id), quickSpec("role=web", f.newDaemon(id).manifest(field)))
+		f.waitReason(ds(id), status.Unsupported, 2)
+		f.waitIntents(id)
+	}
+
 	for _, n := range []*node{a, b} {
 		session := n.session()
 		n.end(syscall.SIGTERM)
@@ -83,6 +96,9 @@ func TestReleaseUpgradesARunningFleetWithNoRestart(t *testing.T) {
 		}
 	}
 	wantNoChange()
+	for i := range modern {
+		f.waitRunning(fmt.Sprint("modern", i), 2)
+	}
 
 	deploy("config: {v: 3}")
 	f.waitRunning("stalled", 2)

@@ -40,25 +40,30 @@ var lasting = []check.Alert{
 const (
 	unguarded = 1000
 	tempStem  = "daemon_sets/temp"
+	secretKey = "secrets/key"
+	// secretStem starts each value of the secret.
+	secretStem = "hunter-"
 )
 
 // design is what stays the same in a set's spec.
 type design struct {
 	pod, selector               string
 	maxRemovals, maxUnavailable int
+	// varies is set if the manifest looks up the node's zone and the secret.
+	varies bool
 }
 
 var designs = map[check.Set]design{
-	logs:   {"logs", "role=web", 2, 1},
-	rival:  {"logs", "gpu=yes", unguarded, 1},
-	stats:  {"stats", "stats=yes", 2, 2},
-	queue:  {"queue", "role=web", unguarded, 1},
-	calm:   {"calm", "fleet=yes", unguarded, 3},
-	broken: {"broken", "anchor=no", 0, 1},
-	held:   {"held", "anchor=yes", 0, 1},
-	twinA:  {"twin", "anchor=yes", unguarded, 1},
-	twinB:  {"twin", "anchor=yes", unguarded, 1},
-	short:  {"short", "anchor=yes", unguarded, 1},
+	logs:   {"logs", "role=web", 2, 1, false},
+	rival:  {"logs", "gpu=yes", unguarded, 1, false},
+	stats:  {"stats", "stats=yes", 2, 2, true},
+	queue:  {"queue", "role=web", unguarded, 1, true},
+	calm:   {"calm", "fleet=yes", unguarded, 3, false},
+	broken: {"broken", "anchor=no", 0, 1, false},
+	held:   {"held", "anchor=yes", 0, 1, false},
+	twinA:  {"twin", "anchor=yes", unguarded, 1, false},
+	twinB:  {"twin", "anchor=yes", unguarded, 1, false},
+	short:  {"short", "anchor=yes", unguarded, 1, false},
 }
 
 // operator edits specs, labels and approvals. One goroutine uses it at a time.
@@ -82,14 +87,35 @@ func pick[T any](dice *rand.Rand, from ...T) T { return from[dice.IntN(len(from)
 // content of another that it keeps in its home.
 func manifest(pod string, build check.Build, notes string) string {
 	say := func(verb string) string {
-		return fmt.Sprintf(`echo %s $DSFARM_NODE/$POD_ID %d $$ $first >>"$0"`, verb, build.Number)
+		return fmt.Sprintf(`echo %s $DSFARM_NODE/$POD_ID %d $$ $first \"$ZONE\" \"$SECRET\" >>"$0"`, verb, build.Number)
 	}
-	command := []string{"sh", "-c", fmt.Sprintf(`[ -s file ] || echo $$ >file; read first <file; trap '%s; exit' TERM; %s; sleep 86400 & wait`, say("stop"), say("start")), notes}
+	command := []string{"sh", "-c", fmt.Sprintf(`[ -s file ] || echo $$ >file; read first <file; echo $SECRET; trap '%s; exit' TERM; %s; sleep 86400 & wait`, say("stop"), say("start")), notes}
 	status := ""
 	if build.Bad {
 		status = `,"status":{"command":["false"]}`
 	}
-	return fmt.Sprintf(`{"id":%q,"config":%s,"launchables":{"main":{"launchable_type":"exec","restart_timeout":"5s","command":%s}}%s}`, pod, encode(build), encode(command), status)
+	env, secrets := "{}", ""
+	if designs[build.Set].varies {
+		env = `{"ZONE":"${{ node.labels.az }}","SECRET":"${{ secrets.key }}"}`
+		secrets = fmt.Sprintf(`,"secrets":{"key":{"consul":%q,"refresh":"1s"}}`, secretKey)
+	}
+	return fmt.Sprintf(`{"id":%q,"config":%s,"launchables":{"main":{"launchable_type":"exec","restart_timeout":"5s","command":%s,"env":%s}}%s%s}`,
+		pod, encode(build), encode(command), env, secrets, status)
+}
+
+// override gives a set's nodes with a GPU a new manifest of their own.
+func (o *operator) override(set check.Set, bad bool) check.Op {
+	o.builds++
+	spec := o.specs[set]
+	spec.Overrides = []check.Override{{When: "gpu=yes", Manifest: manifest(designs[set].pod, check.Build{Set: set, Number: o.builds, Bad: bad}, o.transcript.beatsPath())}}
+	o.specs[set] = spec
+	return put(string(set), string(encode(spec)))
+}
+
+// rotate gives the secret a value that it has never had.
+func (o *operator) rotate() check.Op {
+	o.builds++
+	return put(secretKey, fmt.Sprint(secretStem, o.builds))
 }
 
 // release gives a set a new manifest, and leaves it valid and enabled.
@@ -97,7 +123,7 @@ func (o *operator) release(set check.Set, bad bool) check.Op {
 	o.builds++
 	d, ok := designs[set]
 	if !ok {
-		d = design{strings.TrimPrefix(string(set), "daemon_sets/"), "stats=yes", unguarded, 2}
+		d = design{strings.TrimPrefix(string(set), "daemon_sets/"), "stats=yes", unguarded, 2, false}
 	}
 	spec := check.Spec{
 		Selector: d.selector, MaxRemovals: d.maxRemovals,
@@ -121,8 +147,8 @@ func (o *operator) amend(set check.Set, change func(*check.Spec)) check.Op {
 	return put(string(set), string(encode(spec)))
 }
 
-func label(node string, web, gpu, stats bool) check.Op {
-	labels := "fleet=yes"
+func label(node, zone string, web, gpu, stats bool) check.Op {
+	labels := "fleet=yes,az=" + zone
 	for _, l := range []struct {
 		text string
 		on   bool
@@ -137,14 +163,14 @@ func label(node string, web, gpu, stats bool) check.Op {
 // healthy returns the edits that leave no cause for an alert.
 func (o *operator) healthy() (ops []check.Op) {
 	for _, node := range nodes {
-		ops = append(ops, label(node, node != nodes[4], false, true))
+		ops = append(ops, label(node, "a", node != nodes[4], false, true))
 	}
 	for _, set := range []check.Set{logs, rival, stats, queue, broken, held, twinA, twinB, short} {
 		ops = append(ops, o.release(set, false))
 	}
 	// Overlap is a cause too, so each rival needs a pod id or nodes of its own.
 	nowhere := func(s *check.Spec) { s.Selector = "anchor in (no),anchor notin (no)" }
-	return append(ops, o.amend(rival, nowhere), o.amend(twinB, nowhere), o.amend(short, func(s *check.Spec) { s.Replicas = new(1) }))
+	return append(ops, o.rotate(), o.amend(rival, nowhere), o.amend(twinB, nowhere), o.amend(short, func(s *check.Spec) { s.Replicas = new(1) }))
 }
 
 // troubled returns the edits that give cause for the lasting alerts.
@@ -168,7 +194,7 @@ func (o *operator) edit() {
 func (o *operator) choose() (string, []check.Op) {
 	switch roll, d := o.dice.IntN(100), o.dice; {
 	case roll < 30:
-		op := label(pick(d, nodes...), d.IntN(4) > 0, d.IntN(4) == 0, d.IntN(3) > 0)
+		op := label(pick(d, nodes...), pick(d, "a", "a", "b"), d.IntN(4) > 0, d.IntN(4) == 0, d.IntN(3) > 0)
 		return fmt.Sprintf("%s is %s", op.Key, op.Value), []check.Op{op}
 	case roll < 33:
 		node := pick(d, nodes[1:]...)
@@ -177,7 +203,7 @@ func (o *operator) choose() (string, []check.Op) {
 		var ops []check.Op
 		on := d.IntN(2) == 0
 		for _, node := range nodes {
-			ops = append(ops, label(node, true, false, on))
+			ops = append(ops, label(node, "a", true, false, on))
 		}
 		return fmt.Sprint("relabel every node, with stats ", on), ops
 	case roll < 55:
@@ -194,7 +220,13 @@ func (o *operator) choose() (string, []check.Op) {
 		return "break " + string(stats), []check.Op{put(string(stats), "[")}
 	case roll < 72:
 		return o.cycleTemp()
-	case roll < 74:
+	case roll < 76:
+		set, bad := pick(d, stats, queue), d.IntN(4) == 0
+		op := o.override(set, bad)
+		return fmt.Sprintf("override %s with build %d, bad %t", set, o.builds, bad), []check.Op{op}
+	case roll < 78:
+		return "rotate the secret", []check.Op{o.rotate()}
+	case roll < 80:
 		o.deleteTerminated()
 		return "", nil
 	default:

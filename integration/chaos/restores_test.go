@@ -71,7 +71,7 @@ func (w *world) reimport(blow) {
 	// The checker's own keys stay, since it goes by their indexes.
 	names := slices.DeleteFunc(export.Under(""), func(key string) bool { return strings.HasPrefix(key, "chaos/") })
 	var wipe []check.Op
-	for _, tree := range []string{"daemon_sets/", "dsfarm/", "intent/", "labels/", "lock/", "reality/", "replication_controllers/"} {
+	for _, tree := range []string{"daemon_sets/", "dsfarm/", "intent/", "labels/", "lock/", "reality/", "replication_controllers/", "secrets/"} {
 		wipe = append(wipe, check.Op{Verb: "delete-tree", Key: tree})
 	}
 	w.await("the keys to be deleted", testrig.Deadline, func() error { return w.apply(wipe...) })

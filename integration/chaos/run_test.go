@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"bytes"
 	"errors"
 	"flag"
 	"fmt"
@@ -112,12 +113,30 @@ func (w *world) calmDown() {
 		m.signal(syscall.SIGCONT) // fails if it has ended
 	}
 	w.transcript.fail(w.unexplained()...)
+	w.findLeaks()
 	incidents, _ := w.incidents()
 	w.transcript.mu.Lock()
 	pages := check.Pages{Incidents: incidents, Openings: maps.Clone(w.transcript.openings), Lasting: lasting, Calm: calm, Restores: w.restores, Outages: w.outages}
 	w.transcript.mu.Unlock()
 	w.transcript.fail(pages.Judge()...)
 	w.t.Logf("incidents:\n%s", tally(incidents))
+}
+
+// findLeaks looks for the secret, which pods print, wherever dsfarm writes.
+func (w *world) findLeaks() {
+	store, err := w.read("")
+	must(w.t, err)
+	delete(store, secretKey)
+	for _, m := range append(w.members(), w.spot) {
+		log, err := os.ReadFile(m.log)
+		must(w.t, err)
+		store[m.log] = check.Entry{Value: log}
+	}
+	for place, entry := range store {
+		if bytes.Contains(entry.Value, []byte(secretStem)) {
+			w.transcript.failf(check.Values, "the secret is in %s", place)
+		}
+	}
 }
 
 // paged says which alert, lasting or stored, has no open incident.
@@ -148,6 +167,8 @@ func (w *world) converged() error {
 			err = errors.Join(err, fmt.Errorf("%s: process %d of build %d is dead or unwanted", pod, process.Pid, process.Build))
 		} else if file, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cwd/file", process.Pid)); strings.TrimSpace(string(file)) != process.File {
 			err = errors.Join(err, fmt.Errorf("%s: process %d has lost its file", pod, process.Pid))
+		} else if process.Secret != "" && process.Secret != string(store[secretKey].Value) {
+			err = errors.Join(err, fmt.Errorf("%s: process %d has an old secret", pod, process.Pid))
 		}
 	}
 	if _, open := w.incidents(); len(open) > 0 {

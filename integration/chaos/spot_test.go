@@ -16,7 +16,7 @@ import (
 
 func (w *world) startSpot() {
 	name := fmt.Sprint(check.Spot, len(w.transcript.terminatedNodes())+1)
-	w.spot = startAgent(w.t, w.binary, w.dir, name, slices.Clone(w.direct), "--label", "fleet=yes", "--label", "stats=yes", "--forget-after", "5s")
+	w.spot = startAgent(w.t, w.binary, w.dir, name, slices.Clone(w.direct), "--label", "fleet=yes", "--label", "stats=yes", "--label", "az=a", "--forget-after", "5s")
 }
 
 // terminateSpot ends a host for good, with no goodbye.

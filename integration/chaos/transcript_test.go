@@ -106,8 +106,8 @@ func (r *transcript) add(w check.Write, kind string) check.Write {
 			words = append(words, op.Verb+" "+op.Key)
 		}
 		if pod, ok := strings.CutPrefix(op.Key, "intent/"); ok && op.Changes() {
-			r.changed(check.Pod(pod), check.Change{Build: check.BuildOf(op.Value), At: w.At})
-			words = append(words, fmt.Sprint("build ", check.BuildOf(op.Value)))
+			r.changed(check.Pod(pod), check.Change{Content: check.ContentOf(op.Value), At: w.At})
+			words = append(words, fmt.Sprint("build ", check.ContentOf(op.Value)))
 			r.counts["changes of intent"]++
 			r.taken[check.Pod(pod)] = w.Takes(check.Pod(pod))
 		}
@@ -149,7 +149,7 @@ func (r *transcript) rewound(snapshot check.Store) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for pod := range r.changes {
-		r.changed(pod, check.Change{Build: check.BuildOf(snapshot["intent/"+string(pod)].Value), At: time.Now(), Restored: true})
+		r.changed(pod, check.Change{Content: check.ContentOf(snapshot["intent/"+string(pod)].Value), At: time.Now(), Restored: true})
 	}
 	r.marks = nil
 	clear(r.taken)
@@ -179,7 +179,7 @@ func (r *transcript) readBeats() {
 		var verb string
 		var pod check.Pod
 		beat := check.Beat{At: time.Now()}
-		if _, err := fmt.Sscanf(line, "%s %s %d %d %s", &verb, &pod, &beat.Build, &beat.Pid, &beat.File); err != nil || !strings.HasSuffix(line, "\n") {
+		if _, err := fmt.Sscanf(line, "%s %s %d %d %s %q %q", &verb, &pod, &beat.Build, &beat.Pid, &beat.File, &beat.Zone, &beat.Secret); err != nil || !strings.HasSuffix(line, "\n") {
 			return
 		}
 		beat.Start = verb == "start"

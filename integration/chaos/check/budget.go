@@ -10,8 +10,12 @@ func (w Write) budgeted(set Set, pods []Pod, after Store) []Violation {
 	var taken []Pod
 	goingBackTo := 0
 	for _, pod := range pods {
-		switch text := after.intent(pod).Value; {
-		case string(text) == spec.Manifest || string(text) == string(w.Before["reality/"+string(pod)].Value) && !w.Before.serving(pod):
+		text := after.intent(pod).Value
+		if found := w.valued(set, pod, text); found != nil {
+			return found
+		}
+		switch {
+		case string(withoutValues(text)) == w.Before.manifestFor(spec, pod.node()) || string(text) == string(w.Before["reality/"+string(pod)].Value) && !w.Before.serving(pod):
 		case spec.mayGoBackTo(set, readManifest(text).Config):
 			goingBackTo = BuildOf(text)
 		default:

@@ -61,6 +61,9 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 			}
 		}
 	}
+	valued := func(values string) []Op {
+		return []Op{{Verb: "cas", Key: "intent/a/p", Value: []byte("#dsfarm-values " + values + "\n" + build(2))}}
+	}
 	leading := func(s Store) { s["dsfarm/leader"] = Entry{Session: "x"} }
 	forget := func(node string) []Op {
 		return []Op{{Verb: "delete", Key: "dsfarm/nodes/" + node}, {Verb: "delete-tree", Key: "intent/" + node + "/"}}
@@ -86,6 +89,8 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 		"an owner left behind":         {noted(), remove("c")[:1], Ownership},
 		"a lost lock":                  {func(s Store) { delete(s, "lock/daemon_sets/s") }, update, Fencing},
 		"a node's event":               {leading, down, ""},
+		"another node's zone":          {noted(), valued(`{"labels":{"az":"x"}}`), Values},
+		"a turn unasked for":           {noted(), valued(`{"turn":"t"}`), Values},
 		"an ended node deleted":        {leading, forget("spot1"), ""},
 		"a live one":                   {leading, forget("a"), Cause},
 		"a rollback past a broken pod": {rollingBack(4), update, ""},
@@ -112,18 +117,22 @@ func TestEachRuleOnWritesCanPassAndFail(t *testing.T) {
 
 func TestARestartNeedsAChangeOfIntent(t *testing.T) {
 	now := time.Now()
-	beats := []Beat{{1, 7, true, "1", now}, {1, 7, false, "", now}, {2, 7, true, "1", now}}
-	if _, found := Processes("a/p", []Change{{Build: 7}, {Build: 7}}, beats); found == nil {
+	beats := []Beat{{Pid: 1, Build: 7, Start: true, File: "1", At: now}, {Pid: 1, Build: 7, At: now}, {Pid: 2, Build: 7, Start: true, File: "1", At: now}}
+	seven := Change{Content: Content{Build: 7}}
+	if _, found := Processes("a/p", []Change{seven, seven}, beats); found == nil {
 		t.Error("a restart under one intent passed")
 	}
-	if running, found := Processes("a/p", []Change{{Build: 7}, {}, {Build: 7}}, beats); found != nil || running.Pid != 2 {
+	if running, found := Processes("a/p", []Change{seven, {}, seven}, beats); found != nil || running.Pid != 2 {
 		t.Errorf("a removal and a return gave %v, with %+v running", found, running)
 	}
-	if _, found := Processes("a/p", []Change{{Build: 7}, {Restored: true}, {Build: 7}}, beats); found == nil {
+	if _, found := Processes("a/p", []Change{seven, {Restored: true}, seven}, beats); found == nil {
 		t.Error("a restore excused a restart")
 	}
+	if _, found := Processes("a/p", []Change{seven, {Content: Content{Build: 7, Turn: "t"}}}, beats); found != nil {
+		t.Errorf("a turn gave %v", found)
+	}
 	beats[2].File = "2"
-	if _, found := Processes("a/p", []Change{{Build: 7}, {}, {Build: 7}}, beats); len(found) != 1 || found[0].Rule != Data {
+	if _, found := Processes("a/p", []Change{seven, {}, seven}, beats); len(found) != 1 || found[0].Rule != Data {
 		t.Errorf("a lost file gave %v", found)
 	}
 }

@@ -24,7 +24,7 @@ func (s Store) Converged() error {
 			faults = append(faults, fmt.Errorf("%s has %v, and should have %d pods", set, pods, want))
 		}
 		for _, pod := range pods {
-			if !s.wants(set, pod) || string(s.intent(pod).Value) != spec.Manifest || !s.serving(pod) {
+			if !s.wants(set, pod) || !s.current(spec, pod) || !s.serving(pod) {
 				faults = append(faults, fmt.Errorf("%s of %s is not selected, current and healthy", pod, set))
 			}
 		}

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Change is a value that a pod's intent took, or may have. Build 0 is no intent.
+// Change is a value that a pod's intent took, or may have.
 type Change struct {
-	Build int
+	Content
 	// At is no later than the change.
 	At time.Time
 	// Restored is set if a restore brought it. That can start a pod, and never stops one.
@@ -20,6 +20,8 @@ type Beat struct {
 	Start      bool
 	// File is what the process found in the file that the pod's first one wrote.
 	File string
+	// Zone and Secret are what it found in its environment.
+	Zone, Secret string
 	// At is no earlier than the event.
 	At time.Time
 }
@@ -42,7 +44,10 @@ func Processes(pod Pod, changes []Change, beats []Beat) (running Beat, found []V
 			file = beat.File
 		}
 		cause := slices.IndexFunc(changes, func(c Change) bool {
-			return (c.Build == beat.Build) == beat.Start && c.At.Before(beat.At) && (beat.Start || !c.Restored)
+			if beat.Start {
+				return c.At.Before(beat.At) && c.Build == beat.Build && c.Zone == beat.Zone
+			}
+			return c.At.Before(beat.At) && c.Content != changes[0].Content && !c.Restored
 		})
 		if cause < 0 {
 			return beat, broke(Restarts, "%s: no change of intent explains %+v", pod, beat)

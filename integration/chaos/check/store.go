@@ -21,6 +21,7 @@ const (
 	Ownership   Rule = "ownership"
 	Cause       Rule = "cause"
 	Guard       Rule = "guard"
+	Values      Rule = "values"
 	Budget      Rule = "budget"
 	Restarts    Rule = "restarts"
 	Data        Rule = "data"
@@ -73,12 +74,19 @@ func (p Pod) id() string   { _, id, _ := strings.Cut(string(p), "/"); return id 
 
 // Spec is a set's spec.
 type Spec struct {
-	Selector    string  `json:"node_selector"`
-	Manifest    string  `json:"manifest"`
-	Disabled    bool    `json:"disabled,omitempty"`
-	MaxRemovals int     `json:"max_removals"`
-	Replicas    *int    `json:"replicas_desired,omitempty"`
-	Rollout     Rollout `json:"rollout"`
+	Selector    string     `json:"node_selector"`
+	Manifest    string     `json:"manifest"`
+	Disabled    bool       `json:"disabled,omitempty"`
+	MaxRemovals int        `json:"max_removals"`
+	Replicas    *int       `json:"replicas_desired,omitempty"`
+	Rollout     Rollout    `json:"rollout"`
+	Overrides   []Override `json:"overrides,omitempty"`
+}
+
+// Override is an item of a spec's overrides, with a whole manifest.
+type Override struct {
+	When     string `json:"when"`
+	Manifest string `json:"manifest"`
 }
 
 // Rollout is a spec's rollout section.
@@ -103,7 +111,7 @@ type manifest struct {
 }
 
 func readManifest(text []byte) (m manifest) {
-	_ = json.Unmarshal(text, &m) // no manifest reads as build 0
+	_ = json.Unmarshal(withoutValues(text), &m) // no manifest reads as build 0
 	return m
 }
 
