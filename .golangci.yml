@@ -8,6 +8,7 @@ run:
     - chaos
     - dashboard
     - mutants
+    - recipes
     - release
     - vault
 

@@ -22,7 +22,7 @@ FAULTS ?= 500
 DURATION ?= 20m
 CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./integration/chaos
 
-.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager test-vault test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
+.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager test-recipes test-vault test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -58,6 +58,9 @@ test: test-setup ## Run the unit and integration tests on a real Consul, with th
 
 test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which must be on PATH
 	$(GO_TEST) -tags alertmanager -run Alertmanager ./integration/
+
+test-recipes: test-setup ## Run the examples on Debian's haproxy, redis and node exporter, which must be on PATH (Linux)
+	PATH="$(TOOLS)/bin:$$PATH" $(GO_TEST) -tags recipes -run TestRecipe ./integration/
 
 test-vault: test-setup ## Test secrets on a real Vault, which must be on PATH
 	PATH="$(TOOLS)/bin:$$PATH" $(GO_TEST) -tags vault -run Vault ./internal/agent/secrets/ ./integration/
@@ -125,7 +128,7 @@ lint: ## Run golangci-lint and go vet
 	@export PATH="$(TOOLS)/bin:$$PATH"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
-	go vet -tags chaos,alertmanager,dashboard,mutants,release,vault ./...
+	go vet -tags chaos,alertmanager,dashboard,mutants,recipes,release,vault ./...
 
 clean: ## Remove build/, with the tools fetched into it
 	rm -rf build
