@@ -144,8 +144,12 @@ func decodeTime(entry kv.Entry) *time.Time {
 	return &at
 }
 
-// maxNoteRunes bounds the free text that reaches statuses and pages.
-const maxNoteRunes = 200
+// These bound the free text that reaches statuses and pages.
+const (
+	maxNoteRunes = 200
+	// maxMessageRunes has room for a cause, and for all the output that an agent quotes after it.
+	maxMessageRunes = 800
+)
 
 // decodeNote returns free text as one short line.
 func decodeNote(value []byte) string {
@@ -153,16 +157,16 @@ func decodeNote(value []byte) string {
 	if err != nil {
 		text = strings.ToValidUTF8(string(value), "?")
 	}
-	return shorten(text)
+	return shorten(text, maxNoteRunes)
 }
 
-func shorten(text string) string {
+func shorten(text string, maxRunes int) string {
 	text = strings.Join(strings.Fields(text), " ")
-	if len(text) <= maxNoteRunes {
+	if len(text) <= maxRunes {
 		return text
 	}
-	if runes := []rune(text); len(runes) > maxNoteRunes {
-		return string(runes[:maxNoteRunes]) + "..."
+	if runes := []rune(text); len(runes) > maxRunes {
+		return string(runes[:maxRunes]) + "..."
 	}
 	return text
 }
@@ -186,7 +190,7 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 	if err := json.Unmarshal(entry.Value, &h); err != nil {
 		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}
 	}
-	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message)}
+	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message, maxMessageRunes)}
 	health.Steady, health.Kept, health.NoProcess = time.Duration(h.Steady)*time.Second, h.Kept, h.NoProcess
 	if types.CheckName(h.Asks) == nil {
 		health.Asks = h.Asks

@@ -17,7 +17,7 @@ const (
 	// tailBytes is how much output is searched for secrets, and shownRunes how
 	// much of that a message shows.
 	tailBytes  = 16 << 10
-	shownRunes = 300
+	shownRunes = 500
 	// Hiding values shorter than minSecret, such as 1 or on, would only garble.
 	minSecret  = 4
 	hidden     = secrets.Hidden

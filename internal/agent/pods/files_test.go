@@ -91,7 +91,8 @@ func TestEarlierAgentsPodRunsOnAsItWas(t *testing.T) {
 	awaitFile(t, n.home("seen"), "${{ node.name }}\n")
 	n.stop()
 	// That agent ignored the fields that it did not know, and took a look-up for text.
-	m := parse(t, shell(script, `    env: {A: "${{ node.name }}"}`, "    preflight: [false]", "init: [main]", "secrets: {s: {file: /no/such}}"))
+	m := parse(t, shell(script, `    env: {A: "${{ node.name }}"}`, "    preflight: [false]", "init: [main]", "secrets: {s: {file: /no/such}}",
+		`status: {command: [sh, -c, "echo >> checks"], interval: 1h}`))
 	n.editState(func(state *podState) {
 		stored := storedManifest{m}
 		state.Wanted, state.Installed, state.Current.Manifest, state.Current.Node = stored, stored, stored, nil
@@ -101,6 +102,7 @@ func TestEarlierAgentsPodRunsOnAsItWas(t *testing.T) {
 	if s := n.awaitHealth(m, nodeinfo.Passing); !slices.Equal(s.PIDs, first.PIDs) {
 		t.Errorf("before %+v, then %+v", first, s)
 	}
+	awaitFile(t, n.home("checks"), "\n\n")
 	n.reboot()
 	awaitFile(t, n.home("seen"), "${{ node.name }}\n${{ node.name }}\n")
 	n.awaitHealth(m, nodeinfo.Passing)

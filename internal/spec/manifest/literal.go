@@ -7,6 +7,7 @@ import "slices"
 func (m *Manifest) Literal() *Manifest {
 	old := *m
 	old.templates, old.Init, old.Artifacts, old.Files, old.Secrets = nil, nil, nil, nil, nil
+	old.Status.TCP, old.Status.Host, old.Status.Timing = false, "", Timing{}
 	old.Launchables = slices.Clone(m.Launchables)
 	for i := range old.Launchables {
 		l := &old.Launchables[i]
