@@ -103,6 +103,9 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 		}
 	}
 	cfg.Node = types.NodeName(f.node)
+	if cfg.Address.IsUnspecified() || cfg.Address.IsMulticast() {
+		return fmt.Errorf("--address is %s, which names no one host; give one of this node's addresses, or leave it out", cfg.Address)
+	}
 	if cfg.Thresholds.Quiet < 0 {
 		return errors.New("--quiet-period cannot be negative")
 	}
