@@ -64,12 +64,12 @@ func testPreflightTriesTheNewFiles(t *testing.T, k kind) {
 		// The file names another, which must be the staged one too.
 		script := `part=$(cat "$0"); echo "$(id -u) $(cat "$CONFIG_PATH") in $part, pid $$"; grep -q good "$part"`
 		return k.podWith(fields, fmt.Sprintf(`    preflight: [sh, -c, %q, "${{ files.main }}"]`, script), fmt.Sprint("    cgroup: {memory: ", memory, "}"),
-			`files: {main: "${{ files.part }}", part: `+word+"}", fmt.Sprint("config: {n: ", memory%10, "}"), "run_as: "+user.Name)
+			`files: {main: "${{ files.part }}", part: `+word+"}", "config: {is: "+word+"}", "run_as: "+user.Name)
 	}
 	good := pod("good", 1<<30+1)
 	old := n.run(good)
 	s := n.awaitHealth(n.ensure(pod("bad", 1<<30+2)), nodeinfo.Critical)
-	wantContains(t, s.Message, fmt.Sprintf("launchable main: preflight exited with status 1; last output: %d n: 6 in part, pid", user.UID))
+	wantContains(t, s.Message, fmt.Sprintf("launchable main: preflight exited with status 1; last output: %d is: bad in part, pid", user.UID))
 	if !slices.Equal(s.PIDs, old.PIDs) || s.Installed != good || read(n.liveFile("part")) != "good" {
 		t.Errorf("before %+v, then %+v with the file %q", old, s, read(n.liveFile("part")))
 	}
@@ -79,7 +79,7 @@ func testPreflightTriesTheNewFiles(t *testing.T, k kind) {
 		}
 	}
 	log := filepath.Join(n.cfg.Root, "logs", string(testPod), preflightStream+".log")
-	testrig.Eventually(t, "two more attempts", func() bool { return strings.Count(read(log), "n: 6") > 2 })
+	testrig.Eventually(t, "two more attempts", func() bool { return strings.Count(read(log), "is: bad") > 2 })
 	if now := n.Pods()[0].Message; now != s.Message {
 		t.Errorf("the message changed with the output, to %q", now)
 	}
