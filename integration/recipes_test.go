@@ -167,12 +167,12 @@ func TestRecipeHAProxy(t *testing.T) {
 
 	good := r.text
 	others := []map[string]uint64{r.Snapshot("intent/web02/"), r.Snapshot("intent/web03/")}
-	r.edit("balance roundrobin", "balanse roundrobin")
+	r.edit("balance roundrobin", "balnace roundrobin")
 	r.edit("progress_deadline: 2m", "progress_deadline: 10s")
 	r.submit()
 	testrig.EventuallyNil(t, "a page with haproxy's own error", func() error {
 		pages := fmt.Sprintf("%+v", r.incidents("rollout_stalled"))
-		if !strings.Contains(pages, "web01") || !strings.Contains(pages, "parsing [haproxy.cfg:21] : unknown keyword 'balanse'") {
+		if !strings.Contains(pages, "web01") || !strings.Contains(pages, "parsing [haproxy.cfg:21] : unknown keyword 'balnace'") {
 			return fmt.Errorf("the pages are %s", pages)
 		}
 		return nil
