@@ -8,10 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
@@ -29,6 +26,8 @@ type Operator struct {
 	DryRun bool
 	// Force overrides the refusals that name it.
 	Force bool
+	// Command and Cause are recorded with each change, beside the user and the host.
+	Command, Cause string
 }
 
 // draft is a change that is ready to be written.
@@ -39,7 +38,7 @@ type draft struct {
 }
 
 func newDraft() *draft {
-	return &draft{Outcome: Outcome{Changes: []Change{}, Forecast: forecast.Empty(), Notes: []string{}}}
+	return &draft{Outcome: Outcome{Changes: []Change{}, Forecast: forecast.Empty(), Notes: []string{}, Warnings: []string{}}}
 }
 
 // add notes a change. With no operations, it is no change.
@@ -52,6 +51,10 @@ func (d *draft) add(change Change, ops ...kv.Op) {
 
 func (d *draft) notef(format string, args ...any) {
 	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
+}
+
+func (d *draft) warnf(format string, args ...any) {
+	d.Warnings = append(d.Warnings, fmt.Sprintf(format, args...))
 }
 
 func (d *draft) ops() []kv.Op { return slices.Concat(d.writes...) }
@@ -93,9 +96,10 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 		if d.DryRun {
 			return &d.Outcome, err
 		}
-		written, err := o.write(ctx, d.writes)
-		if partial != nil || err != nil && slices.Contains(written, true) {
-			partial = merge(partial, d, written, err == nil)
+		done, err := o.write(ctx, d.writes)
+		o.record(ctx, d, done)
+		if partial != nil || err != nil && slices.Contains(done.written, true) {
+			partial = merge(partial, d, done.written, err == nil)
 			d = partial
 		}
 		switch {
@@ -140,52 +144,6 @@ func unfinished(p *draft, err error) error {
 		return err
 	}
 	return Unfinished{fmt.Errorf("%w. %d of the changes were written before that; run the command again to finish", err, len(p.Changes))}
-}
-
-// writers is how many transactions are in flight. The sooner a bulk change is
-// whole, the likelier the removal guard is to judge it as one.
-const writers = 4
-
-// write commits groups of operations in as few transactions as hold them, and
-// reports which groups it committed.
-func (o Operator) write(ctx context.Context, groups [][]kv.Op) (written []bool, err error) {
-	written = make([]bool, len(groups))
-	var (
-		mu     sync.Mutex
-		failed bool
-		pool   errgroup.Group
-	)
-	pool.SetLimit(writers)
-	for from, to := 0, 0; to < len(groups); from = to {
-		var batch kv.Batch
-		for to < len(groups) && batch.Add(groups[to]...) {
-			to++
-		}
-		if to == from {
-			return written, errors.Join(pool.Wait(), fmt.Errorf("%s is too large for a Consul transaction", groups[to][0].Key))
-		}
-		if len(batch.Ops()) == 0 {
-			continue
-		}
-		first, end := from, to
-		pool.Go(func() error {
-			mu.Lock()
-			skip := failed
-			mu.Unlock()
-			if skip {
-				return nil
-			}
-			_, err := o.Client.Txn(ctx, batch.Ops()...)
-			mu.Lock()
-			defer mu.Unlock()
-			failed = failed || err != nil
-			for i := first; i < end; i++ {
-				written[i] = err == nil && len(groups[i]) > 0
-			}
-			return err
-		})
-	}
-	return written, pool.Wait()
 }
 
 // noteIdleFarms warns if nothing is there to act on a change.

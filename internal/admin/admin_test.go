@@ -98,7 +98,9 @@ func TestABulkChangeFillsItsTransactions(t *testing.T) {
 	r := newRig(t)
 	nodes := r.webNodes(2*kv.MaxOps + 1)
 	var transactions atomic.Int32
-	r.proxy.Set(testrig.Delay(0).When(func(request testrig.Request) bool { return request.IsTxn() && transactions.Add(1) < 0 }))
+	r.proxy.Set(testrig.Delay(0).When(func(request testrig.Request) bool {
+		return request.IsTxn() && strings.Contains(string(request.Body), `"labels/node/`) && transactions.Add(1) < 0
+	}))
 	r.must(r.o.Label(t.Context(), nodes, Marks{Put: labels.Set{"az": "a"}}, false))
 	if n := transactions.Load(); n != 3 {
 		t.Errorf("it took %d transactions", n)

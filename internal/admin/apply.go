@@ -48,6 +48,9 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 func (o Operator) specChange(old, set *fleet.Set) (Change, []kv.Op) {
 	key := keys.Spec(set.Ref)
 	change := Change{Object: set.Ref.String(), Key: o.Client.Prefix().Full(key), Result: Created}
+	if old == nil || old.Err != nil || old.Blueprint.Revision != set.Blueprint.Revision {
+		change.brings = set.Blueprint.Revision
+	}
 	if old == nil {
 		return change, []kv.Op{kv.Put(key, 0, set.Entry.Value)}
 	}
@@ -56,7 +59,7 @@ func (o Operator) specChange(old, set *fleet.Set) (Change, []kv.Op) {
 	}
 	change.Result = Updated
 	if old.Err == nil {
-		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), manifestDiff(old.Blueprint, set.Blueprint)
+		change.Fields, change.ManifestDiff = differences(settings(old), settings(set)), ManifestDiff(old.Blueprint, set.Blueprint)
 	}
 	return change, []kv.Op{kv.Put(key, old.Entry.ModifyIndex, set.Entry.Value)}
 }

@@ -66,7 +66,8 @@ func settings(set *fleet.Set) map[string]string {
 	return all
 }
 
-func manifestDiff(from, to *blueprint.Blueprint) string {
+// ManifestDiff returns a unified diff of two revisions, with their overrides.
+func ManifestDiff(from, to *blueprint.Blueprint) string {
 	if from.Revision == to.Revision {
 		return ""
 	}

@@ -44,8 +44,12 @@ func (o Operator) DeleteKeepingPods(ctx context.Context, refs []types.SetRef) (*
 	if o.DryRun {
 		return &d.Outcome, nil
 	}
-	for _, ref := range refs {
-		if err := o.abandon(ctx, ref); err != nil {
+	done := receipt{written: make([]bool, len(refs))}
+	defer o.record(ctx, d, done)
+	for i, ref := range refs {
+		err := o.abandon(ctx, ref)
+		done.written[i] = err == nil
+		if err != nil {
 			return nil, Unfinished{fmt.Errorf("%w. The pods of %s keep running. Run the command again to finish, or go back with: dsfarm enable %[2]s", err, ref)}
 		}
 	}

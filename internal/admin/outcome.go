@@ -14,7 +14,8 @@ type Outcome struct {
 	DryRun  bool     `json:"dry_run"`
 	Changes []Change `json:"changes"`
 	forecast.Forecast
-	Notes []string `json:"notes"`
+	Notes    []string `json:"notes"`
+	Warnings []string `json:"warnings"`
 }
 
 // Change is what happens to one key.
@@ -28,6 +29,9 @@ type Change struct {
 	Fields []Field `json:"fields,omitempty"`
 	// ManifestDiff is a unified diff, if the manifest's revision changes.
 	ManifestDiff string `json:"manifest_diff,omitempty"`
+
+	// brings is the revision of a spec that did not have it before.
+	brings types.Revision
 }
 
 // Result is the kind of a change.

@@ -41,7 +41,7 @@ A manifest's config and env are never shown.`,
 
 func latestEvents(ctx context.Context, client *consul.Client, o object) ([]view.Event, error) {
 	const shown = 10
-	events, err := view.Events(ctx, client, eventsOf(o))
+	events, err := view.EventsOf(ctx, client, eventsKey(o))
 	return events[max(0, len(events)-shown):], err
 }
 

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,25 +37,11 @@ func newGetEventsCommand() *cobra.Command {
 	return cmd
 }
 
-func getEvents(q listQuery, withNodes bool, tail int) (err error) {
+func getEvents(q listQuery, withNodes bool, tail int) error {
 	if err := checkTail(tail); err != nil {
 		return err
 	}
-	ctx, request := q.cmd.Context(), view.Trees(keys.Events+keys.DaemonSets, keys.Events+keys.Controllers)
-	var o object
-	if q.name != "" {
-		o, err = parseObject(q.name)
-		if err != nil {
-			return err
-		}
-		request = eventsOf(o)
-	} else if withNodes {
-		request = view.Trees(keys.Events)
-	}
-	events, err := view.Events(ctx, q.client, request)
-	if err == nil && len(events) == 0 && q.name != "" {
-		err = mustExist(ctx, q.client, o)
-	}
+	events, err := loadEvents(q, withNodes)
 	if err != nil {
 		return err
 	}
@@ -71,11 +59,31 @@ func checkTail(tail int) error {
 	return nil
 }
 
-func eventsOf(o object) view.Request {
-	if o.Node != "" {
-		return view.Request{Keys: []string{keys.NodeEvents(o.Node)}}
+func loadEvents(q listQuery, withNodes bool) ([]view.Event, error) {
+	ctx := q.cmd.Context()
+	if q.name == "" && withNodes {
+		return view.Events(ctx, q.client, view.Trees(keys.Events, keys.Changes))
 	}
-	return view.Request{Keys: []string{keys.SetEvents(o.Set)}}
+	if q.name == "" {
+		events, err := view.Events(ctx, q.client, view.Trees(keys.Events+keys.DaemonSets, keys.Events+keys.Controllers, keys.Changes))
+		return slices.DeleteFunc(events, func(e view.Event) bool { return strings.HasPrefix(e.Object, "node/") }), err
+	}
+	o, err := parseObject(q.name)
+	if err != nil {
+		return nil, err
+	}
+	events, err := view.EventsOf(ctx, q.client, eventsKey(o))
+	if err == nil && len(events) == 0 {
+		err = mustExist(ctx, q.client, o)
+	}
+	return events, err
+}
+
+func eventsKey(o object) string {
+	if o.Node != "" {
+		return keys.NodeEvents(o.Node)
+	}
+	return keys.SetEvents(o.Set)
 }
 
 // mustExist fails unless a node has labels, or a set a spec.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/store/changelog"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -28,13 +30,18 @@ func rolloutWritingCommands() []*cobra.Command {
 // operation reads a command's arguments and makes its change.
 type operation func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error)
 
-// writes gives a command --dry-run and -o, and has it run an operation.
+// writes gives a command --dry-run, --cause and -o, and has it run an operation.
 func writes(cmd *cobra.Command, run operation) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would happen, and write nothing")
+	cause := cmd.Flags().String("cause", "", "why, for 'rollout history' and the events")
 	addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		force, _ := cmd.Flags().GetBool("force") // false for a command without the flag
-		return runOperation(cmd, admin.Operator{DryRun: *dryRun, Force: force}, run, args)
+		if err := changelog.CheckCause(*cause); err != nil {
+			return usagef("--cause: %w", err)
+		}
+		command := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+		return runOperation(cmd, admin.Operator{DryRun: *dryRun, Force: force, Command: command, Cause: *cause}, run, args)
 	}
 	return cmd
 }
@@ -46,6 +53,7 @@ func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []st
 	}
 	outcome, err := run(cmd.Context(), o, args)
 	if outcome != nil {
+		warn(cmd, outcome.Warnings)
 		if err := printOutcome(printer(cmd), outcome, o.DryRun); err != nil {
 			return err
 		}
@@ -68,6 +76,12 @@ func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []st
 		return refusedf("%w", err)
 	}
 	return err
+}
+
+func warn(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		notes(cmd).Printf("dsfarm: warning: %s\n", warning)
+	}
 }
 
 func addForceContentionFlag(cmd *cobra.Command) {

@@ -90,17 +90,25 @@ func (t *term) lead(ctx context.Context) {
 	}
 }
 
-// pruneEvents drops the histories of all but the latest deleted sets.
+// pruneEvents drops what is remembered of all but the latest deleted sets.
 func (t *term) pruneEvents(ctx context.Context, fence kv.Op) error {
 	var failures []error
-	for _, tree := range []keys.Tree{keys.DaemonSets, keys.Controllers} {
-		entries, _, err := t.client.Entries(ctx, string(keys.Events)+string(tree), consul.Wait{})
+	for _, tree := range []keys.Tree{keys.Events, keys.Changes, keys.Sources, keys.Undone} {
+		failures = append(failures, t.pruneDeleted(ctx, fence, tree))
+	}
+	return errors.Join(failures...)
+}
+
+func (t *term) pruneDeleted(ctx context.Context, fence kv.Op, tree keys.Tree) error {
+	var failures []error
+	for _, kind := range []keys.Tree{keys.DaemonSets, keys.Controllers} {
+		entries, _, err := t.client.Entries(ctx, string(tree+kind), consul.Wait{})
 		if err != nil {
 			return err
 		}
 		t.view.Read(func(state *fleet.State) {
 			entries = slices.DeleteFunc(entries, func(entry kv.Entry) bool {
-				ref, ok := keys.ParseSet(keys.Events.Rest(entry.Key))
+				ref, ok := keys.ParseSet(tree.Rest(entry.Key))
 				return !ok || state.Mentions(ref)
 			})
 		})

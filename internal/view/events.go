@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/store/changelog"
 	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -16,9 +17,25 @@ import (
 type Event struct {
 	Object string `json:"object"`
 	events.Event
+	// By is set on the events that say who changed the object.
+	By *changelog.Author `json:"by,omitempty"`
 }
 
-// Events returns the histories that a request names, merged and oldest first.
+// EventsOf returns the events of one set or node, oldest first. key is that of its history.
+func EventsOf(ctx context.Context, client *consul.Client, key string) ([]Event, error) {
+	object := objectOf(key)
+	all, err := Events(ctx, client, Request{Keys: []string{key, keys.ChangeLog(object)}})
+	return slices.DeleteFunc(all, func(e Event) bool { return e.Object != object }), err
+}
+
+func objectOf(key string) string {
+	if ref, ok := keys.ParseSet(keys.Events.Rest(key)); ok {
+		return ref.String()
+	}
+	return strings.TrimSuffix(keys.Events.Rest(key), "/recent")
+}
+
+// Events returns the histories and change logs that a request names, merged and oldest first.
 func Events(ctx context.Context, client *consul.Client, request Request) ([]Event, error) {
 	var entries []kv.Entry
 	for _, prefix := range request.Prefixes {
@@ -37,12 +54,16 @@ func Events(ctx context.Context, client *consul.Client, request Request) ([]Even
 	}
 	all := []Event{}
 	for _, entry := range entries {
-		object := strings.TrimSuffix(keys.Events.Rest(entry.Key), "/recent")
-		if ref, ok := keys.ParseSet(keys.Events.Rest(entry.Key)); ok {
-			object = ref.String()
+		if keys.Changes.Holds(entry.Key) {
+			for _, record := range changelog.Parse(entry.Value) {
+				for _, object := range record.Objects {
+					all = append(all, Event{Object: object, Event: record.Event(), By: &record.Author})
+				}
+			}
+			continue
 		}
 		for _, event := range events.Parse(entry.Value) {
-			all = append(all, Event{object, event})
+			all = append(all, Event{Object: objectOf(entry.Key), Event: event})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Event) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Object, b.Object)) })

@@ -11,7 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
-	"github.com/dsfarm/dsfarm/internal/store/events"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -149,7 +149,7 @@ func (s *source) alerts() (records []alertbook.Record) {
 
 // recentEvents is the recent history of a set or a node, newest first.
 type recentEvents struct {
-	Events []events.Event
+	Events []view.Event
 	Err    error
 }
 
@@ -161,8 +161,7 @@ func (s *source) recentEvents(ctx context.Context, key string) recentEvents {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	entry, err := s.farm.Client().Get(ctx, key)
-	all := events.Parse(entry.Value)
+	all, err := view.EventsOf(ctx, s.farm.Client(), key)
 	slices.Reverse(all)
 	return recentEvents{Events: all[:min(len(all), eventsShown)], Err: err}
 }

@@ -96,7 +96,7 @@ func (r Rollout) NextRevision() Rollout {
 	return Rollout{
 		Good: r.Good, After: r.After, Opened: r.Opened, Given: r.Given,
 		Charged: r.Charged, ChargedCordoned: r.ChargedCordoned, Revalued: r.Revalued, ValuesProven: r.ValuesProven,
-Unavailable: r.Unavailable, Looping: r.Looping,
+		Unavailable: r.Unavailable, Looping: r.Looping,
 	}
 }
 

@@ -1,0 +1,79 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+)
+
+// writers is how many transactions are in flight. The sooner a bulk change is
+// whole, the likelier the removal guard is to judge it as one.
+const writers = 4
+
+// receipt says which groups of operations were committed, and the index that each key got.
+type receipt struct {
+	written []bool
+	indexes map[string]kv.Index
+}
+
+// write commits groups of operations in as few transactions as hold them.
+func (o Operator) write(ctx context.Context, groups [][]kv.Op) (receipt, error) {
+	done := receipt{written: make([]bool, len(groups)), indexes: map[string]kv.Index{}}
+	var (
+		mu     sync.Mutex
+		failed bool
+		pool   errgroup.Group
+	)
+	pool.SetLimit(writers)
+	for from, to := 0, 0; to < len(groups); from = to {
+		var batch kv.Batch
+		for to < len(groups) && batch.Add(groups[to]...) {
+			to++
+		}
+		if to == from {
+			return done, errors.Join(pool.Wait(), fmt.Errorf("%s is too large for a Consul transaction", groups[to][0].Key))
+		}
+		if len(batch.Ops()) == 0 {
+			continue
+		}
+		// A set that is to take over a deleted one's pods must be there first.
+		if slices.ContainsFunc(batch.Ops(), deletesSpec) {
+			if err := pool.Wait(); err != nil {
+				return done, err
+			}
+		}
+		first, end := from, to
+		pool.Go(func() error {
+			mu.Lock()
+			skip := failed
+			mu.Unlock()
+			if skip {
+				return nil
+			}
+			writes, err := o.Client.Txn(ctx, batch.Ops()...)
+			mu.Lock()
+			defer mu.Unlock()
+			failed = failed || err != nil
+			for i := first; i < end; i++ {
+				done.written[i] = err == nil && len(groups[i]) > 0
+			}
+			for _, write := range writes {
+				done.indexes[write.Key] = write.ModifyIndex
+			}
+			return err
+		})
+	}
+	return done, pool.Wait()
+}
+
+func deletesSpec(op kv.Op) bool {
+	_, isSpec := keys.ParseSet(op.Key)
+	return isSpec && op.Verb == kv.DeleteCAS
+}
