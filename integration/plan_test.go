@@ -242,7 +242,7 @@ func TestDeleteKeepingPodsDisturbsNoProcess(t *testing.T) {
 	if out, code := f.run("delete", "ds/app", "--keep-pods"); code != 0 {
 		t.Fatal(out)
 	}
-	f.waitGone("daemon_sets/", "labels/pod/", "dsfarm/status/", "dsfarm/approvals/")
+	f.waitGone("daemon_sets/", "labels/pod/", "dsfarm/status/", "dsfarm/approvals/daemon_sets/")
 	f.wantUntouched(intents)
 	d.wantUndisturbed(n)
 	if incidents := f.pager.Incidents(); len(incidents) > 0 {

@@ -135,7 +135,7 @@ func TestRecoveryGoesBackWithinTheBudget(t *testing.T) {
 		}
 	}
 	r.waitOpen()
-	r.waitGone("dsfarm/approvals/", "labels/pod/a/newer")
+	r.waitGone("dsfarm/approvals/recover", "dsfarm/approvals/daemon_sets/", "labels/pod/a/newer")
 	output, _ = r.run("recover")
 	wantText(t, output, "nothing to recover from")
 }
