@@ -1,8 +1,11 @@
 package api
 
 import (
+	"time"
+
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
 // Alerts returns the alerts that are open, or resolved and not yet delivered,
@@ -13,4 +16,29 @@ func Alerts(state *fleet.State) []alertbook.Record {
 		records = append(records, stored.Record)
 	}
 	return records
+}
+
+// Silences returns the silences that have not ended, in key order. Their Covering
+// method says whether an alert is silenced.
+func Silences(state *fleet.State, now time.Time) alertbook.Silences {
+	silences, _ := alertbook.ReadSilences(state.Entries(keys.Approvals), now)
+	return silences
+}
+
+// Alert is a stored alert, with the silence that covers it if it is open and one does.
+type Alert struct {
+	alertbook.Record
+	Silence *alertbook.Silence `json:"silence,omitempty"`
+}
+
+// WithSilences pairs each record with its silence.
+func WithSilences(records []alertbook.Record, silences alertbook.Silences) []Alert {
+	alerts := make([]Alert, len(records))
+	for i, record := range records {
+		alerts[i].Record = record
+		if silence, ok := silences.Covering(record); ok && !record.Resolved {
+			alerts[i].Silence = &silence
+		}
+	}
+	return alerts
 }

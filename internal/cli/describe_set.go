@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/words"
@@ -21,7 +22,7 @@ import (
 )
 
 func describeSet(ctx context.Context, client *consul.Client, out *output.Printer, ref types.SetRef) error {
-	state, err := view.Read(ctx, client, view.Set(ref).And(view.Trees(keys.Alerts)))
+	state, err := view.Read(ctx, client, view.Set(ref).And(view.Trees(keys.Alerts, keys.Silences)))
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func describeSet(ctx context.Context, client *consul.Client, out *output.Printer
 		out.Printf("\n%s\n", output.Bold("Problems"))
 		printStatusProblems(out, set.Status.Problems)
 	}
-	return errors.Join(err, printSection(out, "Alerts", len(open), alertTable(out, open)), printLatestEvents(out, events))
+	return errors.Join(err, printSection(out, "Alerts", len(open), alertTable(out, api.WithSilences(open, api.Silences(state, time.Now())))), printLatestEvents(out, events))
 }
 
 func explainedState(set api.Set) output.Styled {

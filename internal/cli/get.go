@@ -15,13 +15,13 @@ import (
 func newGetCommand() *cobra.Command {
 	cmd := parentOf(&cobra.Command{
 		Use:   "get",
-		Short: "List sets, nodes, pods, alerts or events",
+		Short: "List sets, nodes, pods, alerts, silences or events",
 		Example: `  dsfarm get ds
   dsfarm get nodes -l role=web
   dsfarm get pods ds/logs -o json`,
 	},
 		newGetSetsCommand(types.DaemonSet), newGetSetsCommand(types.ReplicationController),
-		newGetNodesCommand(), newGetPodsCommand(), newGetAlertsCommand(), newGetEventsCommand())
+		newGetNodesCommand(), newGetPodsCommand(), newGetAlertsCommand(), newGetSilencesCommand(), newGetEventsCommand())
 	// `get ds/logs` is `get ds logs`.
 	unknown := cmd.RunE
 	addListFlags(cmd, "a `selector`, as in the subcommands")

@@ -3,7 +3,9 @@ package cli
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -29,12 +31,12 @@ first. 'dsfarm describe SET' says what to do about them.`,
 		ValidArgsFunction: completeArgs(completeSets),
 		RunE:              runList(getAlerts),
 	}
-	addListFlags(cmd, "a `selector` on name, severity and state")
+	addListFlags(cmd, "a `selector` on name, severity, state and silenced")
 	return cmd
 }
 
 func getAlerts(q listQuery) (err error) {
-	ctx, request := q.cmd.Context(), view.Trees(keys.Alerts, keys.Farms)
+	ctx, request := q.cmd.Context(), view.Trees(keys.Alerts, keys.Farms, keys.Silences)
 	var ref types.SetRef
 	if q.name != "" {
 		ref, err = parseSet(q.name)
@@ -57,10 +59,10 @@ func getAlerts(q listQuery) (err error) {
 	if len(api.Members(state)) == 0 {
 		notes(q.cmd).Printf("%s no farm is running, so no alert opens or resolves.\n", output.Warn("Warning:"))
 	}
-	records = matching(q, records, func(r alertbook.Record) labels.Set {
-		return labels.Set{"name": r.Name, "severity": string(r.Severity), "state": alertState(r)}
+	alerts := matching(q, api.WithSilences(records, api.Silences(state, time.Now())), func(r api.Alert) labels.Set {
+		return labels.Set{"name": r.Name, "severity": string(r.Severity), "state": alertState(r.Record), "silenced": strconv.FormatBool(r.Silence != nil)}
 	})
-	return printList(q, "alerts", records, alertTable)
+	return printList(q, "alerts", alerts, alertTable)
 }
 
 func alertsOf(records []alertbook.Record, ref types.SetRef) []alertbook.Record {
@@ -74,10 +76,14 @@ func alertState(record alertbook.Record) string {
 	return "open"
 }
 
-func alertTable(out *output.Printer, records []alertbook.Record) *output.Table {
+func alertTable(out *output.Printer, alerts []api.Alert) *output.Table {
 	table := out.Table("NAME", "SEVERITY", "STATE", "AGE", "SENT-TO", "SUMMARY")
-	for _, r := range records {
-		table.Row(r.Name, tinted(r.Severity), alertState(r), ageOf(r.StartsAt), strings.Join(slices.Sorted(maps.Keys(r.Receipts)), ","), r.Summary)
+	for _, r := range alerts {
+		state := alertState(r.Record)
+		if r.Silence != nil {
+			state += ",silenced"
+		}
+		table.Row(r.Name, tinted(r.Severity), state, ageOf(r.StartsAt), strings.Join(slices.Sorted(maps.Keys(r.Receipts)), ","), r.Summary)
 	}
 	return table
 }

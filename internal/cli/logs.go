@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/agent/logtail"
-	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -67,7 +67,7 @@ func printLogs(cmd *cobra.Command, pod logtail.Pod) error {
 			text = "[" + stream + "] " + strings.TrimSuffix(text, "\n") + "\n"
 		}
 		if terminal {
-			text = output.SafeLines(strings.TrimRight(text, "\r\n")) + "\n"
+			text = words.SafeLines(strings.TrimRight(text, "\r\n")) + "\n"
 		}
 		fmt.Fprint(w, text)
 	}, w.Flush)

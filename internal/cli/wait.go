@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin/wait"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/spec"
@@ -127,7 +128,7 @@ func (w waiting) run(cmd *cobra.Command, client *consul.Client, options wait.Opt
 
 func problemText(standing wait.Standing) (text string) {
 	for _, problem := range problemsOf(standing) {
-		text += "\n  " + output.Safe(fmt.Sprintf("%s: %s", problem.Reason, problem.Message))
+		text += "\n  " + words.Safe(fmt.Sprintf("%s: %s", problem.Reason, problem.Message))
 	}
 	return text
 }

@@ -19,6 +19,7 @@ func writingCommands() []*cobra.Command {
 		newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
 		newScaleCommand(), newEnableCommand(), newDisableCommand(), newApproveCommand(), newRecoverCommand(),
 		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
+		newSilenceCommand(), newUnsilenceCommand(),
 	}
 }
 

@@ -24,6 +24,7 @@ func FleetConditions(state *fleet.State, prefix keys.Prefix) []alertbook.Conditi
 	list := words.Some(names)
 	return []alertbook.Condition{{
 		Name:        alertbook.InvalidLabels,
+		Nodes:       alertbook.AllOrNone(names),
 		Summary:     fmt.Sprintf("the labels of %s cannot be read: %s", words.Count(len(names), "node"), list),
 		Description: unreadableLabels(prefix, state.Node(names[0])),
 		Details:     map[string]string{"nodes": list},

@@ -100,6 +100,7 @@ func contention(s *subject, other *fleet.Set, nodes decisions) alertbook.Conditi
 	c.Summary = fmt.Sprintf("%s and %s both want pod %s on %s", c.Sets[0], c.Sets[1], s.PodID, nodes)
 	c.Description += " Each node keeps the pod that it has. Change a selector or the nodes' labels so that only one set matches."
 	c.Details["nodes"] = nodes.String()
+	c.Nodes = alertbook.AllOrNone(nodes.first(alertbook.MaxNodes + 1))
 	return c
 }
 

@@ -163,6 +163,7 @@ func (r *report) raise(name alertbook.Name, nodes decisions, summary, advice str
 	c := alertbook.Condition{Name: name, Sets: []types.SetRef{r.set.Ref}, Summary: summary, Description: advice}
 	if len(nodes) > 0 {
 		c.Details = map[string]string{"nodes": nodes.String()}
+		c.Nodes = alertbook.AllOrNone(nodes.first(alertbook.MaxNodes + 1))
 	}
 	r.conditions = append(r.conditions, c)
 }

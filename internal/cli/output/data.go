@@ -7,6 +7,8 @@ import (
 	"regexp"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // Data prints a value as YAML if that is the format, and otherwise as JSON. Both
@@ -33,7 +35,7 @@ func (p *Printer) Data(value any) error {
 
 // escapeData escapes what the encoders leave raw. It occurs only in double quotes.
 func escapeData(text []byte) []byte {
-	raw := func(r rune) bool { return r != '\n' && (unsafe(r) || r == 0xFFFE || r == 0xFFFF) }
+	raw := func(r rune) bool { return r != '\n' && (words.Unsafe(r) || r == 0xFFFE || r == 0xFFFF) }
 	if !bytes.ContainsFunc(text, raw) {
 		return text
 	}

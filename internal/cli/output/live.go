@@ -7,6 +7,8 @@ import (
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // Terminal reports whether the stream is a terminal that can redraw.
@@ -37,7 +39,7 @@ func (l *Live) Show(lines ...Styled) {
 	}
 	l.shown = lines[:min(len(lines), height-1)]
 	for _, line := range l.shown {
-		out.WriteString(l.p.paint(runewidth.Truncate(Safe(line.Text), width-1, "..."), line.code) + "\n")
+		out.WriteString(l.p.paint(runewidth.Truncate(words.Safe(line.Text), width-1, "..."), line.code) + "\n")
 	}
 	fmt.Fprint(l.p.w, out.String())
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // Format is the value of -o.
@@ -93,7 +95,7 @@ func (p *Printer) Sprintf(format string, args ...any) string {
 		case int:
 			safe[i] = arg // it may be a width
 		case Lines:
-			safe[i] = SafeLines(string(arg))
+			safe[i] = words.SafeLines(string(arg))
 		default:
 			safe[i] = safeArg{p, arg}
 		}
@@ -109,7 +111,7 @@ type safeArg struct {
 
 func (a safeArg) Format(state fmt.State, verb rune) {
 	styled, _ := a.value.(Styled)
-	fmt.Fprint(state, a.p.paint(Safe(fmt.Sprintf(fmt.FormatString(state, verb), a.value)), styled.code))
+	fmt.Fprint(state, a.p.paint(words.Safe(fmt.Sprintf(fmt.FormatString(state, verb), a.value)), styled.code))
 }
 
 func (p *Printer) paint(text, code string) string {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 func TestArgumentsCannotControlATerminal(t *testing.T) {
@@ -43,7 +45,7 @@ func TestDataKeepsTextExactlyAndPrintsNoControl(t *testing.T) {
 		if err := decode([]byte(out.String()), &got); err != nil {
 			t.Fatal(err)
 		}
-		if !slices.EqualFunc(got, texts, func(a any, b string) bool { return a == b }) || SafeLines(out.String()) != out.String() {
+		if !slices.EqualFunc(got, texts, func(a any, b string) bool { return a == b }) || words.SafeLines(out.String()) != out.String() {
 			t.Errorf("%s: %q came from %q", format, got, out.String())
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/mattn/go-runewidth"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // maxColumn keeps one long cell from pushing every row's later columns away.
@@ -42,7 +44,7 @@ func (t *Table) Row(cells ...any) {
 		if !ok {
 			styled.Text = fmt.Sprint(cell)
 		}
-		styled.Text = Safe(styled.Text)
+		styled.Text = words.Safe(styled.Text)
 		if styled.Text == "" {
 			styled.Text = "-"
 		}

@@ -88,6 +88,7 @@ func NodesDown(state *fleet.State, above types.Amount, lasting time.Duration, no
 	list := words.Some(down.Sorted())
 	return []alertbook.Condition{{
 		Name:    alertbook.NodesDown,
+		Nodes:   alertbook.AllOrNone(down.Sorted()),
 		Summary: fmt.Sprintf("%d of the %s that were up lately are down: %s", len(down), words.Count(total, "node"), list),
 		Description: fmt.Sprintf("They have not reported for %s, so nothing is known of their pods. Check the hosts, their agents and their way to Consul. "+
 			"Cordon a node that is down on purpose. Delete those that are gone for good: dsfarm delete node/NAME", lasting),

@@ -73,6 +73,7 @@ func StoreRewound(state *fleet.State, prefix keys.Prefix) []alertbook.Condition 
 	const mostNamed = 100
 	return []alertbook.Condition{{
 		Name:    alertbook.StoreRewound,
+		Nodes:   alertbook.AllOrNone(nodes.Sorted()),
 		Summary: fmt.Sprintf("Consul has gone back to an earlier state, and differs from what runs on %s: %s", words.Count(len(nodes), "node"), words.Some(names)),
 		Description: "A snapshot was restored, or keys were deleted or imported. The nodes keep their pods as they are. " +
 			"To keep them, apply the newer specs and labels again. To go back, so that revisions change within the budget and pods that no set wants stop, " +

@@ -54,9 +54,23 @@ type Condition struct {
 	Name Name
 	// Sets are the sets that it concerns, in order.
 	Sets []types.SetRef
+	// Nodes are all the nodes that it is about, in order. It is empty if there are over MaxNodes.
+	Nodes []types.NodeName
 	// Summary is one line; Description says what to do.
 	Summary, Description string
 	Details              map[string]string
+}
+
+// MaxNodes keeps a record small whatever the fleet.
+const MaxNodes = 100
+
+// AllOrNone returns the Nodes of a condition. A part of them would let a silence of
+// that part cover the rest.
+func AllOrNone(nodes []types.NodeName) []types.NodeName {
+	if len(nodes) > MaxNodes {
+		return nil
+	}
+	return nodes
 }
 
 func (c Condition) path() string {
@@ -96,7 +110,8 @@ const (
 // Record is a value under dsfarm/alerts/.
 type Record struct {
 	alerting.Alert
-	Sets []types.SetRef `json:"sets,omitempty"`
+	Sets  []types.SetRef   `json:"sets,omitempty"`
+	Nodes []types.NodeName `json:"nodes,omitempty"`
 	// Owner is the set whose farm keeps the record true. The leader keeps a
 	// record that has none.
 	Owner types.SetRef `json:"owner,omitzero"`
@@ -122,7 +137,7 @@ func (s Stored) Op() kv.Op { return kv.Replace(s.Entry, status.Encode(s.Record))
 
 // Condition returns the cause as the record has it.
 func (r Record) Condition() Condition {
-	return Condition{Name: Name(r.Name), Sets: r.Sets, Summary: r.Summary, Description: r.Description, Details: r.Details}
+	return Condition{Name: Name(r.Name), Sets: r.Sets, Nodes: r.Nodes, Summary: r.Summary, Description: r.Description, Details: r.Details}
 }
 
 // Concerns reports whether the alert is about any of the sets.

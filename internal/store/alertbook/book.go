@@ -121,7 +121,7 @@ func (b *Book) Reconcile(wish Wish) []Edit {
 			old.Entry = b.junk[key]
 			old.Entry.Key = key
 		}
-		fresh := Record{Alert: condition.Alert(wish.Cluster, wish.Source, wish.Now), Sets: condition.Sets, Owner: wish.Owner}
+		fresh := Record{Alert: condition.Alert(wish.Cluster, wish.Source, wish.Now), Sets: condition.Sets, Nodes: condition.Nodes, Owner: wish.Owner}
 		switch {
 		case !had || old.Resolved:
 			// No receipts are carried over: a resolve may have been sent and not
@@ -129,8 +129,9 @@ func (b *Book) Reconcile(wish Wish) []Edit {
 			edits = append(edits, Edit{Stored{fresh, old.Entry}, true})
 		case old.Owner != wish.Owner:
 			// The other set of the pair has it.
-		case old.Summary != fresh.Summary || old.Description != fresh.Description || !maps.Equal(old.Details, fresh.Details):
+		case !slices.Equal(old.Nodes, fresh.Nodes) || old.Summary != fresh.Summary || old.Description != fresh.Description || !maps.Equal(old.Details, fresh.Details):
 			old.Summary, old.Description, old.Details = fresh.Summary, fresh.Description, fresh.Details
+			old.Nodes = fresh.Nodes
 			edits = append(edits, Edit{Stored: old})
 		}
 	}

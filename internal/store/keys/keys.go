@@ -40,6 +40,8 @@ const (
 	NodesEvents Tree = Events + "node/"
 	// Downs says since when each silent node has been so.
 	Downs Tree = "dsfarm/revisions/down/"
+	// Silences says which alerts are not to be sent, and until when.
+	Silences Tree = Approvals + "silence/"
 )
 
 // Single keys. Each can be watched as a Tree of one.

@@ -1,4 +1,4 @@
-package output
+package words
 
 import (
 	"strconv"
@@ -6,17 +6,17 @@ import (
 	"unicode"
 )
 
-// unsafe reports whether a terminal would obey r, and not show it.
-func unsafe(r rune) bool {
+// Unsafe reports whether a terminal would obey r, and not show it.
+func Unsafe(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxASCII && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Safe returns text as one line, with its control characters spelt out.
-func Safe(text string) string { return escape(text, unsafe) }
+func Safe(text string) string { return escape(text, Unsafe) }
 
 // SafeLines is like Safe, but keeps line breaks and tabs.
 func SafeLines(text string) string {
-	return escape(text, func(r rune) bool { return r != '\n' && r != '\t' && unsafe(r) })
+	return escape(text, func(r rune) bool { return r != '\n' && r != '\t' && Unsafe(r) })
 }
 
 func escape(text string, needed func(rune) bool) string {
