@@ -157,11 +157,11 @@ func testRunUpdateRemove(t *testing.T, k kind) {
 	if first.Installed != text || len(first.PIDs) != 1 || !alive(first.PIDs[0]) || first.Cluster != "c1" {
 		t.Fatalf("status %+v", first)
 	}
-	files, err := LogFiles(n.cfg.Root, testPod)
-	if err != nil || len(files) != 1 || files[0].Name != k.process {
-		t.Fatalf("log files %v, %v", files, err)
+	log := n.awaitLog(testPod)
+	if log.Name != k.process {
+		t.Fatalf("the log is %v", log)
 	}
-	awaitFile(t, files[0].Path, "hello\n")
+	awaitFile(t, log.Path, "hello\n")
 
 	n.Ensure(parse(t, "# a comment\n"+text), "c2")
 	if s := n.Pods()[0]; s.Installed != "# a comment\n"+text || s.Cluster != "c2" || s.Health != first.Health || !slices.Equal(s.PIDs, first.PIDs) {
@@ -174,7 +174,7 @@ func testRunUpdateRemove(t *testing.T, k kind) {
 	}
 
 	n.remove()
-	for _, path := range []string{n.home(), files[0].Path, n.root.stateFile(testPod)} {
+	for _, path := range []string{n.home(), log.Path, n.root.stateFile(testPod)} {
 		if _, err := os.Stat(path); !os.IsNotExist(err) {
 			t.Errorf("%s is left: %v", path, err)
 		}

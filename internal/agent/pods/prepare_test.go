@@ -60,11 +60,7 @@ func TestTheLongestNamesRunAndGo(t *testing.T) {
 			m := n.ensure(fmt.Sprintf("{id: %s, config: {a: b}, launchables: {%s: {launchable_type: hoist, location: %q}}}",
 				strings.Repeat("p", length), strings.Repeat("l", 253), location))
 			first := n.awaitHealth(m, nodeinfo.Passing)
-			files, err := LogFiles(n.cfg.Root, m.ID)
-			if err != nil || len(files) != 1 {
-				t.Fatalf("log files %v, %v", files, err)
-			}
-			awaitFile(t, files[0].Path, "a: b")
+			awaitFile(t, n.awaitLog(m.ID).Path, "a: b")
 
 			n.stop()
 			n.start()

@@ -116,6 +116,19 @@ func (n *node) run(text string) Status {
 	return n.awaitHealth(n.ensure(text), nodeinfo.Passing)
 }
 
+// awaitLog returns a pod's one log, which the copier makes in its own time.
+func (n *node) awaitLog(id types.PodID) LogFile {
+	n.t.Helper()
+	var files []LogFile
+	testrig.EventuallyNil(n.t, "one log", func() (err error) {
+		if files, err = LogFiles(n.cfg.Root, id); err == nil && len(files) != 1 {
+			err = fmt.Errorf("the logs are %v", files)
+		}
+		return err
+	})
+	return files[0]
+}
+
 func (n *node) remove() {
 	n.t.Helper()
 	n.Remove(testPod)
