@@ -113,20 +113,46 @@ func (b *tab) scheme(name string) {
 	}
 }
 
-// checkLooks checks the page in light, in dark and on a phone. It leaves a picture of
-// each in $DSFARM_SCREENSHOTS, if that is set.
+// smallTargets lists what can be pressed and is less than 32 pixels wide or high.
+const smallTargets = `[...document.querySelectorAll("a, button, input, select")].filter(e => {
+	const box = e.getBoundingClientRect();
+	return e.checkVisibility() && getComputedStyle(e).pointerEvents != "none" && Math.min(box.width, box.height) < 31.9;
+}).map(e => e.outerHTML).slice(0, 5)`
+
+// texts is an expression for the text of each element that a selector matches, joined by "|".
+func texts(selector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent.trim()).join("|")`, selector)
+}
+
+// waitValue waits, without reloading, until an expression has a value.
+func (b *tab) waitValue(expression, want string) {
+	b.t.Helper()
+	testrig.EventuallyNil(b.t, expression, func() error {
+		got, err := b.Eval("() => String(" + expression + ")")
+		if err == nil && got.Value.Str() != want {
+			err = fmt.Errorf("it is %q, want %q", got.Value.Str(), want)
+		}
+		return err
+	})
+}
+
+// checkLooks checks the page in light, in dark, in narrow windows and on a phone. It
+// leaves a picture of each in $DSFARM_SCREENSHOTS, if that is set.
 func (b *tab) checkLooks(name string) {
 	b.t.Helper()
 	backgrounds := map[string]bool{}
 	for _, view := range []struct {
 		name, scheme string
 		width        int
-	}{{"phone", "light", 360}, {"dark", "dark", 1200}, {"light", "light", 1200}} {
+	}{{"phone", "light", 360}, {"920", "light", 920}, {"1030", "light", 1030}, {"dark", "dark", 1200}, {"light", "light", 1200}} {
 		b.scheme(view.scheme)
 		b.MustSetViewport(view.width, 600, 1, false)
 		backgrounds[b.value("getComputedStyle(document.body).backgroundColor")] = true
-		if b.value("document.documentElement.scrollWidth > innerWidth") == "true" {
+		if b.value("document.documentElement.scrollWidth > document.documentElement.clientWidth") == "true" {
 			b.t.Errorf("%s scrolls sideways in the %s view", name, view.name)
+		}
+		if small := b.value(smallTargets); view.width <= 920 && small != "" {
+			b.t.Errorf("%s has small targets in the %s view: %s", name, view.name, small)
 		}
 		if dir := os.Getenv("DSFARM_SCREENSHOTS"); dir != "" {
 			b.MustScreenshotFullPage(filepath.Join(dir, name+"-"+view.name+".png"))

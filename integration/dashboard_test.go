@@ -186,6 +186,6 @@ func TestBrowserMapsTenThousandNodes(t *testing.T) {
 	b.click("#alerts .names a:last-child")
 	b.waitText("#heading", "40 nodes, selected by both")
 	b.visit(p.url + "/nodes?reason=cordoned")
-	b.click("#next a")
-	b.waitText("#heading", "20 nodes from host06100")
+	b.click("#next")
+	b.waitText("#pages", "101 to 120 of 120")
 }

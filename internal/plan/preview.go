@@ -56,18 +56,27 @@ func (p *Preview) Verdict(node *fleet.Node) Verdict {
 	if d := p.outcome.nodes.find(node.Name); d != nil {
 		return verdictOf(p.outcome, d)
 	}
-	s, v := p.outcome.set, Verdict{Node: node.Name, Reason: status.NotSelected}
+	s := p.outcome.set
+	return Unselected(s.prefix, s.Set, s.Invalid != nil, node)
+}
+
+// Unselected returns the verdict on a node that is not among a set's Verdicts.
+// The set is nil if it has no spec.
+func Unselected(prefix keys.Prefix, set *fleet.Set, invalid bool, node *fleet.Node) Verdict {
+	v := Verdict{Node: node.Name, Reason: status.NotSelected}
 	switch {
-	case s.Set == nil:
+	case set == nil:
 		v.Detail = "the set has no spec"
-	case s.Invalid != nil:
+	case invalid || set.Err != nil:
 		v.Detail = "the set's spec is invalid, so it takes no new node"
 	case !node.Exists():
-		v.Detail = fmt.Sprintf("there is no such node: %s does not exist", s.prefix.Arg(keys.NodeLabels.Node(node.Name)))
-	case s.spec.NodeName != "" && s.spec.NodeName != node.Name:
-		v.Detail = "the set's node_name is " + string(s.spec.NodeName)
+		v.Detail = fmt.Sprintf("there is no such node: %s does not exist", prefix.Arg(keys.NodeLabels.Node(node.Name)))
+	case set.Spec.NodeName != "" && set.Spec.NodeName != node.Name:
+		v.Detail = "the set's node_name is " + string(set.Spec.NodeName)
+	case set.Spec.Selector.Matches(node.Labels):
+		v.Detail = "the set has not acted on this node yet"
 	default:
-		v.Detail = "the selector " + words.Clip(s.spec.Selector.Explain(node.Labels))
+		v.Detail = "the selector " + words.Clip(set.Spec.Selector.Explain(node.Labels))
 	}
 	return v
 }

@@ -1,17 +1,14 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
-	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -24,7 +21,7 @@ type setPage struct {
 	Settings []setting
 	Map      fleetMap
 	Commands []command
-	Journal  recentEvents
+	Journal  journal
 }
 
 type setting struct{ Name, Value string }
@@ -37,7 +34,7 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 			return "", setPage{}, no
 		}
 		p := setPage{setRow: newSetRow(set), Settings: settings(s.spec(ref)), Commands: s.shell.forSet(set)}
-		p.Journal = s.recentEvents(r.Context(), keys.SetEvents(ref))
+		p.Journal = s.setJournal(r.Context(), ref)
 		records := slices.DeleteFunc(s.alerts(), func(a alertbook.Record) bool { return !a.Concerns(ref) })
 		p.Alerts = s.alertList(records, r.URL.Query().Get("all") == "alerts", setLink(set.Name)+"?all=alerts")
 
@@ -85,42 +82,4 @@ func settings(spec *types.Spec) []setting {
 		all = append(all, setting{"agent features", words.First(needs, len(needs))})
 	}
 	return all
-}
-
-type nodePage struct {
-	host
-	// Standings has the sets that select the node or have a pod on it, worst first.
-	Standings []standing
-	Others    int
-	Caveat    string
-	Commands  []command
-	Journal   recentEvents
-}
-
-func (s *site) nodePage(r *http.Request) (string, nodePage, *refusal) {
-	h, no := s.findHost(r.PathValue("name"))
-	if no != nil {
-		return "", nodePage{}, no
-	}
-	name, sets := h.Node.Name, s.sets()
-	found := s.findings(r.Context(), sets...)
-	p := nodePage{host: h, Caveat: caveat(sets, found, time.Now()), Commands: s.shell.forNode(h.Node), Journal: s.recentEvents(r.Context(), keys.NodeEvents(name))}
-	example := ""
-	for _, set := range sets {
-		if f := found[set.SetRef]; f == nil {
-			continue
-		} else if v, ok := f.of(name); ok {
-			p.Standings = append(p.Standings, standing{Node: name, Look: reasonLooks.of(v.Reason), Detail: v.Detail, Set: set.Name})
-		} else {
-			p.Others, example = p.Others+1, cmp.Or(example, set.Name)
-		}
-	}
-	slices.SortStableFunc(p.Standings, func(a, b standing) int { return cmp.Compare(a.Look.rank, b.Look.rank) })
-	if len(p.Standings) > 0 && (example == "" || p.Standings[0].troubled()) {
-		example = p.Standings[0].Set
-	}
-	if example != "" {
-		p.Commands = slices.Insert(p.Commands, 1, s.shell.explain(example, name))
-	}
-	return string(name), p, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -29,6 +30,12 @@ type standing struct {
 	Detail string
 	// Set is the name of the set that gives the reason, or empty.
 	Set string
+	// Override is the number, from 1, of the set's override that matches the node.
+	Override int
+}
+
+func standingOf(v plan.Verdict, set string) standing {
+	return standing{Node: v.Node, Look: reasonLooks.of(v.Reason), Detail: v.Detail, Set: set, Override: v.Override}
 }
 
 // standings is where the nodes stand with some sets.
@@ -81,8 +88,8 @@ func stand(roster []member, sets []api.Set, found map[types.SetRef]*finding, who
 				i = len(all)
 				all, place[v.Node] = append(all, standing{Node: v.Node, Look: rest}), i
 			}
-			if l := reasonLooks.of(v.Reason); l.rank < all[i].Look.rank {
-				all[i] = standing{Node: v.Node, Look: l, Detail: v.Detail, Set: set.Name}
+			if reasonLooks.of(v.Reason).rank < all[i].Look.rank {
+				all[i] = standingOf(v, set.Name)
 			}
 		}
 	}

@@ -62,6 +62,16 @@ func (p palette[Word]) of(word Word) look {
 	return look{Word: string(word), Tone: warn, Mark: "!"}
 }
 
+// words returns the palette's words in alphabetical order.
+func (p palette[Word]) words() []string {
+	all := make([]string, 0, len(p))
+	for word := range p {
+		all = append(all, string(word))
+	}
+	slices.Sort(all)
+	return all
+}
+
 // unknown is the reason of a node while some set has no preview.
 const unknown status.Reason = "unknown"
 
@@ -69,7 +79,7 @@ var reasonLooks = ranked([]entry[status.Reason]{
 	{status.Unhealthy, bad, "✕"}, {status.Contended, bad, "≠"}, {status.RemovalHeld, bad, "■"}, {status.Rewound, bad, "↶"}, {status.InvalidLabels, warn, "?"},
 	{status.NotReady, warn, "↓"}, {status.Deferred, warn, "↷"}, {status.OutOfDisk, warn, "▲"}, {status.InodePressure, warn, "△"},
 	{status.InsufficientCPU, warn, "C"}, {status.InsufficientMemory, warn, "M"}, {status.PortConflict, warn, "P"}, {status.Unsupported, warn, "U"},
-	{status.Tainted, warn, "T"}, {status.Cordoned, warn, "⊘"},
+	{status.MissingValue, warn, "V"}, {status.Tainted, warn, "T"}, {status.Cordoned, warn, "⊘"},
 	{status.Removing, busy, "−"}, {status.Starting, busy, "↑"}, {status.Waiting, busy, "…"},
 	{status.Running, good, "✓"}, {unknown, idle, "·"}, {status.NotSelected, idle, "○"},
 })
@@ -78,10 +88,11 @@ var reasonLooks = ranked([]entry[status.Reason]{
 const (
 	unserved status.State = "unserved"
 	pending  status.State = "pending"
+	failing  status.State = "failing"
 )
 
 var stateLooks = ranked([]entry[status.State]{
-	{status.Frozen, bad, "✱"}, {status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Degraded, bad, "▼"}, {status.Invalid, warn, "?"},
+	{failing, bad, "✕"}, {status.Frozen, bad, "✱"}, {status.Held, bad, "■"}, {status.InContest, bad, "≠"}, {status.Stalled, bad, "✕"}, {status.Degraded, bad, "▼"}, {status.Invalid, warn, "?"},
 	{unserved, warn, "!"}, {status.RolledBack, warn, "↶"}, {status.Paused, warn, "‖"}, {pending, busy, "…"},
 	{status.Progressing, busy, "↑"}, {status.Unreported, idle, "○"}, {status.Disabled, idle, "⊘"}, {status.Converged, good, "✓"},
 })

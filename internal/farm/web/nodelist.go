@@ -1,66 +1,30 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/api"
-	"github.com/dsfarm/dsfarm/internal/store/status"
-	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 const nodesShown = 100
 
-// anyTrouble stands in a filter for every reason that needs a look.
-const anyTrouble status.Reason = "trouble"
-
-// filter is the node list's query. Empty fields let everything through.
-type filter struct {
-	Selector, Name, Reason string
-	// Set gives the reasons, in place of the whole fleet. With Rival, only the
-	// nodes that both select are listed.
-	Set, Rival string
-	// From and To are the first and last names.
-	From, To string
-}
-
-func (f *filter) fields() map[string]*string {
-	return map[string]*string{"selector": &f.Selector, "name": &f.Name, "reason": &f.Reason, "set": &f.Set, "rival": &f.Rival, "from": &f.From, "to": &f.To}
-}
-
-func (f filter) link() string {
-	query := url.Values{}
-	for name, value := range f.fields() {
-		if *value != "" {
-			query.Set(name, *value)
-		}
-	}
-	return "nodes?" + query.Encode()
-}
-
-func (f filter) linkTo(reason status.Reason) string {
-	f.Reason = string(reason)
-	return f.link()
-}
-
-func (f filter) admits(s standing) bool {
-	name := string(s.Node)
-	return strings.Contains(name, strings.TrimSpace(f.Name)) && name >= f.From && (f.To == "" || name <= f.To) &&
-		(f.Reason == "" || f.Reason == s.Look.Word || f.Reason == string(anyTrouble) && s.troubled())
-}
-
 type nodeList struct {
 	Filter   filter
 	Filtered bool
-	// Mistake is why the selector does not parse.
+	// States and Reasons are what the form offers.
+	States, Reasons []string
+	// Mistake is why the filter cannot be used.
 	Mistake string
-	Rows    []nodeRow
-	// Total counts the matches from the first row on.
-	Total    int
-	NextLink string
-	Caveat   string
+	// ByName is set if the selector was taken as part of a name.
+	ByName bool
+	Rows   []nodeRow
+	// Total counts the matches on all pages. The rows are First to Last, from 1.
+	Total, First, Last     int
+	PreviousLink, NextLink string
+	Caveat                 string
 }
 
 type nodeRow struct {
@@ -70,18 +34,15 @@ type nodeRow struct {
 }
 
 func (s *site) nodeList(r *http.Request) (string, nodeList, *refusal) {
-	var l nodeList
-	for name, value := range l.Filter.fields() {
-		*value = r.URL.Query().Get(name)
-	}
-	f := l.Filter
-	l.Filtered = f != filter{}
-	selector, err := labels.ParseSelector(f.Selector)
+	f, roster := readFilter(r.URL.Query()), s.roster()
+	l := nodeList{Filter: f, Filtered: f != filter{}, States: nodeLooks.words(), Reasons: reasonChoices(f.Reason)}
+	keep, byName, err := f.members(roster)
 	if err != nil {
 		l.Mistake = err.Error()
 		return "Nodes", l, nil
 	}
-	sets, keep := s.sets(), matcher(selector)
+	l.ByName = byName
+	sets := s.sets()
 	if f.Set != "" {
 		set, no := named(sets, f.Set)
 		if no != nil {
@@ -97,31 +58,45 @@ func (s *site) nodeList(r *http.Request) (string, nodeList, *refusal) {
 		}
 		sets = []api.Set{set}
 	}
-	roster := s.roster()
 	st := stand(roster, sets, s.findings(r.Context(), sets...), f.Set == "")
 	l.Caveat = st.caveat
-	var shown []member
+	var matches []standing
 	for _, n := range st.all {
 		m := member{name: n.Node, unreadable: true}
 		if len(roster) > 0 && roster[0].name == n.Node {
 			m, roster = roster[0], roster[1:]
 		}
-		if !f.admits(n) || !keep(m) {
-			continue
+		if f.admits(n) && keep(m) {
+			matches = append(matches, n)
 		}
-		l.Total++
-		if l.Total <= nodesShown {
-			l.Rows, shown = append(l.Rows, nodeRow{standing: n}), append(shown, m)
-		} else if l.NextLink == "" {
-			next := f
-			next.From = string(n.Node)
-			l.NextLink = next.link()
-		}
+	}
+	var shown []member
+	for _, n := range l.turnTo(matches, types.NodeName(r.URL.Query().Get("start"))) {
+		l.Rows, shown = append(l.Rows, nodeRow{standing: n}), append(shown, member{name: n.Node})
 	}
 	for _, node := range s.nodes(shown) {
 		l.Rows[slices.IndexFunc(l.Rows, func(row nodeRow) bool { return row.Node == node.Name })].Host = &node
 	}
 	return "Nodes", l, nil
+}
+
+// turnTo returns the page that begins at a name, or the last if none is left there.
+func (l *nodeList) turnTo(matches []standing, start types.NodeName) []standing {
+	first, _ := slices.BinarySearchFunc(matches, start, func(s standing, name types.NodeName) int { return cmp.Compare(s.Node, name) })
+	if first == len(matches) {
+		first = max(0, len(matches)-nodesShown)
+	}
+	end := min(len(matches), first+nodesShown)
+	l.Total, l.First, l.Last = len(matches), first+1, end
+	if first > nodesShown {
+		l.PreviousLink = l.Filter.linkFrom(matches[first-nodesShown].Node)
+	} else if first > 0 {
+		l.PreviousLink = l.Filter.link()
+	}
+	if end < len(matches) {
+		l.NextLink = l.Filter.linkFrom(matches[end].Node)
+	}
+	return matches[first:end]
 }
 
 func named(sets []api.Set, name string) (api.Set, *refusal) {

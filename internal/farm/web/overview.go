@@ -1,9 +1,7 @@
 package web
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -44,7 +42,7 @@ func (s *site) overview(r *http.Request) (string, overview, *refusal) {
 		o.Sets = append(o.Sets, row)
 		setStates[status.State(row.State.Word)]++
 	}
-	slices.SortStableFunc(o.Sets, func(a, b setRow) int { return cmp.Compare(a.State.rank, b.State.rank) })
+	slices.SortStableFunc(o.Sets, worstFirst)
 	if all != "sets" {
 		o.Sets = o.Sets[:min(len(o.Sets), setsShown)]
 	}
@@ -52,28 +50,9 @@ func (s *site) overview(r *http.Request) (string, overview, *refusal) {
 	for _, m := range roster {
 		nodeStates[m.state]++
 	}
-	o.SetStates, o.NodeStates = tallies(stateLooks, setStates, nil), tallies(nodeLooks, nodeStates, nil)
+	o.SetStates, o.NodeStates = tallies(stateLooks, setStates, nil), tallies(nodeLooks, nodeStates, filter{}.linkToState)
 	o.Map = drawMap(stand(roster, sets, s.findings(r.Context(), sets...), true), filter{})
 	return "Fleet", o, nil
-}
-
-// setRow is a set's line in a table.
-type setRow struct {
-	api.Set
-	State look
-	// Exceptions counts the nodes that the set selects and is not running on.
-	Exceptions []tally
-}
-
-func newSetRow(set api.Set) setRow {
-	row := setRow{Set: set, State: stateOf(set)}
-	if set.Status != nil {
-		counts := maps.Clone(set.Status.Reasons)
-		delete(counts, status.Running)
-		delete(counts, status.NotSelected)
-		row.Exceptions = tallies(reasonLooks, counts, filter{Set: set.Name}.linkTo)
-	}
-	return row
 }
 
 type alertList struct {

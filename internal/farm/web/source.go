@@ -2,8 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,7 +9,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
-	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -22,10 +19,11 @@ const readTimeout = 2 * time.Second
 // source copies what the pages and the API need out of a farm's view. The farm
 // takes no update while the view is held, so each hold only copies.
 type source struct {
-	farm    *farm.Farm
-	survey  survey
-	rosters memo[[]member]
-	setList memo[[]api.Set]
+	farm     *farm.Farm
+	survey   survey
+	mentions mentions
+	rosters  memo[[]member]
+	setList  memo[[]api.Set]
 }
 
 // freshness says whether the view can be trusted.
@@ -145,23 +143,4 @@ func (s *source) spec(ref types.SetRef) (spec *types.Spec) {
 func (s *source) alerts() (records []alertbook.Record) {
 	s.farm.View().Read(func(state *fleet.State) { records = api.Alerts(state) })
 	return records
-}
-
-// recentEvents is the recent history of a set or a node, newest first.
-type recentEvents struct {
-	Events []view.Event
-	Err    error
-}
-
-const eventsShown = 20
-
-func (s *source) recentEvents(ctx context.Context, key string) recentEvents {
-	if s.farm.Ready() != nil {
-		return recentEvents{Err: errors.New("the farm is not ready")}
-	}
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	all, err := view.EventsOf(ctx, s.farm.Client(), key)
-	slices.Reverse(all)
-	return recentEvents{Events: all[:min(len(all), eventsShown)], Err: err}
 }

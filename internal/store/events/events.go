@@ -16,7 +16,7 @@ const (
 	Kept            = 100
 	maxBytes        = 128 << 10 // shares a transaction with a status
 	maxMessageBytes = 1000
-	maxNodes        = 10
+	MaxNodes        = 10
 )
 
 // NotReady is the one type of event that both agents and farms write.
@@ -40,7 +40,7 @@ func Append(history []byte, more ...Event) []byte {
 	encoder.SetEscapeHTML(false)
 	for _, event := range all[max(0, len(all)-Kept):] {
 		event.Time = event.Time.UTC().Truncate(time.Millisecond)
-		event.Nodes = event.Nodes[:min(len(event.Nodes), maxNodes)]
+		event.Nodes = event.Nodes[:min(len(event.Nodes), MaxNodes)]
 		if len(event.Message) > maxMessageBytes {
 			event.Message = strings.ToValidUTF8(event.Message[:maxMessageBytes-3], "") + "..."
 		}

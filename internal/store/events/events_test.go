@@ -39,7 +39,7 @@ func TestHistoryOfHugeEventsFitsBesideAStatus(t *testing.T) {
 		t.Errorf("the history has %d bytes", len(history))
 	}
 	all := Parse(history)
-	if last := all[len(all)-1]; last.Type != "new" || len(last.Nodes) != maxNodes || len(last.Message) > maxMessageBytes || strings.ContainsRune(last.Message, utf8.RuneError) {
+	if last := all[len(all)-1]; last.Type != "new" || len(last.Nodes) != MaxNodes || len(last.Message) > maxMessageBytes || strings.ContainsRune(last.Message, utf8.RuneError) {
 		t.Errorf("the last event is %+v", last)
 	}
 }

@@ -1,0 +1,36 @@
+package web
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/status"
+)
+
+// prose is a message, less the command that it ends in, if any.
+type prose struct{ Text, Command string }
+
+// closingCommand matches shell words after a colon, with no full stop to follow.
+var closingCommand = regexp.MustCompile(`(?s)^(.*?:) ((?:dsfarm|consul kv)(?: (?:[\w@=./-]|'[^']*'|\\')+)*(?: (?:[\w@=./-]|'[^']*'|\\')*[\w/']))$`)
+
+// endInOwnWords are the reasons and alerts whose messages dsfarm itself closes.
+// Others can end in what a pod said, which must never be offered as a command.
+var endInOwnWords = []string{
+	string(status.Tainted), string(status.Cordoned), string(status.InvalidLabels), string(status.Rewound),
+	string(status.NoNodes), string(status.Empty), string(status.AwaitsPromotion),
+	string(alertbook.InvalidSpec), string(alertbook.StateLost), string(alertbook.RemovalsHeld), string(alertbook.NotEnoughNodes),
+	string(alertbook.NodesDown), string(alertbook.StoreRewound),
+}
+
+func proseOf(reason, message string) prose {
+	if slices.Contains(endInOwnWords, reason) {
+		if parts := closingCommand.FindStringSubmatch(message); parts != nil {
+			return prose{Text: parts[1], Command: parts[2]}
+		}
+	}
+	return prose{Text: message}
+}
+
+// Why is the detail as a page shows it.
+func (s standing) Why() prose { return proseOf(s.Look.Word, s.Detail) }
