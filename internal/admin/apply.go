@@ -31,6 +31,9 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 				return nil, err
 			}
 			change, ops := o.specChange(state.Set(set.Ref), set)
+			if err := refuseFrozen(state, set.Ref); err != nil && len(ops) > 0 {
+				return nil, err
+			}
 			// What was left to approve the removal of an earlier set must not serve this one.
 			if stale := state.Entry(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
 				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))

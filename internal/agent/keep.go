@@ -38,6 +38,15 @@ func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (boo
 		return true, err
 	}
 	t := a.trails.of[pod.ID].seeing(report)
+	if t != t.unlocked() {
+		lock, err := a.client.Get(ctx, keys.Alives.Node(a.cfg.Node))
+		if err != nil {
+			return true, err
+		}
+		if lock.Session != a.state.Session {
+			t = t.unlocked()
+		}
+	}
 	a.trails.of[pod.ID] = t
 	if !t.wentBack(entry) {
 		return false, nil

@@ -147,5 +147,8 @@ func printStatusProblems(out *output.Printer, problems []status.Problem) {
 			out.Printf(" on %s", words.All(problem.Nodes))
 		}
 		out.Printf("\n    %s\n", problem.Message)
+		for _, remedy := range problem.Remedies {
+			out.Printf("    To %s:\n      %s\n", remedy.Purpose, output.Bold(remedy.Command))
+		}
 	}
 }

@@ -21,7 +21,7 @@ func newEnableCommand() *cobra.Command {
 func newDisableCommand() *cobra.Command {
 	return writesSets(&cobra.Command{
 		Use:   "disable SET...",
-		Short: "Freeze sets, and keep their pods running",
+		Short: "Stop sets from changing their pods, which keep running",
 		Long:  "Set disabled: true. The set's pods keep running, and none is added, updated or removed.",
 		Example: `  dsfarm disable ds/logs
   dsfarm disable ds/logs rc/app`,

@@ -17,7 +17,7 @@ import (
 func writingCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
-		newScaleCommand(), newEnableCommand(), newDisableCommand(), newApproveCommand(), newRecoverCommand(),
+		newScaleCommand(), newEnableCommand(), newDisableCommand(), newFreezeCommand(), newUnfreezeCommand(), newApproveCommand(), newRecoverCommand(),
 		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
 		newSilenceCommand(), newUnsilenceCommand(),
 	}
@@ -25,7 +25,7 @@ func writingCommands() []*cobra.Command {
 
 // rolloutWritingCommands is the same, for the subcommands of rollout.
 func rolloutWritingCommands() []*cobra.Command {
-	return []*cobra.Command{newPauseCommand(), newResumeCommand(), newPromoteCommand(), newUndoCommand()}
+	return []*cobra.Command{newPauseCommand(), newResumeCommand(), newPromoteCommand(), newUndoCommand(), newRolloutRestartCommand()}
 }
 
 // operation reads a command's arguments and makes its change.

@@ -60,7 +60,7 @@ func (o *overseer) alert(ctx context.Context) (next time.Time, err error) {
 	)
 	now, prefix := time.Now(), o.client.Prefix()
 	o.view.Read(func(state *fleet.State) {
-		wish.Conditions, next = upkeep.NodesDown(state, o.cfg.NodesDown.Above, o.cfg.NodesDown.For, now)
+		wish.Conditions, next = upkeep.NodesDown(state, prefix, o.cfg.NodesDown.Above, o.cfg.NodesDown.For, now)
 		wish.Conditions = append(wish.Conditions, plan.FleetConditions(state, prefix)...)
 		rewound = upkeep.StoreRewound(state, prefix)
 		open, isOpen = state.Alerts.Get(alertbook.Condition{Name: alertbook.StoreRewound}.Key())

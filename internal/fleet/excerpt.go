@@ -26,13 +26,15 @@ type Brief struct {
 	Invalid error
 	// Pods is the number of pods that the set owns.
 	Pods int
+	// Freeze is nil unless an operator has frozen the set.
+	Freeze *Freeze
 }
 
 // Active reports whether the set has a valid spec and is enabled.
 func (b Brief) Active() bool { return b.Set != nil && b.Invalid == nil && !b.Set.Spec.Disabled }
 
 func (s *State) brief(ref types.SetRef) Brief {
-	b := Brief{Ref: ref, Set: s.sets[ref], Pods: s.OwnedCount(ref)}
+	b := Brief{Ref: ref, Set: s.sets[ref], Pods: s.OwnedCount(ref), Freeze: s.Freeze(ref)}
 	if b.Set != nil {
 		b.Invalid = s.Invalid(b.Set)
 	}
@@ -58,7 +60,7 @@ type Excerpt struct {
 	// controller's excerpt has them.
 	Daemons []*Set
 
-	Approval, Deletions, Status kv.Entry
+	Approval, Restart, Deletions, Status kv.Entry
 	// Recovering and Forgotten are as State gives them.
 	Recovering bool
 	Forgotten  types.NodeSet
@@ -75,7 +77,7 @@ func (s *State) Excerpt(ref types.SetRef) Excerpt {
 	e := Excerpt{
 		Brief: s.brief(ref), NodeCount: s.labelled, Index: s.newest, Status: s.Entry(keys.Status(ref)),
 		Approval: s.Entry(keys.Approval(ref)), Deletions: s.Entry(keys.Deletions), Alerts: s.Alerts.Open(ref),
-		Recovering: s.Recovering(), Forgotten: s.forgotten,
+		Restart: s.Entry(keys.Restart(ref)), Recovering: s.Recovering(), Forgotten: s.forgotten,
 	}
 	if e.Set != nil && e.Invalid == nil {
 		e.PodID = e.Set.Spec.Manifest.ID

@@ -55,6 +55,11 @@ func (n *Node) SelectedBy(spec *types.Spec) bool {
 	return n.Readable() && spec.Selects(n.Name, n.Labels)
 }
 
+// Has reports whether the node has an agent with a feature.
+func (n *Node) Has(feature types.Feature) bool {
+	return n.Record != nil && slices.Contains(n.Record.AgentFeatures(), feature)
+}
+
 // Arch returns the node's architecture, if its agent has said.
 func (n *Node) Arch() manifest.Arch {
 	if n.Record == nil {

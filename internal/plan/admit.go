@@ -44,6 +44,8 @@ func (a *admission) repair(nodes decisions) {
 		case !d.kept() || !d.damaged || d.awaitsRecovery(a.set):
 		case d.meant != nil:
 			a.request(d, Repair, rollout.Restore, want{Manifest: d.meant}, nil)
+		case a.set.Freeze != nil:
+			d.hold = rollout.HoldPaused
 		default:
 			w := a.set.wantNew(&d.observation, a.state.Rollout)
 			a.request(d, Repair, rollout.Reinstall, w, d.fit(a.set, w).CannotRun)
@@ -83,6 +85,8 @@ func (a *admission) update(nodes decisions) {
 func (a *admission) acquire(gains decisions) {
 	for _, d := range gains {
 		switch {
+		case a.set.Freeze != nil:
+			d.hold = rollout.HoldPaused
 		case d.taken():
 			a.act(d, TakeOver)
 		case d.pod.Intent != nil:

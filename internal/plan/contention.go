@@ -50,7 +50,12 @@ func reportRivals(r *report, o *outcome, overlap func(a, b *fleet.Set) (Overlap,
 	}
 	raised := 0
 	pair := func(with rival, nodes decisions, c alertbook.Condition) {
-		r.problem(status.Reason(c.Name), nodes, c.Summary+". "+c.Description)
+		younger := with.Set
+		if with.Older {
+			younger = s.Ref
+		}
+		c.Details["younger"], c.Remedies = younger.String(), pairRemedies(s, younger)
+		r.problem(status.Reason(c.Name), nodes, c.Summary+". "+c.Description, c.Remedies...)
 		if with.Older && raised < maxPairAlerts {
 			raised++
 			r.conditions = append(r.conditions, c)

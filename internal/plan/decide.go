@@ -121,12 +121,13 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 	a.update(o.nodes)
 	a.acquire(placed.gains)
 	for _, d := range o.nodes {
-		if s.controller != nil && d.kept() && d.action == "" && !maps.Equal(d.pod.Labels.Set, ownedLabels(s, o.state.Scale, d.pod)) {
+		if s.controller != nil && s.Freeze == nil && d.kept() && d.action == "" && !maps.Equal(d.pod.Labels.Set, ownedLabels(s, o.state.Scale, d.pod)) {
 			a.act(d, Relabel)
 		}
 	}
 	o.acting = a.acting
 	o.state.Rollout, o.tally = a.door.Result()
+	o.endRestart(c)
 	return true
 }
 
@@ -168,7 +169,7 @@ func (o *outcome) noteRevision(highWater kv.Index, c *clock) {
 func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
 	var ruling guard.Ruling
 	due := t.due(losses, c)
-	if o.set.rewound {
+	if o.set.standsStill() {
 		clear(due)
 	}
 	podsUp := o.set.Pods - o.nodes.count(func(d *decision) bool { return d.owned() && d.down })

@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -34,6 +35,7 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 		r.problem(status.InvalidApproval, nil, fmt.Sprintf(
 			"%s is neither a number above 0 nor the word %s, so it approves nothing. Write it again.", s.prefix.Arg(s.approval.Key), Promote))
 	}
+	reportOrders(&r)
 	if s.mode == invalid {
 		reportInvalid(&r)
 		unsure = []types.SetRef{s.Ref}
@@ -94,7 +96,7 @@ func counts(o *outcome, byReason map[status.Reason]decisions) status.Status {
 
 func stateOf(o *outcome, held, contended bool) status.State {
 	switch s := o.set; {
-	case s.mode == frozen || s.rewound && s.mode == active:
+	case s.mode == frozen || s.rewound && s.mode == active || s.Freeze != nil && s.mode != invalid:
 		return status.Frozen
 	case s.mode == invalid:
 		return status.Invalid
@@ -151,16 +153,16 @@ type report struct {
 	conditions []alertbook.Condition
 }
 
-func (r *report) problem(reason status.Reason, nodes decisions, message string) {
+func (r *report) problem(reason status.Reason, nodes decisions, message string, remedies ...alerting.Remedy) {
 	if len(r.problems) < status.MaxProblems {
-		r.problems = append(r.problems, status.Problem{Reason: reason, Message: message, Nodes: nodes.first(status.MaxProblemNodes)})
+		r.problems = append(r.problems, status.Problem{Reason: reason, Message: message, Nodes: nodes.first(status.MaxProblemNodes), Remedies: remedies})
 	}
 }
 
 // raise reports a condition of this set alone, in the status and as an alert.
-func (r *report) raise(name alertbook.Name, nodes decisions, summary, advice string) {
-	r.problem(status.Reason(name), nodes, advice)
-	c := alertbook.Condition{Name: name, Sets: []types.SetRef{r.set.Ref}, Summary: summary, Description: advice}
+func (r *report) raise(name alertbook.Name, nodes decisions, summary, advice string, remedies []alerting.Remedy) {
+	r.problem(status.Reason(name), nodes, advice, remedies...)
+	c := alertbook.Condition{Name: name, Sets: []types.SetRef{r.set.Ref}, Summary: summary, Description: advice, Remedies: remedies}
 	if len(nodes) > 0 {
 		c.Details = map[string]string{"nodes": nodes.String()}
 		c.Nodes = alertbook.AllOrNone(nodes.first(alertbook.MaxNodes + 1))
@@ -173,7 +175,7 @@ func (r *report) keep(name alertbook.Name, sets ...types.SetRef) {
 	key := alertbook.Condition{Name: name, Sets: sets}.Key()
 	for _, stored := range r.set.Alerts {
 		if stored.Entry.Key == key {
-			r.problem(status.Reason(name), nil, stored.Description)
+			r.problem(status.Reason(name), nil, stored.Description, stored.Remedies...)
 			r.conditions = append(r.conditions, stored.Condition())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -73,9 +74,24 @@ func (w *world) wantPages(want map[string]int) {
 func (w *world) wantProblem(ref types.SetRef, reason status.Reason, text string) {
 	w.t.Helper()
 	for _, problem := range w.status(ref).Problems {
-		if problem.Reason == reason && strings.Contains(problem.Message, text) {
+		if problem.Reason == reason && strings.Contains(fmt.Sprint(problem.Message, problem.Remedies), text) {
 			return
 		}
 	}
 	w.t.Fatalf("%s has no problem %s that says %q:\n%s", ref, reason, text, status.Encode(w.status(ref)))
+}
+
+// wantRemedies checks how the commands of an open alert start.
+func (w *world) wantRemedies(alert string, want ...string) {
+	w.t.Helper()
+	for _, stored := range w.state.Alerts.All() {
+		if stored.Name != alert {
+			continue
+		}
+		if !slices.EqualFunc(stored.Remedies, want, func(r alerting.Remedy, start string) bool { return strings.HasPrefix(r.Command, start) }) {
+			w.t.Fatalf("%s has the remedies %q, want %q", alert, stored.Remedies, want)
+		}
+		return
+	}
+	w.t.Fatalf("there is no alert %s", alert)
 }

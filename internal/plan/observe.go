@@ -154,14 +154,14 @@ func meant(s *subject, pod *fleet.Pod, last *blueprint.Manifest) (manifest *blue
 }
 
 // observeTenure works out whether the pod's owner still wants it. An owner that is
-// disabled or invalid does.
+// disabled, invalid or frozen does.
 func observeTenure(s *subject, o *observation, unwanted timer, c *clock) (ds.Tenure, timer) {
 	ref, owned := o.pod.Owner()
 	if !owned || o.unreadable || ref == s.Ref && o.selected {
 		return ds.Wanted, 0
 	}
 	owner := s.Find(ref)
-	if owner.Set != nil && (!owner.Active() || o.node.SelectedBy(owner.Set.Spec)) {
+	if owner.Set != nil && (!owner.Active() || o.node.SelectedBy(owner.Set.Spec)) || owner.Freeze != nil && ref != s.Ref {
 		return ds.Wanted, 0
 	}
 	unwanted = c.run(unwanted, true)

@@ -67,8 +67,8 @@ func detailOf(o *outcome, d *decision) string {
 		return whyLost(s, d) + "; the removal guard holds the pod"
 	case d.move == ds.HandOver:
 		return fmt.Sprintf("the pod passes to %s in place", d.other)
-	case d.leaving() && s.rewound:
-		return whyLost(s, d) + "; " + standsStill
+	case d.leaving() && s.standsStill():
+		return whyLost(s, d) + "; " + whyStill(s)
 	case d.leaving() && !graceOver(d) && s.spec.RemovalGrace > 0:
 		return whyLost(s, d) + "; the pod goes when removal_grace ends"
 	case d.leaving():
@@ -118,7 +118,12 @@ func why(o *outcome, d *decision) string {
 	}
 }
 
-const standsStill = "the set stands still, because Consul has gone back to an earlier state"
+func whyStill(s *subject) string {
+	if s.Freeze != nil {
+		return "an operator has frozen the set"
+	}
+	return "the set stands still, because Consul has gone back to an earlier state"
+}
 
 func rewoundDetail(s *subject, d *decision) string {
 	text := fmt.Sprintf("the node keeps revision %s running, because Consul has gone back to an earlier state", d.pod.Reality.Revision)
@@ -175,8 +180,8 @@ var holds = map[rollout.Hold]string{
 }
 
 func holdDetail(o *outcome, hold rollout.Hold) string {
-	if hold == rollout.HoldPaused && o.set.rewound {
-		return standsStill
+	if hold == rollout.HoldPaused && o.set.standsStill() {
+		return whyStill(o.set)
 	}
 	if hold != rollout.HoldBudget {
 		return holds[hold]
@@ -220,6 +225,8 @@ func absenceDetail(s *subject, d *decision) string {
 		return fmt.Sprintf("the pod passes from %s when that set's removal_grace ends", d.other)
 	case !d.pod.OwnedBy(*d.other):
 		return fmt.Sprintf("%s also selects this node, and is older", d.other)
+	case s.Find(*d.other).Freeze != nil:
+		return fmt.Sprintf("%s owns pod %s here, and keeps it while it is frozen", d.other, s.PodID)
 	case s.Find(*d.other).Active():
 		return fmt.Sprintf("%s owns pod %s here and also selects this node", d.other, s.PodID)
 	case s.Find(*d.other).Invalid != nil:

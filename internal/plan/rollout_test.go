@@ -72,7 +72,7 @@ func TestARevisionThatSilencesNodesStopsAtOneAndPagesOnce(t *testing.T) {
 		w.wantAt("fatal", "n01")
 		w.wantState(logs, status.Stalled)
 		w.wantPages(map[string]int{"rollout_stalled ds/logs": 1})
-		w.wantProblem(logs, "rollout_stalled", "consul kv put dsfarm/taints/n01/cordoned")
+		w.wantRemedies("rollout_stalled", "dsfarm rollout undo ds/logs --to ", "dsfarm describe node/n01")
 
 		// The silent node gets a newer revision at once, and stays charged.
 		w.deploy(logs, "3")

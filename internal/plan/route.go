@@ -45,6 +45,10 @@ func Route(state *fleet.State, changes fleet.Changes, w Waker) {
 	for _, key := range changes.Keys {
 		if ref, ok := keys.ParseSet(keys.Approvals.Rest(key)); ok {
 			w.Wake(ref)
+		} else if ref, ok := keys.ParseSet(keys.Freezes.Rest(key)); ok {
+			routeSet(state, ref, nil, w)
+		} else if ref, ok := keys.ParseSet(keys.Restarts.Rest(key)); ok {
+			w.Wake(ref)
 		} else if key == keys.Recovery || key == keys.Forgotten {
 			w.WakeAllSoon()
 		}

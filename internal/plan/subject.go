@@ -39,6 +39,7 @@ type subject struct {
 	lost      string
 	resetting bool
 	approval  approval
+	restart   *fleet.Restart
 	// unbounded is rollout.Policy.Unbounded.
 	unbounded bool
 
@@ -71,7 +72,7 @@ var noSpec = &types.Spec{Rollout: types.Rollout{MinReady: 10 * time.Second}}
 
 func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *subject {
 	s := &subject{Excerpt: e, prefix: prefix, stored: stored, spec: noSpec}
-	s.approval = readApproval(e.Approval)
+	s.approval, s.restart = readApproval(e.Approval), fleet.ParseRestart(e.Restart)
 	switch {
 	case e.Set == nil:
 		s.mode = deleted
@@ -130,6 +131,9 @@ func (s *subject) recall() {
 	}
 }
 
+// standsStill reports whether the set may update and remove no pod.
+func (s *subject) standsStill() bool { return s.rewound || s.Freeze != nil }
+
 // entry returns the spec's key as the plan read it.
 func (s *subject) entry() kv.Entry {
 	if s.Set == nil {
@@ -182,12 +186,12 @@ func (s *subject) isGood(m *blueprint.Manifest) bool {
 
 // readsLabels reports whether a relabelling can change what a node should run.
 func (s *subject) readsLabels() bool {
-	return s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
+	return s.restart != nil || s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
 }
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
 	pace := s.spec.Rollout
-	pace.Paused = pace.Paused || s.rewound
+	pace.Paused = pace.Paused || s.standsStill()
 	return rollout.Policy{
 		Rollout: pace, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
 		Target: s.target.Revision, HasGood: s.blueprint(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,

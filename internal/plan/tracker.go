@@ -66,16 +66,17 @@ const (
 
 // basis is what every row was judged under. When it changes, all are judged again.
 type basis struct {
-	set    *fleet.Set
-	mode   mode
-	pod    types.PodID
-	target types.Revision
+	set     *fleet.Set
+	mode    mode
+	pod     types.PodID
+	target  types.Revision
+	restart kv.Index
 	// spareFits is the revision that a controller's spare nodes have room for.
 	spareFits types.Revision
 }
 
 func basisOf(s *subject) basis {
-	b := basis{set: s.Set, mode: s.mode, pod: s.PodID, target: s.target.Revision}
+	b := basis{set: s.Set, mode: s.mode, pod: s.PodID, target: s.target.Revision, restart: s.Restart.ModifyIndex}
 	if ro := s.stored.State.Rollout; s.controller != nil && s.policy(ro).Withheld(ro) {
 		b.spareFits = ro.Good
 	}

@@ -43,7 +43,7 @@ func (s *subject) wantUnder(b *blueprint.Blueprint, o *observation) want {
 		w.Manifest = has
 		return w
 	}
-	w.Manifest, w.missing = variant.For(blueprint.Node{Labels: o.node.Labels, Arch: o.node.Arch(), Turn: o.turn(has), Has: has})
+	w.Manifest, w.missing = variant.For(blueprint.Node{Labels: o.node.Labels, Arch: o.node.Arch(), Turn: o.turn(has), Restart: s.restartName(o), Has: has})
 	return w
 }
 
@@ -93,6 +93,8 @@ func whyUpdated(s *subject, d *decision) string {
 		return "the manifest changed"
 	case has.Base() != d.want.Base():
 		return "another override matches the node"
+	case has.Values.Restart != d.want.Values.Restart:
+		return "an operator asked for a restart"
 	case has.Values.Turn != d.want.Values.Turn:
 		return "a secret changed"
 	default:

@@ -36,6 +36,7 @@ type Alert struct {
 	Source      string            `json:"source,omitempty"`      // what raised it
 	URL         string            `json:"url,omitempty"`         // an http or https page about it
 	Details     map[string]string `json:"details,omitempty"`
+	Remedies    []Remedy          `json:"remedies,omitempty"` // the safest first
 	StartsAt    time.Time         `json:"starts_at,omitzero"`
 	Resolved    bool              `json:"resolved"`
 }
@@ -97,6 +98,7 @@ func (a Alert) fitted() Alert {
 		a.Summary = a.Name
 	}
 	a.Description = cut(a.Description, maxDescription)
+	a.Remedies = fitRemedies(a.Remedies)
 	a.Source = cut(strings.TrimSpace(a.Source), maxName)
 	if a.Source == "" {
 		a.Source = "dsfarm"

@@ -108,6 +108,9 @@ func forAlertmanager(alert Alert, now time.Time) alertmanagerAlert {
 	if alert.Description != "" {
 		annotations["description"] = alert.Description
 	}
+	if len(alert.Remedies) > 0 {
+		annotations["remedies"] = alert.remedyText("")
+	}
 	addDetails(annotations, alert, annotationName)
 	return alertmanagerAlert{
 		Labels:       map[string]string{"alertname": alert.Name, "severity": string(alert.Severity), "key": alert.Key},

@@ -72,6 +72,9 @@ func (c PagerDutyConfig) event(alert Alert) pagerDutyEvent {
 	if alert.Description != "" {
 		details["description"] = alert.Description
 	}
+	if len(alert.Remedies) > 0 {
+		details["remedies"] = alert.remedyText("")
+	}
 	addDetails(details, alert, func(name string) string { return name })
 	event.Action, event.Client, event.ClientURL = "trigger", "dsfarm", alert.URL
 	event.Payload = &pagerDutyPayload{

@@ -65,7 +65,7 @@ func forSlack(alert Alert) slackMessage {
 	}
 	lines := []string{fmt.Sprintf("[%s] %s: %s", strings.ToUpper(state), alert.Name, alert.Summary), alert.URL}
 	if !alert.Resolved {
-		lines = append(lines, alert.Description)
+		lines = append(lines, alert.Description, alert.remedyText("```"))
 		for _, name := range slices.Sorted(maps.Keys(alert.Details)) {
 			lines = append(lines, name+": "+alert.Details[name])
 		}

@@ -11,16 +11,13 @@ import (
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // Fix is a command to paste.
-type Fix struct {
-	// Purpose completes the sentence "To ...".
-	Purpose string `json:"purpose"`
-	Command string `json:"command"`
-}
+type Fix = alerting.Remedy
 
 // Program starts a command to paste, so that it acts under the same prefix.
 func Program(prefix keys.Prefix) string {
@@ -32,13 +29,16 @@ func Program(prefix keys.Prefix) string {
 
 // fixes returns what an operator might run next, unless the verdict has a command.
 func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status, v plan.Verdict) []Fix {
-	found := []Fix{}
+	found := remediesFor(set, v.Node)
+	if len(found) > 0 && v.Reason != status.RemovalHeld {
+		return found
+	}
 	if strings.Contains(v.Detail, "consul kv ") && (v.Reason == status.InvalidLabels || v.Reason == status.Tainted || v.Reason == status.Cordoned) {
 		return found
 	}
 	program, node := Program(prefix), state.Node(v.Node)
 	add := func(purpose, format string, args ...any) {
-		found = append(found, Fix{purpose, program + " " + fmt.Sprintf(format, args...)})
+		found = append(found, Fix{Purpose: purpose, Command: program + " " + fmt.Sprintf(format, args...)})
 	}
 	selectIt := func(purpose string) {
 		if edits := labelEdits(state.Set(set.SetRef), node); edits != "" {
@@ -49,6 +49,8 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 	case v.Reason == status.Running:
 	case v.Reason == status.Rewound:
 		add("see what accepting Consul's earlier state would change", "recover --dry-run")
+	case state.Freeze(set.SetRef) != nil:
+		add("let its pods change again", "unfreeze %s", set.Name)
 	case st.State == status.Frozen:
 		add("see why the set is frozen", "describe %s", set.Name)
 	case st.State == status.Invalid:
@@ -59,7 +61,12 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 			add("add a replica, on the first eligible node", "scale %s %d", set.Name, *set.Replicas+1)
 		}
 	case v.Reason == status.RemovalHeld:
+		planned := found
+		found = []Fix{}
 		selectIt("keep the pod")
+		if len(planned) > 0 {
+			return append(found, planned...)
+		}
 		add(fmt.Sprintf("let all %d held pods go", st.Reasons[status.RemovalHeld]), "approve %s %d", set.Name, st.Reasons[status.RemovalHeld])
 	case v.Reason == status.MissingValue:
 		add("see the node's labels", "describe node/%s", v.Node)
@@ -81,7 +88,7 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 		add("follow the rollout", "rollout status %s", set.Name)
 	case v.Reason == status.Starting || v.Reason == status.Unhealthy:
 		if node.Alive {
-			found = append(found, Fix{fmt.Sprintf("read the pod's output, on %s itself", v.Node), "dsfarm logs --tail 50 " + string(set.PodID)})
+			add("read the pod's output", "logs %s --node=%s", set.Name, v.Node)
 		}
 		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && !v.Good {
 			add("go back to the last good revision", "rollout undo %s", set.Name)
@@ -89,6 +96,22 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 		add("see the node's pods and events", "describe node/%s", v.Node)
 	default:
 		add("see the node's conditions and pods", "describe node/%s", v.Node)
+	}
+	return found
+}
+
+// remediesFor returns the farm's remedies for the set's problems that name a node.
+func remediesFor(set api.Set, node types.NodeName) []Fix {
+	found := []Fix{}
+	if !set.Observed {
+		return found
+	}
+	for _, problem := range set.Status.Problems {
+		for _, remedy := range problem.Remedies {
+			if slices.Contains(problem.Nodes, node) && !strings.Contains(remedy.Command, " explain ") && !slices.Contains(found, remedy) {
+				found = append(found, remedy)
+			}
+		}
 	}
 	return found
 }

@@ -51,7 +51,7 @@ func Node(ctx context.Context, client *consul.Client, ref types.SetRef, name typ
 func podOn(set *fleet.Set, node *fleet.Node) (Pod, error) {
 	facts := blueprint.Node{Labels: node.Labels, Arch: node.Arch()}
 	if intent := node.Pod(set.Spec.Manifest.ID).Intent; intent != nil {
-		facts.Turn = intent.Values.Turn
+		facts.Turn, facts.Has = intent.Values.Turn, intent
 	}
 	variant := set.Blueprint.Pick(node.Labels)
 	m, missing := variant.For(facts)

@@ -27,6 +27,7 @@ var podFeatures = []types.Feature{
 	nodeinfo.FeatureLookups,
 	nodeinfo.FeaturePreflight,
 	nodeinfo.FeatureReload,
+	nodeinfo.FeatureRestart,
 	nodeinfo.FeatureSecrets,
 	nodeinfo.FeatureStopSignal,
 	nodeinfo.FeatureUnits,

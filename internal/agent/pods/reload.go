@@ -18,6 +18,9 @@ func canReload(old, next *release) bool {
 	if old == nil || old.unresolved != nil || old.Phase != running && old.Phase != reloading {
 		return false
 	}
+	if name := next.Manifest.Values.Restart; name != "" && name != old.Manifest.Values.Restart {
+		return false
+	}
 	same := old.Manifest.StartsLike(next.Manifest.Manifest) && reflect.DeepEqual(old.User, next.User) &&
 		maps.Equal(old.Installs, next.Installs) && maps.Equal(old.Artifacts, next.Artifacts)
 	daemons := old.daemons()

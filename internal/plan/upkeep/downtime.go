@@ -13,6 +13,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -53,7 +54,7 @@ const recently = time.Hour
 
 // NodesDown returns the cause for that alert, if more than some of the nodes that
 // were up lately have been down for a time. next is when time alone could bring one.
-func NodesDown(state *fleet.State, above types.Amount, lasting time.Duration, now time.Time) (found []alertbook.Condition, next time.Time) {
+func NodesDown(state *fleet.State, prefix keys.Prefix, above types.Amount, lasting time.Duration, now time.Time) (found []alertbook.Condition, next time.Time) {
 	// An open alert keeps its hour, or it would resolve with the nodes still down.
 	since := now.Add(-max(recently, 2*lasting))
 	if open, ok := state.Alerts.Get(alertbook.Condition{Name: alertbook.NodesDown}.Key()); ok && !open.Resolved {
@@ -85,14 +86,19 @@ func NodesDown(state *fleet.State, above types.Amount, lasting time.Duration, no
 	if above.Percent && 100*len(down) <= above.Value*total || !above.Percent && len(down) <= above.Value {
 		return nil, next
 	}
-	list := words.Some(down.Sorted())
+	names := down.Sorted()
+	list, first := words.Some(names), names[0]
 	return []alertbook.Condition{{
 		Name:    alertbook.NodesDown,
 		Nodes:   alertbook.AllOrNone(down.Sorted()),
 		Summary: fmt.Sprintf("%d of the %s that were up lately are down: %s", len(down), words.Count(total, "node"), list),
 		Description: fmt.Sprintf("They have not reported for %s, so nothing is known of their pods. Check the hosts, their agents and their way to Consul. "+
-			"Cordon a node that is down on purpose. Delete those that are gone for good: dsfarm delete node/NAME", lasting),
+			"Cordon a node that is down on purpose. Delete those that are gone for good.", lasting),
 		Details: map[string]string{"nodes": list},
+		Remedies: []alerting.Remedy{
+			{Purpose: fmt.Sprintf("see what %s last reported", first), Command: prefix.Command("describe", "node/"+string(first))},
+			{Purpose: "see which nodes could be deleted", Command: prefix.Command("delete", "nodes", "--down-for", lasting.String(), "--dry-run")},
+		},
 	}}, next
 }
 

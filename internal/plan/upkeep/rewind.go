@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -79,6 +80,10 @@ func StoreRewound(state *fleet.State, prefix keys.Prefix) []alertbook.Condition 
 			"To keep them, apply the newer specs and labels again. To go back, so that revisions change within the budget and pods that no set wants stop, " +
 			fmt.Sprintf("run: consul kv put %s %s", prefix.Arg(keys.Recovery), fleet.Yes),
 		Details: map[string]string{"sets": words.First(names, mostNamed), "nodes": words.Some(nodes.Sorted())},
+		Remedies: []alerting.Remedy{
+			{Purpose: "see what going back would change", Command: prefix.Command("recover", "--dry-run")},
+			{Purpose: "go back, which stops the pods that no set wants", Command: prefix.Command("recover")},
+		},
 	}}
 }
 

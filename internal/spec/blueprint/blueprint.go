@@ -102,7 +102,9 @@ type Node struct {
 	// Arch is empty if it is not known.
 	Arch manifest.Arch
 	Turn nodeinfo.Turn
-	// Has, unless nil, is returned in place of an equal manifest.
+	// Restart is empty unless the pod is to have had a new one.
+	Restart string
+	// Has is what the node was last given, or nil.
 	Has *Manifest
 }
 
@@ -124,7 +126,10 @@ func (m Missing) String() string {
 // For returns the variant with a node's values. It must not be given to a node that
 // lacks something.
 func (v *Variant) For(node Node) (*Manifest, Missing) {
-	var values manifest.Values
+	values := manifest.Values{Restart: node.Restart}
+	if node.Restart == "" && node.Has != nil && node.Has.Base() == v.Revision {
+		values.Restart = node.Has.Values.Restart
+	}
 	if len(v.labels) > 0 {
 		values.Labels = make(map[string]string, len(v.labels))
 	}

@@ -38,5 +38,5 @@ func (m *Manifest) With(values manifest.Values) *Manifest {
 func (m *Manifest) Intent() []byte { return []byte(m.Values.Before(m.Text)) }
 
 func (m *Manifest) is(base types.Revision, values manifest.Values) bool {
-	return m != nil && m.Base() == base && m.Values.Turn == values.Turn && maps.Equal(m.Values.Labels, values.Labels)
+	return m != nil && m.Base() == base && m.Values.Turn == values.Turn && m.Values.Restart == values.Restart && maps.Equal(m.Values.Labels, values.Labels)
 }

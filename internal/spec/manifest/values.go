@@ -24,10 +24,12 @@ type Values struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Turn is the last request of the node's agent that the farm has admitted.
 	Turn nodeinfo.Turn `json:"turn,omitempty"`
+	// Restart is the name of the last restart that an operator ordered for the pod.
+	Restart string `json:"restart,omitempty"`
 }
 
 // IsZero reports whether the values add nothing.
-func (v Values) IsZero() bool { return len(v.Labels) == 0 && v.Turn == "" }
+func (v Values) IsZero() bool { return len(v.Labels) == 0 && v.Turn == "" && v.Restart == "" }
 
 func (v Values) encode() []byte {
 	line, _ := json.Marshal(v) // Strings always encode, and map keys are sorted.

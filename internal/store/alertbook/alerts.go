@@ -59,6 +59,7 @@ type Condition struct {
 	// Summary is one line; Description says what to do.
 	Summary, Description string
 	Details              map[string]string
+	Remedies             []alerting.Remedy
 }
 
 // MaxNodes keeps a record small whatever the fleet.
@@ -94,6 +95,7 @@ func (c Condition) Alert(id cluster.ID, source string, since time.Time) alerting
 		Description: c.Description,
 		Source:      source,
 		Details:     c.Details,
+		Remedies:    c.Remedies,
 		StartsAt:    since.UTC().Truncate(time.Millisecond),
 	}
 }
@@ -137,7 +139,7 @@ func (s Stored) Op() kv.Op { return kv.Replace(s.Entry, status.Encode(s.Record))
 
 // Condition returns the cause as the record has it.
 func (r Record) Condition() Condition {
-	return Condition{Name: Name(r.Name), Sets: r.Sets, Nodes: r.Nodes, Summary: r.Summary, Description: r.Description, Details: r.Details}
+	return Condition{Name: Name(r.Name), Sets: r.Sets, Nodes: r.Nodes, Summary: r.Summary, Description: r.Description, Details: r.Details, Remedies: r.Remedies}
 }
 
 // Concerns reports whether the alert is about any of the sets.

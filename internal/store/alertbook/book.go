@@ -129,9 +129,10 @@ func (b *Book) Reconcile(wish Wish) []Edit {
 			edits = append(edits, Edit{Stored{fresh, old.Entry}, true})
 		case old.Owner != wish.Owner:
 			// The other set of the pair has it.
-		case !slices.Equal(old.Nodes, fresh.Nodes) || old.Summary != fresh.Summary || old.Description != fresh.Description || !maps.Equal(old.Details, fresh.Details):
+		case old.Summary != fresh.Summary || old.Description != fresh.Description || !maps.Equal(old.Details, fresh.Details) ||
+			!slices.Equal(old.Nodes, fresh.Nodes) || !slices.Equal(old.Remedies, fresh.Remedies):
 			old.Summary, old.Description, old.Details = fresh.Summary, fresh.Description, fresh.Details
-			old.Nodes = fresh.Nodes
+			old.Nodes, old.Remedies = fresh.Nodes, fresh.Remedies
 			edits = append(edits, Edit{Stored: old})
 		}
 	}

@@ -96,6 +96,19 @@ func Status(set types.SetRef) string { return string(Statuses) + Spec(set) }
 // Approval returns the key at which an operator approves or promotes.
 func Approval(set types.SetRef) string { return string(Approvals) + Spec(set) }
 
+// The folders of an operator's standing orders about sets. They are among the approvals,
+// which every farm's token can read and every operator's can write.
+const (
+	Freezes  Tree = Approvals + "freeze/"
+	Restarts Tree = Approvals + "restart/"
+)
+
+// Freeze returns the key that keeps a set's pods as they are.
+func Freeze(set types.SetRef) string { return string(Freezes) + Spec(set) }
+
+// Restart returns the key of an order to restart a set's pods.
+func Restart(set types.SetRef) string { return string(Restarts) + Spec(set) }
+
 // SetEvents returns the key of a set's event history.
 func SetEvents(set types.SetRef) string { return string(Events) + Spec(set) }
 

@@ -43,3 +43,18 @@ func (p Prefix) Arg(key string) string {
 	}
 	return words.Quote(full)
 }
+
+// Command returns a dsfarm command that acts under the prefix, to paste as it is.
+func (p Prefix) Command(args ...string) string {
+	line := "dsfarm"
+	if p != "" {
+		line += " --prefix=" + strings.TrimSuffix(string(p), "/")
+	}
+	for _, arg := range args {
+		if types.CheckName(strings.NewReplacer("/", "_", "=", "_").Replace(arg)) != nil {
+			arg = words.Quote(arg)
+		}
+		line += " " + arg
+	}
+	return line
+}

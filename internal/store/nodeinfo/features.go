@@ -45,6 +45,9 @@ const (
 	FeatureUnits types.Feature = "pod/units"
 )
 
+// FeatureRestart is restarting a pod because its intent names a new restart.
+const FeatureRestart types.Feature = "rollout/restart"
+
 // AgentFeatures returns what the node's agent can do. An agent that lists
 // nothing is older than the list, and runs exec and hoist launchables.
 func (n *Node) AgentFeatures() []types.Feature {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -161,6 +162,8 @@ type Problem struct {
 	Message string `json:"message"`
 	// Nodes holds the first MaxProblemNodes, in name order.
 	Nodes []types.NodeName `json:"nodes,omitempty"`
+	// Remedies has the safest first.
+	Remedies []alerting.Remedy `json:"remedies,omitempty"`
 }
 
 // Bounds that keep a status small whatever the fleet.
