@@ -71,15 +71,15 @@ func TestNodesDownCountsThoseThatWereUpLately(t *testing.T) {
 
 func TestNodesDownStaysOpenWhileTheyAre(t *testing.T) {
 	state := fleetOf(nodes{count: 3, downFor: time.Minute})
-	found, next := upkeep.NodesDown(state, "", "", tenth, 2*time.Minute, now)
+	found, next := upkeep.NodesDown(state, "", tenth, 2*time.Minute, now)
 	if len(found) > 0 || !next.Equal(now.Add(time.Minute)) {
 		t.Fatalf("got %v, and another look at %s", found, next)
 	}
-	found, _ = upkeep.NodesDown(state, "", "", tenth, 2*time.Minute, next)
+	found, _ = upkeep.NodesDown(state, "", tenth, 2*time.Minute, next)
 	for _, edit := range state.Alerts.Reconcile(alertbook.Wish{Conditions: found, Cluster: "c", Now: next}) {
 		state.Apply([]kv.Entry{{Key: edit.Entry.Key, Value: edit.Op().Value, ModifyIndex: 2}}, next)
 	}
-	if found, _ := upkeep.NodesDown(state, "", "", tenth, 2*time.Minute, now.Add(24*time.Hour)); len(found) != 1 {
+	if found, _ := upkeep.NodesDown(state, "", tenth, 2*time.Minute, now.Add(24*time.Hour)); len(found) != 1 {
 		t.Errorf("a day later, with the nodes still down, the causes are %v", found)
 	}
 }
