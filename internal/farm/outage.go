@@ -100,7 +100,7 @@ func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {
 	if known := f.cluster.Load(); known != nil {
 		id = *known
 	}
-	known := outage{farm: f.cfg.Name, address: f.client.Address(), err: fault.Err}
+	known := outage{farm: f.cfg.Name, address: f.client.Address(), prefix: f.client.Prefix(), err: fault.Err}
 	known.hasRead, _ = f.view.Health()
 	f.view.Read(func(state *fleet.State) {
 		for _, member := range api.Members(state) {

@@ -7,6 +7,8 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
 // outage is what a farm that cannot use Consul still knows.
@@ -16,6 +18,7 @@ type outage struct {
 	// others are the other farms that ran when it last read Consul, if it ever has.
 	others  []string
 	hasRead bool
+	prefix  keys.Prefix
 }
 
 // condition claims no more than the farm knows. It is critical even if others
@@ -38,6 +41,7 @@ func (o outage) condition() alertbook.Condition {
 		Summary: fmt.Sprintf("dsfarm farm %s %s at %s, and %s", o.farm, trouble, o.address, brief),
 		Description: fmt.Sprintf("Farm %s: %s. Pods keep running. %s %s To see which farms serve, run 'dsfarm doctor' against another Consul agent.",
 			o.farm, o.err, full, advice),
+		Remedies: []alerting.Remedy{{Purpose: "check Consul and the farms from where you are", Command: o.prefix.Command("doctor")}},
 	}
 }
 

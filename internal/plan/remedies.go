@@ -85,8 +85,7 @@ func lastSpec(s *subject) []alerting.Remedy {
 	}
 	return []alerting.Remedy{{
 		Purpose: "put back the last valid spec",
-		Command: fmt.Sprintf(`spec=$(consul kv get -base64 %s) && consul kv put -base64 -cas -modify-index=%d %s "$spec"`,
-			s.prefix.Arg(keys.LastSpec(s.Ref)), s.entry().ModifyIndex, s.prefix.Arg(keys.Spec(s.Ref))),
+		Command: fmt.Sprintf(`spec=$(consul kv get -base64 %s) && echo "$spec" | consul kv put -base64 %s -`, s.prefix.Arg(keys.LastSpec(s.Ref)), s.prefix.Arg(keys.Spec(s.Ref))),
 	}}
 }
 
