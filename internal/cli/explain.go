@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin/explain"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -15,32 +18,36 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say why a node has a set's pod or lacks it, and what to do",
 		Example: `  dsfarm explain ds/logs web7
   dsfarm explain rc/app node/web7 -o json`,
-		Args:              wantArgs(2, 2, "a set and a node, such as ds/logs web7"),
-		ValidArgsFunction: completeArgs(completeSets, completeNodes),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ref, err := parseSet(args[0])
-			if err != nil {
-				return err
-			}
-			node, err := parseNode(args[1])
-			if err != nil {
-				return err
-			}
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			answer, err := explain.Node(cmd.Context(), client, ref, node)
-			switch {
-			case errors.Is(err, explain.ErrNoSet):
-				return noSuchSet(cmd.Context(), client, ref)
-			case errors.Is(err, explain.ErrNoNode):
-				return noSuchNode(cmd.Context(), client, node)
-			case err != nil:
-				return err
-			}
-			return printAnswer(printer(cmd), answer)
-		},
+	}
+	return asksOfNode(cmd, explain.Node, printAnswer)
+}
+
+// asksOfNode has a command answer a question about a set and a node.
+func asksOfNode[T any](cmd *cobra.Command, ask func(context.Context, *consul.Client, types.SetRef, types.NodeName) (T, error), show func(*output.Printer, T) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = wantArgs(2, 2, "a set and a node, such as ds/logs web7"), completeArgs(completeSets, completeNodes)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ref, err := parseSet(args[0])
+		if err != nil {
+			return err
+		}
+		node, err := parseNode(args[1])
+		if err != nil {
+			return err
+		}
+		client, err := connect(cmd)
+		if err != nil {
+			return err
+		}
+		switch answer, err := ask(cmd.Context(), client, ref, node); {
+		case errors.Is(err, explain.ErrNoSet):
+			return noSuchSet(cmd.Context(), client, ref)
+		case errors.Is(err, explain.ErrNoNode):
+			return noSuchNode(cmd.Context(), client, node)
+		case err != nil:
+			return err
+		default:
+			return show(printer(cmd), answer)
+		}
 	}
 	addOutputFlag(cmd)
 	return cmd

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/admin/explain"
 	"github.com/dsfarm/dsfarm/internal/admin/render"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 )
@@ -20,35 +18,8 @@ look-ups filled. No secret is read. What only the node knows, a secret or a path
 under its root, is shown by name in angle brackets.`,
 		Example: `  dsfarm render ds/proxy edge1
   dsfarm render ds/proxy edge1 -o json`,
-		Args:              wantArgs(2, 2, "a set and a node, such as ds/proxy edge1"),
-		ValidArgsFunction: completeArgs(completeSets, completeNodes),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ref, err := parseSet(args[0])
-			if err != nil {
-				return err
-			}
-			node, err := parseNode(args[1])
-			if err != nil {
-				return err
-			}
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			pod, err := render.Node(cmd.Context(), client, ref, node)
-			switch {
-			case errors.Is(err, explain.ErrNoSet):
-				return noSuchSet(cmd.Context(), client, ref)
-			case errors.Is(err, explain.ErrNoNode):
-				return noSuchNode(cmd.Context(), client, node)
-			case err != nil:
-				return err
-			}
-			return printRendered(printer(cmd), pod)
-		},
 	}
-	addOutputFlag(cmd)
-	return cmd
+	return asksOfNode(cmd, render.Node, printRendered)
 }
 
 func printRendered(out *output.Printer, pod render.Pod) error {

@@ -69,7 +69,7 @@ func (state *podState) status() Status {
 		s.Health, s.HealthRevision, s.Message = nodeinfo.Critical, state.Wanted.Revision, state.Failure
 	case state.Removing:
 		s.Health, s.Message = nodeinfo.Unknown, "stopping"
-	case state.Current == nil || state.Current.Phase == running:
+	case state.Current == nil || state.Current.Phase == running || s.Health == nodeinfo.Critical:
 	case state.Current.shuttingDown():
 		s.Starting = s.Wanted
 	default:
