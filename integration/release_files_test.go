@@ -269,11 +269,12 @@ func TestPrometheusRulesNameMetricsThatAFarmHas(t *testing.T) {
 
 func TestSystemdUnitsUseRealFlagsAndSparePods(t *testing.T) {
 	t.Parallel()
-	wantText(t, readShipped(t, "../deploy/systemd/dsfarm-agent.service"),
-		"\nKillMode=process\n", "\nOOMPolicy=continue\n", "\nDelegate=yes\n", "\nDelegateSubgroup=agent\n")
+	wantText(t, readShipped(t, "../deploy/systemd/dsfarm-agent.service"), "\nKillMode=process\n", "\nOOMPolicy=continue\n")
+	wantText(t, readShipped(t, "../deploy/systemd/dsfarm-pods.service"), "\nOOMPolicy=continue\n", "\nDelegate=yes\n", "\nDelegateSubgroup=keep\n")
 	f := newFleet(t)
-	for _, path := range globShipped(t, "../deploy/systemd/*.service") {
-		args := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=\S+ (.*) \$DSFARM_FLAGS$`).FindStringSubmatch(readShipped(t, path))[1])
+	for _, name := range []string{"agent", "farm", "move-pods"} {
+		path := "../deploy/systemd/dsfarm-" + name + ".service"
+		args := strings.Fields(regexp.MustCompile(`(?m)^ExecStart=\S+ (.*?)(?: \$DSFARM_FLAGS)?$`).FindStringSubmatch(readShipped(t, path))[1])
 		if output, code := f.run(append(args, "--help")...); code != 0 || !strings.Contains(output, "dsfarm "+args[0]) {
 			t.Errorf("%s: dsfarm %v gives %d: %s", path, args, code, output)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -69,7 +70,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&own.node, "node", "", "this node's name (default: the one in the root, else the host name)")
+	flags.StringVar(&own.node, "node", "", "this node's name (default: $DSFARM_NODE, else the one in the root, else the host name)")
 	flags.StringVar(&cfg.Root, "root", "", "folder for this node's pods and state (required)")
 	flags.TextVar(&cfg.Address, "address", netip.Addr{}, "`IP` address that pods look up as node.address (default: the one with the default route)")
 	flags.StringArrayVar(&own.labels, "label", nil, "`key=value` to add if the node lacks that key; repeat it, or use commas")
@@ -100,6 +101,10 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 		}
 		if err := types.CheckName(f.node); err != nil {
 			return fmt.Errorf("--node: %w", err)
+		}
+	} else if f.node = os.Getenv("DSFARM_NODE"); f.node != "" {
+		if err := types.CheckName(f.node); err != nil {
+			return fmt.Errorf("DSFARM_NODE: %w", err)
 		}
 	}
 	cfg.Node = types.NodeName(f.node)

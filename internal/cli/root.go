@@ -63,7 +63,7 @@ func newRoot() *cobra.Command {
 	addGroup(root, "Look:", newGetCommand(), newDescribeCommand(), newExplainCommand(), newRenderCommand(), newWaitCommand(), newLogsCommand(), newDoctorCommand())
 	addGroup(root, "Change:", append(writingCommands(), newRolloutCommand())...)
 	addGroup(root, "Run:", newFarmCommand(), newAgentCommand(), newDevCommand(), newAlertCommand())
-	root.AddCommand(newVersionCommand(), newConsulTopic())
+	root.AddCommand(newVersionCommand(), newMovePodsCommand(), newConsulTopic())
 	addBuiltIns(root)
 	return root
 }

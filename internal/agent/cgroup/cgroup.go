@@ -1,6 +1,6 @@
 // Package cgroup applies pods' limits in a delegated cgroup v2 tree:
 //
-//	<base>/agent                       the agent, put there by its service manager
+//	<base>/agent                       the agent, if its service manager put it there
 //	<base>/logs                        the process that copies output
 //	<base>/pod-<pod>/run-<launchable>  a launchable's processes
 //
@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -23,8 +24,11 @@ import (
 )
 
 const (
-	agentLeaf = "agent"
-	swapLimit = "memory.swap.max"
+	agentLeaf  = "agent"
+	copierLeaf = "logs"
+	podPrefix  = "pod-"
+	unlimited  = "max"
+	swapLimit  = "memory.swap.max"
 	// In microseconds. The kernel refuses a quota outside the bounds.
 	period   = 100_000
 	minQuota = 1000
@@ -39,7 +43,7 @@ type Tree struct{ base string }
 //
 // The process must already be in a leaf. Were it to move itself there, systemd
 // could not restart it while pods run: a cgroup that hands controllers to its
-// children takes no process.
+// children takes no process. Newer systemd cannot restart it even so.
 func Find(mount, membership string) (string, error) {
 	if _, err := os.Stat(filepath.Join(mount, "cgroup.controllers")); err != nil {
 		return "", fmt.Errorf("%s is not a cgroup v2 mount", mount)
@@ -49,7 +53,7 @@ func Find(mount, membership string) (string, error) {
 			return filepath.Join(mount, filepath.Dir(own)), nil
 		}
 	}
-	return "", errors.New("no cgroup is delegated to the agent; give its systemd unit Delegate=yes and DelegateSubgroup=" + agentLeaf)
+	return "", errors.New("no cgroup is delegated to the agent; use the shipped systemd units, or give --cgroup")
 }
 
 // Open takes charge of the cgroup at base, which holds no process itself.
@@ -63,14 +67,16 @@ func Open(base string) (*Tree, error) {
 			return nil, fmt.Errorf("the %s controller is not delegated to %s", controller, base)
 		}
 	}
-	if err := enableControllers(base); err != nil {
+	if err := enableControllers(base); errors.Is(err, syscall.EBUSY) {
+		return nil, fmt.Errorf("%s holds a process of its own, as it does under systemd before 254: %w", base, err)
+	} else if err != nil {
 		return nil, err
 	}
 	return &Tree{base: base}, nil
 }
 
 func (t *Tree) pod(id types.PodID) string {
-	return filepath.Join(t.base, filename.Shorten("pod-"+string(id), filename.Max))
+	return filepath.Join(t.base, filename.Shorten(podPrefix+string(id), filename.Max))
 }
 
 func (t *Tree) leaf(id types.PodID, launchable string) string {
@@ -97,7 +103,7 @@ func (t *Tree) PlaceCopier(pid int) error {
 	if t == nil {
 		return nil
 	}
-	leaf := filepath.Join(t.base, "logs")
+	leaf := filepath.Join(t.base, copierLeaf)
 	if err := os.MkdirAll(leaf, 0o755); err != nil {
 		return err
 	}
@@ -128,14 +134,23 @@ func (t *Tree) Clear(id types.PodID) error {
 func enableControllers(dir string) error { return write(dir, "cgroup.subtree_control", "+cpu +memory") }
 
 func limit(dir string, c manifest.Cgroup) error {
-	quota, memory, swap := "max", "max", "max"
+	quota, memory := unlimited, unlimited
 	if c.MilliCPUs > 0 {
 		quota = strconv.FormatInt(max(minQuota, min(c.MilliCPUs*period/1000, maxQuota)), 10)
 	}
 	if c.MemoryBytes > 0 {
-		memory, swap = strconv.FormatInt(c.MemoryBytes, 10), "0"
+		memory = strconv.FormatInt(c.MemoryBytes, 10)
 	}
-	err := errors.Join(write(dir, "cpu.max", fmt.Sprintf("%s %d", quota, period)), write(dir, "memory.max", memory))
+	return writeLimits(dir, fmt.Sprintf("%s %d", quota, period), memory)
+}
+
+// writeLimits takes the values of cpu.max and memory.max. A memory limit allows no swap.
+func writeLimits(dir, cpu, memory string) error {
+	swap := "0"
+	if memory == unlimited {
+		swap = unlimited
+	}
+	err := errors.Join(write(dir, "cpu.max", cpu), write(dir, "memory.max", memory))
 	// A kernel that does not count swap has no such file.
 	if _, statErr := os.Stat(filepath.Join(dir, swapLimit)); statErr == nil {
 		err = errors.Join(err, write(dir, swapLimit, swap))
@@ -145,4 +160,9 @@ func limit(dir string, c manifest.Cgroup) error {
 
 func write(dir, name, value string) error {
 	return os.WriteFile(filepath.Join(dir, name), []byte(value), 0o644)
+}
+
+func readValue(dir, name string) string {
+	text, _ := os.ReadFile(filepath.Join(dir, name)) // A cgroup that is not there is empty.
+	return strings.TrimSpace(string(text))
 }

@@ -2,8 +2,6 @@ package cgroup
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -36,6 +34,5 @@ func (t *Tree) read(id types.PodID, launchable, name string) string {
 	if t == nil {
 		return ""
 	}
-	text, _ := os.ReadFile(filepath.Join(t.leaf(id, launchable), name)) // A cgroup that is not there is empty.
-	return string(text)
+	return readValue(t.leaf(id, launchable), name)
 }
