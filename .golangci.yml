@@ -11,6 +11,7 @@ run:
     - recipes
     - release
     - vault
+    - vm
 
 linters:
   default: standard

@@ -22,7 +22,7 @@ FAULTS ?= 500
 DURATION ?= 20m
 CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./integration/chaos
 
-.PHONY: build install dist bench bench-peers test-dashboard test-release demo test test-alertmanager test-recipes test-vault test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
+.PHONY: build install dist bench bench-peers test-dashboard test-release test-vm demo test test-alertmanager test-recipes test-vault test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -74,6 +74,16 @@ test-dashboard: test-setup ## Test the dashboard in headless Chromium, which mus
 test-release: ## Test the archives, make install and a fresh clone; needs git, promtool and systemd-analyze
 	@$(GET_CONSUL) >/dev/null
 	PATH="$(TOOLS)/bin:$$PATH" go test -count=1 -timeout 30m $(TESTFLAGS) -tags release -run TestRelease ./integration/
+
+SUITE ?= trixie
+VM_IMAGE = build/vm/$(SUITE)
+
+$(VM_IMAGE)/disk.img: integration/vm/build-image.sh
+	$< $(SUITE) $(VM_IMAGE)
+
+test-vm: $(VM_IMAGE)/disk.img ## Test the systemd units and pods' limits in qemu, on Debian's SUITE
+	@$(GET_CONSUL) >/dev/null
+	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -timeout 30m -v $(TESTFLAGS) -tags vm ./integration/vm -image "$(CURDIR)/$(VM_IMAGE)"
 
 HISTORIES ?= 5000
 
@@ -128,7 +138,7 @@ lint: ## Run golangci-lint and go vet
 	@export PATH="$(TOOLS)/bin:$$PATH"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
-	go vet -tags chaos,alertmanager,dashboard,mutants,recipes,release,vault ./...
+	go vet -tags chaos,alertmanager,dashboard,mutants,recipes,release,vault,vm ./...
 
 clean: ## Remove build/, with the tools fetched into it
 	rm -rf build

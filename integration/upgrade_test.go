@@ -14,22 +14,10 @@ import (
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
-// lastRelease is the commit that fleets upgrade from.
-const lastRelease = "779218c"
-
-func buildLastRelease(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	runIn(t, testrig.Root(t), "git", "archive", "--output", filepath.Join(dir, "source.tar"), lastRelease)
-	runIn(t, dir, "tar", "-xf", "source.tar")
-	runIn(t, dir, "go", "build", "-buildvcs=false", "-o", "dsfarm", "./bin/dsfarm")
-	return filepath.Join(dir, "dsfarm")
-}
-
 func TestReleaseUpgradesARunningFleetWithNoRestart(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t).withPager()
-	f.program = buildLastRelease(t)
+	f.program = testrig.BuildStatic(t, testrig.LastRelease(t))
 	farms := []*farm{f.startFarm("--name", "old1"), f.startFarm("--name", "old2")}
 	a, b := f.startNode("a", "--label", "role=web"), f.startNode("b", "--label", "role=web")
 	settled, stalled, replica := f.newDaemon("settled"), f.newDaemon("stalled"), f.newDaemon("replica")
