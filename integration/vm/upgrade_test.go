@@ -21,6 +21,7 @@ func (n node) upgradeKeepingPods(t *testing.T) {
 		n.run(t, "systemctl restart dsfarm-farm dsfarm-agent")
 		n.awaitAgent(t, agent)
 		agent = n.agentPID(t)
+		n.want(t, "systemctl show --value -p ActiveState dsfarm-move-pods", "inactive")
 		n.want(t, "cat /proc/"+agent+"/cgroup /proc/"+copier+"/cgroup", "0::"+agentCgroup+"\n0::"+podsCgroup+"/logs")
 		n.wantLimits(t, steady, podsCgroup+steadyLeaf, steadyValues)
 		for _, pid := range []string{plain, child} {

@@ -40,7 +40,7 @@ func Move(ctx context.Context, from, to string) error {
 	if err != nil {
 		return err
 	}
-	return write(from, "cgroup.subtree_control", "-cpu -memory")
+	return ignoreGone(write(from, "cgroup.subtree_control", "-cpu -memory"))
 }
 
 func checkApart(from, to string) error {
@@ -58,6 +58,7 @@ func moveCgroup(ctx context.Context, from, to string) error {
 		return err
 	}
 	entries, err := os.ReadDir(from)
+	err = ignoreGone(err)
 	for _, entry := range entries {
 		if entry.IsDir() {
 			err = errors.Join(err, moveCgroup(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())))
@@ -72,7 +73,7 @@ func moveCgroup(ctx context.Context, from, to string) error {
 			return err
 		}
 		if err := os.Remove(from); !errors.Is(err, syscall.EBUSY) || retry.Wait(ctx) != nil {
-			return ignore(err, fs.ErrNotExist)
+			return ignoreGone(err)
 		}
 	}
 }
@@ -96,6 +97,9 @@ func moveProcesses(from, to string) (err error) {
 	}
 	return err
 }
+
+// ignoreGone allows for systemd, which removes a stopped unit's cgroups once they are empty.
+func ignoreGone(err error) error { return ignore(ignore(err, fs.ErrNotExist), syscall.ENODEV) }
 
 func ignore(err, harmless error) error {
 	if errors.Is(err, harmless) {
