@@ -21,6 +21,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -71,12 +72,15 @@ type agent struct {
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
-	reportingTaints, comparingLabels          *duty
+	heeding, comparingLabels                  *duty
 	watches                                   []*watch
 
 	// The rest belongs to the goroutine that does the duties.
 	state  *stateFile
 	trails *trails
+	ledger *ledgerFile
+	// untold are events that have yet to be stored.
+	untold []events.Event
 	// steadyTimer asks for the report that is due when a pod's min_ready ends.
 	steadyTimer *time.Timer
 	// stopRenewing is nil until the agent has a session.
@@ -90,8 +94,8 @@ type agent struct {
 	accepting bool
 	// leaving is set once the agent has been told to stop.
 	leaving bool
-	// podWarnings and labelWarnings go into the node's record.
-	podWarnings, labelWarnings []string
+	// The warnings go into the node's record.
+	podWarnings, labelWarnings, orderWarnings []string
 }
 
 // Run serves the node until ctx ends or another agent turns out to have its
@@ -113,7 +117,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.comparingLabels = a.newDuty("compare the node's labels", a.compareLabelsAgain)
 	a.following = a.newDuty("follow the node's intents", a.followIntents)
 	a.publishing = a.newDuty("report on the node", a.publishWithLock)
-	a.reportingTaints = a.newDuty("note the node's taints", a.reportTaints)
+	a.heeding = a.newDuty("read the node's taints and orders", a.heedOperators)
 
 	a.client, err = consul.New(cfg.Consul)
 	if err != nil {
@@ -126,6 +130,8 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	a.trails, err = loadTrails(cfg.Root)
 	a.faults.note("read "+a.trails.path, err)
+	a.ledger, err = loadLedger(cfg.Root)
+	a.faults.note("read "+a.ledger.path, err)
 	a.steadyTimer = time.AfterFunc(time.Hour, a.publishing.request)
 	defer a.steadyTimer.Stop()
 	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
@@ -143,6 +149,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	a.runner.Suspend(a.ledger.Suspensions)
 	return a.run(ctx)
 }
 

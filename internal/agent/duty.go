@@ -39,7 +39,7 @@ func (d *duty) failing() bool { return !d.notBefore.IsZero() }
 // work does the duties as they fall due. The rest wait while the lock is in
 // doubt, so a Consul that is failing gets one request a retry.
 func (a *agent) work(ctx context.Context) error {
-	duties := []*duty{a.locking, a.labelling, a.comparingLabels, a.following, a.publishing, a.reportingTaints}
+	duties := []*duty{a.locking, a.labelling, a.comparingLabels, a.heeding, a.following, a.publishing}
 	for ctx.Err() == nil {
 		idle := time.Hour
 		for _, d := range duties {

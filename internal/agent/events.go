@@ -38,7 +38,7 @@ func changeEvents(stored, record nodeinfo.Node) []events.Event {
 			all = append(all, conditionEvent(c))
 		}
 	}
-	return all
+	return append(all, suspensionEvents(stored.Suspensions, record.Suspensions)...)
 }
 
 // joinEvent tells of a node that takes its lock, and so was new or down.
@@ -52,7 +52,7 @@ func joinEvent(conditions []nodeinfo.Condition) events.Event {
 // they differ from the known ones.
 func taintEvents(known []string, folder string, entries []kv.Entry) (names []string, all []events.Event) {
 	for _, entry := range entries {
-		if keys.IsFolder(entry.Key) {
+		if keys.IsFolder(entry.Key) || strings.HasPrefix(entry.Key, folder+keys.OrdersFolder) {
 			continue
 		}
 		name := strings.TrimPrefix(entry.Key, folder)
@@ -71,7 +71,7 @@ func taintEvents(known []string, folder string, entries []kv.Entry) (names []str
 	}
 	for _, name := range known {
 		switch {
-		case slices.Contains(names, name):
+		case slices.Contains(names, name), strings.HasPrefix(name, keys.OrdersFolder):
 		case name == keys.Cordoned:
 			all = append(all, events.Event{Type: "uncordoned", Message: "the node is no longer cordoned"})
 		default:
@@ -79,24 +79,6 @@ func taintEvents(known []string, folder string, entries []kv.Entry) (names []str
 		}
 	}
 	return names, all
-}
-
-func (a *agent) reportTaints(ctx context.Context) error {
-	folder := keys.Taints.Folder(a.cfg.Node)
-	entries, err := a.list(ctx, folder)
-	if err != nil {
-		return err
-	}
-	names, added := taintEvents(a.state.Taints, folder, entries)
-	if len(added) == 0 {
-		return nil
-	}
-	if err := a.commit(ctx, []kv.Op{a.fence()}, added...); err != nil {
-		return err
-	}
-	a.state.Taints = names
-	a.saveState()
-	return nil
 }
 
 // commit runs a transaction that also adds to the node's events.

@@ -57,7 +57,7 @@ func (a *agent) register(ctx context.Context, lock kv.Entry) error {
 	}
 	a.following.request()
 	a.publishing.request()
-	a.reportingTaints.request()
+	a.heeding.request()
 	return nil
 }
 

@@ -106,8 +106,9 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		Features:       a.runner.Features(),
 		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
 		SessionTTL:     int(a.client.SessionTTL().Seconds()),
+		Suspensions:    a.runner.Suspensions(),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.podWarnings, ofPods)),
+		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.orderWarnings, a.podWarnings, ofPods)),
 	}
 }
 

@@ -67,6 +67,7 @@ func (r podReports) health(pod pods.Status, stored []byte, now time.Time) []byte
 			Time: when, Expires: when.AddDate(healthYears, 0, 0),
 			Revision: pod.HealthRevision, Restarts: pod.Restarts, Message: pod.Message,
 			Steady: steady, Kept: t.Kept, Asks: asks, NoProcess: pod.NoProcess,
+			Suspended: pod.Suspended, Restarted: pod.Restarted,
 		})
 		return value
 	}

@@ -41,7 +41,7 @@ func (a *agent) newWatches() []*watch {
 		{key: keys.Intents.Folder(node), duty: a.following, maxRest: 2 * time.Second},
 		{key: keys.PodLabels.Folder(node), duty: a.following, maxRest: 5 * time.Second},
 		{key: keys.Cluster, duty: a.following, maxRest: 5 * time.Second},
-		{key: keys.Taints.Folder(node), duty: a.reportingTaints, maxRest: 5 * time.Second},
+		{key: keys.Taints.Folder(node), duty: a.heeding, maxRest: 5 * time.Second},
 		{key: keys.Alives.Node(node), duty: a.locking, maxRest: 2 * time.Second},
 	}
 	for _, w := range watches {
@@ -117,9 +117,15 @@ func (a *agent) audit(ctx context.Context) {
 // list reads a folder. Consul answers a list that the token may not read with
 // no keys, so an empty one is confirmed by a read that fails loudly.
 func (a *agent) list(ctx context.Context, folder string) ([]kv.Entry, error) {
-	entries, _, err := a.client.Entries(ctx, folder, consul.Wait{})
+	entries, _, err := a.listAt(ctx, folder)
+	return entries, err
+}
+
+// listAt is list, with the index of the reply.
+func (a *agent) listAt(ctx context.Context, folder string) ([]kv.Entry, kv.Index, error) {
+	entries, index, err := a.client.Entries(ctx, folder, consul.Wait{})
 	if err == nil && len(entries) == 0 {
 		_, err = a.client.Get(ctx, folder)
 	}
-	return entries, err
+	return entries, index, err
 }

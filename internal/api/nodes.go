@@ -32,8 +32,10 @@ type Node struct {
 	LabelsError string `json:"labels_error,omitempty"`
 	// Taints holds why each taint is there, by name.
 	Taints map[string]string `json:"taints"`
-	Pods   int               `json:"pods"`
-	Agent  *nodeinfo.Node    `json:"agent"`
+	// Suspensions are those that the node's agent obeys.
+	Suspensions []nodeinfo.Suspension `json:"suspensions,omitempty"`
+	Pods        int                   `json:"pods"`
+	Agent       *nodeinfo.Node        `json:"agent"`
 }
 
 // NodesMatching returns the nodes that exist and match a selector, in name order.
@@ -67,6 +69,7 @@ func StateOf(node *fleet.Node) NodeState {
 // DescribeNode returns one node. The result stays valid as the state changes.
 func DescribeNode(node *fleet.Node) Node {
 	d := Node{Name: node.Name, State: StateOf(node), Labels: node.Labels, Taints: map[string]string{}, Agent: node.Record}
+	d.Suspensions = node.Suspensions(time.Now())
 	if node.LabelsErr != nil {
 		d.LabelsError = node.LabelsErr.Error()
 	}

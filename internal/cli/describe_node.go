@@ -66,6 +66,9 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 	for _, taint := range slices.Sorted(maps.Keys(d.Taints)) {
 		facts.Row("Taint:", output.Warn(strings.TrimSuffix(taint+": "+d.Taints[taint], ": ")))
 	}
+	for _, suspension := range d.Suspensions {
+		facts.Row("Suspended:", output.Warn(suspension.String()))
+	}
 	reported := 0
 	if agent := d.Agent; agent != nil {
 		facts.Row("Addresses:", strings.Join(agent.Addresses, ", "))

@@ -83,7 +83,11 @@ func nodeTable(out *output.Printer, nodes []api.Node) *output.Table {
 		if node.Agent != nil && node.Agent.Condition(nodeinfo.InodePressure).Status {
 			pressure = append(pressure, "inodes")
 		}
-		taints := strings.Join(slices.Sorted(maps.Keys(node.Taints)), ",")
+		marks := slices.Sorted(maps.Keys(node.Taints))
+		if len(node.Suspensions) > 0 {
+			marks = append(marks, "(suspended)")
+		}
+		taints := strings.Join(marks, ",")
 		table.Row(node.Name, tinted(node.State), output.Bad(strings.Join(pressure, ",")), output.Warn(taints), shownLabels(node))
 	}
 	return table

@@ -20,6 +20,7 @@ func writingCommands() []*cobra.Command {
 		newScaleCommand(), newEnableCommand(), newDisableCommand(), newFreezeCommand(), newUnfreezeCommand(), newApproveCommand(), newRecoverCommand(),
 		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
 		newSilenceCommand(), newUnsilenceCommand(),
+		newRestartCommand(), newSuspendCommand(), newUnsuspendCommand(),
 	}
 }
 
@@ -63,6 +64,14 @@ func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []st
 		// An interrupt is otherwise silent, and this one leaves work to do.
 		notes(cmd).Printf("dsfarm: %v\n", err)
 		return cmd.Context().Err()
+	}
+	return withExitCode(cmd, o, err)
+}
+
+// withExitCode gives an operation's error the code that docs/cli.md promises.
+func withExitCode(cmd *cobra.Command, o admin.Operator, err error) error {
+	if _, ok := errors.AsType[admin.TimedOut](err); ok {
+		return timedOutf("%w", err)
 	}
 	if missing, ok := errors.AsType[admin.NoSuchSet](err); ok {
 		return noSuchSet(cmd.Context(), o.Client, missing.Ref)

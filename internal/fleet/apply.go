@@ -215,6 +215,9 @@ func (s *State) relabel(node *Node, entry kv.Entry) {
 // since whoever wrote it meant to keep pods off that node.
 func (s *State) applyTaint(entry kv.Entry, changes *Changes) {
 	name, taint, _ := strings.Cut(keys.Taints.Rest(entry.Key), "/")
+	if strings.HasPrefix(taint, keys.OrdersFolder) {
+		return
+	}
 	node := s.editNode(name, func(node *Node) {
 		at, found := slices.BinarySearchFunc(node.Taints, taint, func(t Taint, name string) int { return cmp.Compare(t.Name, name) })
 		if found {

@@ -192,6 +192,7 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 	}
 	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message, maxMessageRunes)}
 	health.Steady, health.Kept, health.NoProcess = time.Duration(h.Steady)*time.Second, h.Kept, h.NoProcess
+	health.Suspended = h.Suspended
 	if types.CheckName(h.Asks) == nil {
 		health.Asks = h.Asks
 	}

@@ -148,10 +148,10 @@ type Health struct {
 	Revision types.Revision
 	Restarts int
 	Message  string
-	// Steady, Kept, NoProcess and Asks are as in nodeinfo.Health.
-	Steady          time.Duration
-	Kept, NoProcess bool
-	Asks            nodeinfo.Turn
+	// Steady, Kept, NoProcess, Suspended and Asks are as in nodeinfo.Health.
+	Steady                     time.Duration
+	Kept, NoProcess, Suspended bool
+	Asks                       nodeinfo.Turn
 	// Expires is on this machine's clock, or zero for never.
 	Expires time.Time
 }

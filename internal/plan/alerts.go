@@ -152,7 +152,7 @@ func stallAdvice(o *outcome) (decisions, string) {
 	}
 	stuck = o.nodes.where(func(d *decision) bool {
 		reason := reasonOf(o, d)
-		return reason == status.Waiting || reason.IsGate() && d.owned()
+		return reason == status.Waiting || reason.IsGate() && d.owned() && d.suspended == nil
 	})
 	if len(stuck) == 0 {
 		return nil, ""

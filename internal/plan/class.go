@@ -34,7 +34,7 @@ func observePod(s *subject, o *observation, t timers, c *clock) timers {
 	minReady := s.spec.Rollout.MinReady
 	t.serving = c.run(t.serving, !o.down && !o.unstable && o.installed() && o.health != nil && o.health.Status == nodeinfo.Passing)
 	available := c.lasted(t.serving, minReady) && (!o.owesProof(s) || c.lasted(t.serving, minReady+o.node.Record.LockLife()))
-	t.unavailable = c.run(t.unavailable, !available)
+	t.unavailable = c.run(t.unavailable, !available && o.suspended == nil)
 	t.wasAvailable = t.wasAvailable || available && s.spec != noSpec
 
 	switch {

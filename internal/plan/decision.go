@@ -70,7 +70,7 @@ func (d *decision) idle() bool { return d.owned() && !d.down && d.health != nil 
 
 // fit returns the node's gates for something that it might be given.
 func (d *decision) fit(s *subject, w want) fit.Pod {
-	return fit.Pod{Node: fit.Node{Node: d.node, Down: d.down, Prefix: s.prefix}, Manifest: w.Manifest, Missing: w.missing}
+	return fit.Pod{Node: fit.Node{Node: d.node, Down: d.down, Suspended: d.suspended, Prefix: s.prefix}, Manifest: w.Manifest, Missing: w.missing}
 }
 
 // rolloutPod returns the pod as a rollout sees it.
@@ -82,7 +82,7 @@ func (d *decision) rolloutPod(s *subject) rollout.Pod {
 	if m := cmp.Or(d.meant, d.pod.Intent); m != nil {
 		pod.Revision, pod.Current, pod.Good = m.Base(), m.Revision == d.want.Revision, s.isGood(m)
 	}
-	pod.Tries, pod.Spared = d.tries(s), !d.want.target
+	pod.Tries, pod.Spared, pod.Suspended = d.tries(s), !d.want.target, d.suspended != nil
 	if !d.owned() {
 		pod.Damaged = true
 		if d.down {

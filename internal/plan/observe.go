@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/spec"
 	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
@@ -65,6 +66,8 @@ type observation struct {
 	unheard, ignored, mayBeGone bool
 	// rewound is set if the node's agent keeps a pod in spite of what the store says.
 	rewound bool
+	// suspended is nil unless an operator has the pod stopped here. down is then set too.
+	suspended *fit.Gate
 
 	// meant is the pod's intent, unless that is damaged: deleted or edited. It is
 	// then the one to put back, if that is known. empty is set if the node runs none.
@@ -105,13 +108,14 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	o.unheard, o.rewound = node.Unheard(pod), node.Keeps(pod)
 	t.mayBeGone = !node.Alive && (t.mayBeGone || o.down || pod.OwnedBy(s.Ref))
 	o.mayBeGone = t.mayBeGone
+	o.observeSuspension(s, c)
 	if !pod.OwnedBy(s.Ref) {
 		o.want = s.want(&o)
 		return o, timers{down: t.down, unwanted: t.unwanted, mayBeGone: t.mayBeGone}
 	}
 	// A node's keys are deleted at once, but the view hears of them tree by tree.
 	o.retired = s.mode != deleted && !node.Exists() && (c.lasted(t.down, retiredAfter) || !node.Alive && s.Forgotten.Has(node.Name))
-	o.overdue = s.controller != nil && c.lasted(t.down, s.controller.ReplaceAfter)
+	o.overdue = s.controller != nil && o.suspended == nil && c.lasted(t.down, s.controller.ReplaceAfter)
 
 	if returned {
 		t.unavailable = 0 // the pod's time to become available starts again

@@ -22,6 +22,8 @@ func reasonOf(o *outcome, d *decision) status.Reason {
 		return status.Removing
 	case d.rewound && d.action == "" && (d.owned() || !d.taken()):
 		return status.Rewound
+	case d.suspended != nil && d.owned() && d.action == "":
+		return status.Suspended
 	case d.gate != nil && d.action == "":
 		return d.gate.Reason
 	case d.hold == rollout.HoldDown:
@@ -77,6 +79,8 @@ func detailOf(o *outcome, d *decision) string {
 		return "about to be " + string(d.action) + ": " + why(o, d)
 	case reason == status.Rewound:
 		return rewoundDetail(s, d)
+	case reason == status.Suspended:
+		return d.suspended.Detail
 	case d.gate != nil:
 		return d.gate.Detail
 	case d.hold != rollout.NoHold && d.damaged:

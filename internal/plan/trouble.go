@@ -29,7 +29,7 @@ func dry(o *outcome) bool {
 // wanting returns the live, uncordoned nodes that the set selects and no other set has.
 func wanting(o *outcome) decisions {
 	return o.nodes.where(func(d *decision) bool {
-		return d.selected && d.up(o.set) && o.set.wave(d.node) == rollout.Main && (d.owned() || d.move == ds.Gain)
+		return d.selected && d.up(o.set) && o.set.wave(d.node) == rollout.Main && (d.owned() || d.move == ds.Gain && !d.spare)
 	})
 }
 

@@ -22,6 +22,8 @@ import (
 func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) error {
 	old := p.state.Current
 	switch {
+	case old != nil && old.Halted && old.Manifest.Revision == wanted.Revision && old.unresolved == nil:
+		return p.resume(ctx, goal, old)
 	case old == nil || old.shuttingDown():
 	case old.Manifest.Revision == wanted.Revision && old.unresolved == nil:
 		// A revision that was given up may have fetched some.

@@ -25,6 +25,7 @@ var podFeatures = []types.Feature{
 	nodeinfo.FeatureFiles,
 	nodeinfo.FeatureInit,
 	nodeinfo.FeatureLookups,
+	nodeinfo.FeatureOrders,
 	nodeinfo.FeaturePreflight,
 	nodeinfo.FeatureReload,
 	nodeinfo.FeatureRestart,

@@ -75,6 +75,7 @@ func (state *podState) status() Status {
 	default:
 		s.Starting = state.Current.Manifest.Revision
 	}
+	state.describeHalt(&s)
 	return s
 }
 

@@ -44,7 +44,7 @@ func (r *Runner) newPod(state *podState) *pod {
 		runner: r, id: id, home: home(r.root.home(id)), log: r.cfg.Log.WithField("pod", id),
 		dirty: pace.NewBell(), state: state, abandon: func() {}, secrets: secrets.NewStore(r.root.secretStore(id)),
 	}
-	r.pods[id] = p
+	r.pods[id], state.suspended = p, r.suspends(id)
 	return p
 }
 
@@ -68,14 +68,21 @@ func (p *pod) run(ctx context.Context) {
 	for gone := false; !gone && ctx.Err() == nil; {
 		goal, abandon := context.WithCancel(ctx)
 		var wanted *manifest.Manifest
-		var removing, lost bool
+		var removing, lost, suspended, restarting bool
 		p.locked(func() {
 			p.abandon = abandon
 			wanted, removing, lost = p.state.Wanted.Manifest, p.state.Removing, p.state.lost
+			suspended, restarting = p.state.suspended, p.state.Restarting
+			p.state.stopped = p.state.stopped && suspended
 		})
 		switch {
 		case removing:
 			p.retry(goal, func() (err error) { gone, err = p.remove(ctx, goal); return err })
+		case suspended:
+			p.retry(goal, func() error { return p.halt(ctx) })
+			<-goal.Done()
+		case restarting:
+			p.retry(goal, func() error { return p.halt(ctx) })
 		case lost:
 			<-goal.Done()
 		default:

@@ -45,6 +45,8 @@ type release struct {
 	Processes []*process        `json:"processes"`
 
 	Phase phase `json:"phase"`
+	// Halted is set if it is stopping only for a suspension or a restart.
+	Halted bool `json:"halted,omitempty"`
 	// ReloadedFrom is the revision whose processes this one took over, if any.
 	ReloadedFrom types.Revision `json:"reloaded_from,omitempty"`
 	Restarts     int            `json:"restarts"`
@@ -121,6 +123,7 @@ func (r *release) valid() bool {
 func (r *release) unstartedCopy() *release {
 	next := *r
 	next.Phase, next.Processes, next.Restarts, next.Check = activating, nil, 0, checkResult{}
+	next.Halted = false
 	for _, p := range r.Processes {
 		next.Processes = append(next.Processes, &process{Name: p.Name, Launchable: p.Launchable, EntryPoint: p.EntryPoint})
 	}

@@ -45,6 +45,9 @@ type Status struct {
 	Asks nodeinfo.Turn
 	// Warning, unless empty, is for the node's record. The pod is no less healthy for it.
 	Warning string
+	// Suspended and Restarted are as in nodeinfo.Health.
+	Suspended bool
+	Restarted nodeinfo.Mark
 }
 
 // Runner runs the pods of one root. It is safe for concurrent use.
@@ -59,9 +62,12 @@ type Runner struct {
 	whyNoLimits string
 	workers     sync.WaitGroup
 
+	suspensionsChanged pace.Bell
+
 	// mu guards what follows and every pod's state. It is never held across I/O.
-	mu   sync.Mutex
-	pods map[types.PodID]*pod
+	mu          sync.Mutex
+	pods        map[types.PodID]*pod
+	suspensions []nodeinfo.Suspension
 	// begin starts a pod's goroutine. It is nil outside Run.
 	begin func(*pod)
 }
@@ -79,7 +85,7 @@ func Open(cfg Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg), pods: map[types.PodID]*pod{}}
+	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg), pods: map[types.PodID]*pod{}, suspensionsChanged: pace.NewBell()}
 	r.retention = &retention{root: root, added: pace.NewBell()}
 	r.unlock, err = root.lock()
 	if err != nil {
@@ -159,6 +165,7 @@ func (r *Runner) Run(ctx context.Context) {
 	var keeper sync.WaitGroup
 	keeper.Go(func() { r.logs.Run(keeping, r.cfg.Log, r.cgroups.PlaceCopier) })
 	r.workers.Go(func() { r.expireRetained(ctx) })
+	r.workers.Go(func() { r.endLapsedSuspensions(ctx) })
 
 	r.mu.Lock()
 	r.begin = func(p *pod) { r.workers.Go(func() { p.run(ctx) }) }

@@ -17,6 +17,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -35,7 +36,12 @@ type podState struct {
 	Script proc.ID `json:"script,omitzero"`
 	// Ask is the latest request to apply changed secrets.
 	Ask ask `json:"ask,omitzero"`
+	// RestartOrder is the last order to restart. Restarting is set until the pod has stopped for it.
+	RestartOrder nodeinfo.Mark `json:"restart_order,omitempty"`
+	Restarting   bool          `json:"restarting,omitempty"`
 
+	// suspended is set while a suspension covers the pod, and stopped once it has no process.
+	suspended, stopped bool
 	// secretFault says why the secrets cannot be refreshed.
 	secretFault string
 	// lost says that Wanted holds only the pod's id. See lostState.

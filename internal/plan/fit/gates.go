@@ -28,10 +28,17 @@ func (g *Gate) because(context string) *Gate {
 	return &Gate{g.Reason, context + ": " + g.Detail}
 }
 
+// Suspended returns the gate of a pod that an operator has had stopped.
+func Suspended(what string) *Gate {
+	return &Gate{status.Suspended, what + "; the pod keeps its data, and gets no update meanwhile"}
+}
+
 // Node is a node that might take a pod.
 type Node struct {
 	*fleet.Node
 	Down bool
+	// Suspended, unless nil, is a gate that no toleration opens.
+	Suspended *Gate
 	// Prefix is for the commands in a gate's detail.
 	Prefix keys.Prefix
 }
@@ -46,7 +53,7 @@ type Pod struct {
 // New returns what keeps the pod off a node that has none.
 func (p Pod) New(tolerations []string) *Gate {
 	n, m := p.Node, p.Manifest
-	if g := cmp.Or(n.untolerated(tolerations), n.unsupported(m), p.missingValue()); g != nil || m.Claims.IsZero() {
+	if g := cmp.Or(n.Suspended, n.untolerated(tolerations), n.unsupported(m), p.missingValue()); g != nil || m.Claims.IsZero() {
 		return g
 	}
 	return claimsBeside(n.Node, m.ID).room(n.Node, m.Claims)

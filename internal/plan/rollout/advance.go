@@ -126,6 +126,12 @@ func judgeCanary(ro setstate.Rollout, f Facts, now time.Time, p *Progress) setst
 // judgeProgress runs the progress deadline, and gives up a revision that has failed.
 func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setstate.Rollout {
 	t := f.Tally
+	if !ro.Stalled && t.suspended > 0 && t.suspended == len(t.Charged) {
+		// It waits for an operator's suspension to end, which is no stall.
+		ro.Rest()
+		p.Phase = Rolling
+		return ro
+	}
 	// Only a new high counts, or a pod that flaps would look like progress.
 	if ro.ProgressAt.IsZero() || t.Proven > ro.Best || ro.Stalled && len(t.Charged) < ro.Stuck {
 		ro.Best = max(ro.Best, t.Proven)

@@ -155,7 +155,7 @@ func charge(ro setstate.Rollout, pods []Pod, test func(Pod) bool) setstate.Rollo
 	var added []types.NodeName
 	room := roomLeft(ro)
 	for _, pod := range pods {
-		if !pod.Class.Serving() && pod.Wave == Main && !Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && chargeSize(pod.Node) <= room && test(pod) {
+		if !pod.Class.Serving() && !pod.Suspended && pod.Wave == Main && !Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && chargeSize(pod.Node) <= room && test(pod) {
 			added, room = append(added, pod.Node), room-chargeSize(pod.Node)
 		}
 	}

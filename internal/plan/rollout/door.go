@@ -146,7 +146,7 @@ func (d *Door) valuesCanaryFull() bool {
 func (d *Door) holdUpdate(pod Pod) Hold {
 	t, available, fix := &d.tally, one(pod.Class == Available), awaitsFix(d.ro, pod)
 	switch {
-	case pod.Class == Down && !fix:
+	case pod.Class == Down && !fix || pod.Suspended:
 		return HoldDown
 	case d.policy.Paused:
 		return HoldPaused

@@ -96,6 +96,9 @@ type Pod struct {
 	// Good is set if the last good revision has that base. Tries is set if the target
 	// has brought it, and Spared if the target changes nothing for this node.
 	Good, Tries, Spared bool
+	// Suspended is set if an operator has had it stopped. Its class is then Down, but it
+	// speaks neither for nor against a revision.
+	Suspended bool
 	// Empty is set once the node is known to run nothing of the pod.
 	Empty bool
 	// New is set until the pod has been available.

@@ -45,6 +45,8 @@ type Tally struct {
 	// stuck are the charged pods that do not serve, and lost those of them whose node
 	// went down before it had installed anything new.
 	stuck, lost int
+	// suspended are charged too, and are not among those.
+	suspended int
 	// failed is set if a stuck pod has the target and has timed out, and failedLost if
 	// that pod is lost.
 	failed, failedLost bool
@@ -73,7 +75,7 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 		return
 	}
 	live := pod.Class != Down
-	if !pod.Current && pod.Fate == Stays && pod.Class != Absent && pod.Wave == Main && (live || excused) {
+	if !pod.Current && pod.Fate == Stays && pod.Class != Absent && pod.Wave == Main && (live || excused && !pod.Suspended) {
 		t.Behind = append(t.Behind, pod.Node)
 	}
 	switch {
@@ -90,7 +92,9 @@ func (t *Tally) add(pod Pod, charged, excused bool) {
 		t.starting += one(pod.New && live)
 		t.warming = t.warming || pod.Current && pod.Class == Warming
 	}
-	if charged && pod.Wave == Main {
+	if charged && pod.Wave == Main && pod.Suspended {
+		t.Charged, t.suspended = append(t.Charged, pod.Node), t.suspended+1
+	} else if charged && pod.Wave == Main {
 		t.Charged = append(t.Charged, pod.Node)
 		t.stuck += one(!pod.Class.Serving())
 		lost, failed := !live && !pod.Installed, pod.Current && !pod.Class.Serving() && pod.TimedOut

@@ -63,8 +63,13 @@ func NodesDown(state *fleet.State, prefix keys.Prefix, above types.Amount, lasti
 	down, waiting := types.NodeSet{}, 0
 	for name := range state.MarkedDown() {
 		node := state.Node(name)
+		suspension := node.Suspension("", now)
 		switch downFor, isDown := DownFor(node, now); {
 		case !isDown || !counts(node) || node.DownSince.Before(since):
+		case suspension != nil:
+			if next.IsZero() || suspension.Until.Before(next) {
+				next = suspension.Until
+			}
 		case downFor >= lasting:
 			down.Add(name)
 		default:

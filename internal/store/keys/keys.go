@@ -76,6 +76,9 @@ const (
 	Draining = "draining"
 )
 
+// OrdersFolder, among a node's taints, holds no taints. See package orders.
+const OrdersFolder = "orders/"
+
 // OwnerLabel returns the pod label that names an owner of this kind.
 func OwnerLabel(kind types.Kind) string {
 	if kind == types.ReplicationController {

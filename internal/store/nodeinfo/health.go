@@ -48,4 +48,8 @@ type Health struct {
 	// Asks is set while the pod's secrets have changed, and the agent waits for an
 	// intent with this turn before it applies them.
 	Asks Turn `json:",omitempty"`
+	// Suspended is set while an operator has the pod stopped.
+	Suspended bool `json:",omitempty"`
+	// Restarted is the last order to restart for which the pod has been stopped.
+	Restarted Mark `json:",omitempty"`
 }

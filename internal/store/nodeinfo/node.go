@@ -54,6 +54,8 @@ type Node struct {
 	Goodbye     bool `json:"goodbye,omitempty"`
 	// SessionTTL is that of the agent's lock, in seconds. Read it through LockLife.
 	SessionTTL int `json:"session_ttl_seconds,omitempty"`
+	// Suspensions are those that the agent obeys.
+	Suspensions []Suspension `json:"suspensions,omitempty"`
 	// Registered is when the record was created.
 	Registered time.Time `json:"registered,omitzero"`
 	// Warnings are what an operator should know: facts that could not be read,

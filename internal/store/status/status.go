@@ -45,6 +45,8 @@ const (
 	PortConflict       Reason = "port_conflict"
 	Unsupported        Reason = "unsupported"
 	MissingValue       Reason = "missing_value"
+	// Suspended is also the reason of a pod that an operator has had stopped.
+	Suspended Reason = "suspended"
 )
 
 // The other reasons for a node.
@@ -77,7 +79,7 @@ const (
 // IsGate reports whether the reason is one of the gates.
 func (r Reason) IsGate() bool {
 	switch r {
-	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported, MissingValue:
+	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported, MissingValue, Suspended:
 		return true
 	default:
 		return false

@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/orders"
+	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+const ledgerName = "agent-orders.json"
+
+// ledger is what the agent knows of operators' orders. With it, a suspension holds
+// without Consul, and an order that a restore or an import brings back is not new.
+type ledger struct {
+	// Index is that of the last list of the orders.
+	Index kv.Index `json:"index"`
+	// Seen holds when each order lapses, until it has and its key is gone.
+	Seen map[nodeinfo.Mark]time.Time `json:"seen,omitempty"`
+	// Suspensions are those that were taken up, and whose keys have stood since.
+	Suspensions []nodeinfo.Suspension `json:"suspensions,omitempty"`
+}
+
+// agenda is what a list of orders asks of the agent.
+type agenda struct {
+	restarts []orders.Order
+	warnings []string
+}
+
+// reading returns the ledger after a list of the node's taints, and what is to be done.
+func (l ledger) reading(node types.NodeName, entries []kv.Entry, index kv.Index, now time.Time) (ledger, agenda) {
+	next := ledger{Index: index, Seen: map[nodeinfo.Mark]time.Time{}}
+	maps.Copy(next.Seen, l.Seen)
+	maps.DeleteFunc(next.Seen, func(_ nodeinfo.Mark, until time.Time) bool { return !now.Before(until) })
+	var todo agenda
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Key, orders.Folder(node)) || keys.IsFolder(entry.Key) {
+			continue
+		}
+		order, err := orders.Parse(node, entry)
+		if err != nil {
+			todo.warnings = append(todo.warnings, fmt.Sprintf("%.300q is not obeyed: %v", entry.Key, err))
+			continue
+		}
+		mark := order.Mark()
+		_, seen := l.Seen[mark]
+		next.Seen[mark] = order.Until
+		// A key that is older than the last list, and was not in it, is from a snapshot.
+		isNew := !seen && entry.ModifyIndex > l.Index
+		switch {
+		case !now.Before(order.Until):
+		case order.Verb == orders.Restart && isNew:
+			todo.restarts = append(todo.restarts, order)
+		case order.Verb != orders.Suspend:
+		case isNew || slices.ContainsFunc(l.Suspensions, func(s nodeinfo.Suspension) bool { return s.Mark == mark }):
+			next.Suspensions = append(next.Suspensions, order.Suspension())
+		default:
+			todo.warnings = append(todo.warnings, fmt.Sprintf("%s is not obeyed, because that suspension had ended and has come back, "+
+				"as in a restore or an import; suspend again with another time, or delete the key", entry.Key))
+		}
+	}
+	return next, todo
+}
+
+// ledgerFile keeps a ledger across restarts of the agent.
+type ledgerFile struct {
+	ledger
+	path  string
+	saved ledger
+}
+
+// loadLedger returns an empty one, with the error, if the file cannot be used.
+func loadLedger(root string) (*ledgerFile, error) {
+	f := &ledgerFile{path: filepath.Join(root, ledgerName)}
+	data, err := os.ReadFile(f.path)
+	if err == nil {
+		err = json.Unmarshal(data, &f.saved)
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		f.ledger = f.saved
+		return f, nil
+	}
+	return f, err
+}
+
+// save writes nothing for an index that has only grown, as an idle node's does.
+func (f *ledgerFile) save() error {
+	if f.Index >= f.saved.Index && maps.EqualFunc(f.Seen, f.saved.Seen, time.Time.Equal) && slices.Equal(f.Suspensions, f.saved.Suspensions) {
+		return nil
+	}
+	if err := atomicfile.Write(f.path, status.Encode(f.ledger)); err != nil {
+		return err
+	}
+	f.saved = f.ledger
+	return nil
+}
