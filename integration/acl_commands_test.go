@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/consul/api"
+
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
@@ -51,6 +53,19 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 	run(farmRole, "doctor", 0, "write a farm's but not an operator's")
 	change("label web1 az=a", "labels/node/web1")
 	change("cordon web1", keys.Taint("web1", keys.Cordoned))
+	suspension := "dsfarm/taints/web1/orders/suspend"
+	change("suspend web1 --for 1h", suspension)
+	change("unsuspend web1", suspension)
+	f.waitReason(ds("logs"), status.Running, 1)
+	run(reader, "logs ds/logs --node web1", 1, "deploy/acl/operator.hcl")
+	run(operator, "logs ds/logs --node web1", 0, "")
+	run(reader, "restart ds/logs web1", 1, "Permission denied")
+	run(operator, "restart ds/logs web1", 0, "has restarted")
+	for _, node := range []string{"web1", "web2"} {
+		if _, err := f.newRole(node, "agent").client().KV().Put(&api.KVPair{Key: suspension}, nil); err == nil {
+			t.Errorf("the token of %s can give web1 an order", node)
+		}
+	}
 	change("rollout pause ds/logs", keys.Spec(ds("logs")))
 	change("delete ds/logs", keys.Spec(ds("logs")))
 	f.waitGone("intent/")

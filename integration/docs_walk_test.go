@@ -146,6 +146,12 @@ func TestDocsManageAFleetWithConsulKV(t *testing.T) {
 	wantText(t, w.run("manifests/"), "v1", "v2")
 	waitVersion("v1")
 
+	w.run("orders/suspend")
+	w.run("orders/logs")
+	f.waitGone("dsfarm/events/node/web3/logs/")
+	f.waitReason(logs, status.Running, 3)
+	f.waitReason(rc("shop"), status.Running, 1)
+
 	w.run("draining")
 	f.waitIntents("shop", "web2")
 	f.waitReason(rc("shop"), status.Cordoned, 1)

@@ -122,7 +122,7 @@ func TestARestartHappensOnceAndIsNoCrash(t *testing.T) {
 	f.expect(5, "too old", "suspend old --for 1h")
 	f.expect(3, "has no pod on node/old", "restart ds/logs old")
 
-	f.expect(0, "pod logship on node/web1 restarted", "restart ds/logs web1")
+	f.expect(0, "pod logship has restarted", "restart ds/logs web1")
 	if started := logs.started(web); len(started) != 2 || processRuns(started[0]) {
 		t.Fatalf("when the command returned, %v had started", started)
 	}

@@ -5,6 +5,9 @@ key_prefix "labels/node/" { policy = "write" }
 key_prefix "dsfarm/taints/" { policy = "write" }
 key_prefix "dsfarm/approvals/" { policy = "write" }
 
+# Only "dsfarm logs --node" needs this. Its session is what cleans up after it.
+session_prefix "" { policy = "write" }
+
 key_prefix "intent/" { policy = "read" }
 key_prefix "labels/pod/" { policy = "read" }
 key_prefix "reality/" { policy = "read" }

@@ -54,7 +54,7 @@ func (n orderedNode) checkObeys(doing string) error {
 	switch {
 	case n.Record == nil:
 		return refusef("node/%s cannot %s: no dsfarm agent runs it, and a P2 preparer takes no such order; do it on the host", n.Name, doing)
-	case len(n.Record.Lacks([]types.Feature{nodeinfo.FeatureOrders})) > 0:
+	case !n.Has(nodeinfo.FeatureOrders):
 		return refusef("node/%s cannot %s: its agent is too old; upgrade the agent, which restarts no pod", n.Name, doing)
 	}
 	return nil
@@ -107,6 +107,10 @@ func (n orderedNode) entry(key string) kv.Entry {
 		return n.stored[at]
 	}
 	return kv.Entry{Key: key}
+}
+
+func (o Operator) nodeChange(node types.NodeName, fields ...Field) Change {
+	return Change{Object: "node/" + string(node), Key: o.Client.Prefix().Full(orders.Folder(node)), Result: Updated, Fields: fields}
 }
 
 // maxTidied keeps a node's writes within one transaction.

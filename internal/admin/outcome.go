@@ -43,7 +43,6 @@ const (
 	Updated   Result = "updated"
 	Deleted   Result = "deleted"
 	Unchanged Result = "unchanged"
-	Restarted Result = "restarted"
 )
 
 // Field is one value, before and after. Nil is absent.

@@ -28,7 +28,7 @@ func (o Operator) Restart(ctx context.Context, set types.SetRef, name types.Node
 			return nil, err
 		}
 		d, stored := newDraft(), node.entry(order.Key(name))
-		change := Change{Object: fmt.Sprintf("pod %s on node/%s", order.Pod, name), Key: o.Client.Prefix().Full(stored.Key), Result: Restarted}
+		change := o.nodeChange(name, Field{Name: "restart of pod " + string(order.Pod), To: new("")})
 		d.add(change, append(node.tidy(stored.Key, time.Now()), kv.Replace(stored, order.Value()))...)
 		return d, nil
 	})
@@ -39,6 +39,7 @@ func (o Operator) Restart(ctx context.Context, set types.SetRef, name types.Node
 	if err := errors.Join(err, o.withdraw(ctx, name, order)); err != nil {
 		return nil, err
 	}
+	outcome.Notes = append(outcome.Notes, fmt.Sprintf("pod %s has restarted, and passes its check", order.Pod))
 	return outcome, nil
 }
 

@@ -45,7 +45,7 @@ func (o Operator) Suspend(ctx context.Context, s Suspension) (*Outcome, error) {
 		if old, err := orders.Parse(s.Node, stored); err == nil && old.Until.After(time.Now()) {
 			field.From = new(suspensionText(old))
 		}
-		d.add(o.suspensionChange(s.Node, field), append(node.tidy(stored.Key, time.Now()), kv.Replace(stored, order.Value()))...)
+		d.add(o.nodeChange(s.Node, field), append(node.tidy(stored.Key, time.Now()), kv.Replace(stored, order.Value()))...)
 		if alive = node.Alive; !alive {
 			d.notef("node/%s is down, so nothing stops, and no suspension shows, until its agent is back", s.Node)
 		}
@@ -107,13 +107,9 @@ func (o Operator) Unsuspend(ctx context.Context, name types.NodeName, set types.
 				d.notef("the pod stays stopped, because the whole node is suspended; to end that: dsfarm unsuspend node/%s", name)
 			}
 		}
-		d.add(o.suspensionChange(name, fields...), ops...)
+		d.add(o.nodeChange(name, fields...), ops...)
 		return d, nil
 	})
-}
-
-func (o Operator) suspensionChange(node types.NodeName, fields ...Field) Change {
-	return Change{Object: "node/" + string(node), Key: o.Client.Prefix().Full(orders.Folder(node)), Result: Updated, Fields: fields}
 }
 
 func suspensionField(order orders.Order) Field {

@@ -81,6 +81,8 @@ type agent struct {
 	ledger *ledgerFile
 	// untold are events that have yet to be stored.
 	untold []events.Event
+	// replying is set unless the node is known to have no reply in Consul.
+	replying bool
 	// steadyTimer asks for the report that is due when a pod's min_ready ends.
 	steadyTimer *time.Timer
 	// stopRenewing is nil until the agent has a session.
@@ -110,7 +112,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("find the root: %w", err)
 	}
-	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell()}
+	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell(), replying: true}
 	a.faults = &faults{log: a.log, last: map[string]faultKind{}}
 	a.locking = a.newDuty("hold the node's lock", a.holdLock)
 	a.labelling = a.newDuty("add the node's labels", a.addLabels)

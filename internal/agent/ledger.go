@@ -37,6 +37,9 @@ type ledger struct {
 // agenda is what a list of orders asks of the agent.
 type agenda struct {
 	restarts []orders.Order
+	requests []request
+	// asked is set if some order to send output is open or has just appeared.
+	asked    bool
 	warnings []string
 }
 
@@ -60,8 +63,12 @@ func (l ledger) reading(node types.NodeName, entries []kv.Entry, index kv.Index,
 		next.Seen[mark] = order.Until
 		// A key that is older than the last list, and was not in it, is from a snapshot.
 		isNew := !seen && entry.ModifyIndex > l.Index
-		switch {
-		case !now.Before(order.Until):
+		switch lapsed := !now.Before(order.Until); {
+		case order.Verb == orders.Logs && (entry.Session != "" || !lapsed):
+			todo.requests, todo.asked = append(todo.requests, request{order, entry.Session}), true
+		case order.Verb == orders.Logs:
+			todo.asked = todo.asked || !seen // an import may have brought its reply too
+		case lapsed:
 		case order.Verb == orders.Restart && isNew:
 			todo.restarts = append(todo.restarts, order)
 		case order.Verb != orders.Suspend:

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -31,7 +32,11 @@ func (a *agent) heedOperators(ctx context.Context) error {
 	a.faults.note("save what the agent knows of its orders", a.ledger.save())
 	a.runner.Suspend(next.Suspensions)
 	a.warn(&a.orderWarnings, todo.warnings)
-	return a.tell(ctx, entries)
+	if a.replying = a.replying || todo.asked; a.replying {
+		err = a.reply(ctx, todo.requests)
+		a.replying = err != nil || len(todo.requests) > 0
+	}
+	return errors.Join(err, a.tell(ctx, entries))
 }
 
 // tell adds the restarts, and the changes of taints, to the node's events.

@@ -21,15 +21,20 @@ const usualRoot = "/var/lib/dsfarm"
 
 func newLogsCommand() *cobra.Command {
 	var pod logtail.Pod
+	var remote remoteLogs
 	cmd := &cobra.Command{
-		Use:   "logs POD",
-		Short: "Print the output of a pod on this node",
+		Use:   "logs POD | {POD | SET} --node NODE",
+		Short: "Print the output of a pod, on this node or another",
 		Long: `Print the output of a pod on this node, rotated files included. It needs neither
 Consul nor a running agent. POD is the manifest's id. If the pod has several
 processes, each line starts with the name of one. A removed pod's output stays
-for the agent's --retain. For the agent's user, the pod's secrets are masked.`,
+for the agent's --retain. For the agent's user, the pod's secrets are masked.
+
+With --node, that node's agent sends the last 100 lines, or up to 2000 with --tail,
+through Consul. A pod id that starts with a dash goes after --.`,
 		Example: `  dsfarm logs logship --tail 50
-  dsfarm logs logship -f --process main --root /srv/dsfarm`,
+  dsfarm logs logship -f --process main --root /srv/dsfarm
+  dsfarm logs ds/logs --node web7`,
 		Args: wantArgs(1, 1, "one pod id, such as logship"),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 			if entries, err := os.ReadDir(filepath.Join(pod.Root, "logs")); err == nil && len(args) == 0 {
@@ -40,32 +45,33 @@ for the agent's --retain. For the agent's user, the pod's secrets are masked.`,
 			return ids, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("node") {
+				return remote.print(cmd, args[0], pod)
+			}
 			if ref, err := parseSet(args[0]); err == nil {
-				return usagef("logs takes a pod id, not a set; this shows it: dsfarm get %s", ref)
+				return usagef("logs takes a pod id, not a set, unless it is given --node; this shows the id: dsfarm get %s", ref)
 			} else if err := types.CheckName(args[0]); err != nil {
 				return usageError{err}
 			} else if err := checkTail(pod.Lines); err != nil {
 				return err
 			}
 			pod.ID = types.PodID(args[0])
-			return printLogs(cmd, pod)
+			return printLogs(cmd, pod, remote.raw)
 		},
 	}
 	cmd.Flags().StringVar(&pod.Root, "root", usualRoot, "the agent's --root")
 	cmd.Flags().BoolVarP(&pod.Follow, "follow", "f", false, "go on printing, until Ctrl-C or the pod is removed")
 	cmd.Flags().IntVar(&pod.Lines, "tail", logtail.All, "how many of each process's last lines to begin with; -1 is all")
 	cmd.Flags().StringVar(&pod.Process, "process", "", "only this launchable or entry point")
+	remote.register(cmd)
 	return cmd
 }
 
 // printLogs gives a pipe the bytes as they were written, and a terminal safe text.
-func printLogs(cmd *cobra.Command, pod logtail.Pod) error {
-	w, terminal := bufio.NewWriter(cmd.OutOrStdout()), printer(cmd).Terminal()
+func printLogs(cmd *cobra.Command, pod logtail.Pod, raw bool) error {
+	w, terminal := bufio.NewWriter(cmd.OutOrStdout()), printer(cmd).Terminal() && !raw
 	err := pod.Read(cmd.Context(), func(stream string, line []byte) {
-		text := string(line)
-		if stream != "" {
-			text = "[" + stream + "] " + strings.TrimSuffix(text, "\n") + "\n"
-		}
+		text := logtail.Labelled(stream, line)
 		if terminal {
 			text = words.SafeLines(strings.TrimRight(text, "\r\n")) + "\n"
 		}

@@ -15,7 +15,9 @@ func (w *world) suspend(nodes ...types.NodeName) {
 	for _, node := range nodes {
 		h := w.hosts[node]
 		h.frozen = true
-		w.put(keys.Healths.Pod(node, "app"), string(status.Encode(nodeinfo.Health{Status: nodeinfo.Unknown, Suspended: true})))
+		if h.runs != "" {
+			w.put(keys.Healths.Pod(node, "app"), string(status.Encode(nodeinfo.Health{Status: nodeinfo.Unknown, Suspended: true})))
+		}
 		w.run(time.Second)
 		h.record.Suspensions = []nodeinfo.Suspension{{Until: w.now.Add(24 * time.Hour), Reason: "disk swap"}}
 		h.boot()

@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/orders"
 )
 
 // Event is an event with the name of what it happened to: ds/logs or node/web1.
@@ -60,6 +61,9 @@ func Events(ctx context.Context, client *consul.Client, request Request) ([]Even
 					all = append(all, Event{Object: object, Event: record.Event(), By: &record.Author})
 				}
 			}
+			continue
+		}
+		if orders.IsReply(entry.Key) {
 			continue
 		}
 		for _, event := range events.Parse(entry.Value) {

@@ -45,3 +45,13 @@ func IsRetained(path string, pod types.PodID) bool { return rootDir(path).isReta
 
 // IsPresent reports whether the root at path has a pod that has not been removed.
 func IsPresent(path string, pod types.PodID) bool { return rootDir(path).hasState(pod) }
+
+// CheckMaskable fails if the pod may have printed secrets that SecretHider does not know.
+func (r *Runner) CheckMaskable(id types.PodID) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p := r.pods[id]; p != nil && (p.state.lost || p.state.Current != nil && p.state.Current.unresolved != nil) {
+		return fmt.Errorf("the agent has lost its copy of the secrets or the state of pod %s, so it cannot mask the output; read it on the node", id)
+	}
+	return nil
+}
