@@ -9,7 +9,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/internal/agent/logtail"
-	"github.com/dsfarm/dsfarm/internal/cli/output"
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/orders"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -74,7 +74,7 @@ func (r *remoteLogs) print(cmd *cobra.Command, arg string, pod logtail.Pod) erro
 		notes(cmd).Printf("Earlier lines are left out, because a reply holds %d KiB.\n", orders.MaxReplyBytes>>10)
 	}
 	if !r.raw {
-		logs.Text = output.SafeLines(strings.ReplaceAll(logs.Text, "\r\n", "\n"))
+		logs.Text = words.SafeLines(strings.ReplaceAll(logs.Text, "\r\n", "\n"))
 	}
 	_, err = fmt.Fprint(cmd.OutOrStdout(), logs.Text)
 	return err
