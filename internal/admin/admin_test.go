@@ -204,7 +204,7 @@ func TestAForecastSeesPastGraceAndPaceButNotPastAPerson(t *testing.T) {
 		count := func(s forecast.Set) [4]int {
 			return [4]int{len(s.Now.Update), len(s.Eventually.Update), len(s.Now.Lose), len(s.Eventually.Lose)}
 		}
-		if got := count(r.must(r.o.Apply(t.Context(), []*fleet.Set{set})).Sets[0]); got != want {
+		if got := count(r.must(r.o.Apply(t.Context(), []*fleet.Set{set}, Source{})).Sets[0]); got != want {
 			t.Errorf("%s: updates and losses, now and eventually, are %v, want %v", more, got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/internal/base/words"
@@ -17,7 +18,10 @@ import (
 
 // Apply stores valid specs, byte for byte. A dry run has a forecast even if
 // they are stored already.
-func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error) {
+func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (*Outcome, error) {
+	if source.Prune && len(sets) == 0 {
+		return nil, refusef("there is no spec, so pruning would delete every set of the source %s", source.Name)
+	}
 	sets = slices.SortedFunc(slices.Values(sets), func(a, b *fleet.Set) int { return fleet.CompareRefs(a.Ref, b.Ref) })
 	return o.run(ctx, func() (*draft, error) {
 		state, err := o.base(ctx, keys.Approvals)
@@ -38,12 +42,30 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set) (*Outcome, error
 			if stale := state.Entry(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
 				ops = append(ops, kv.Remove(stale.Key, stale.ModifyIndex))
 			}
-			d.add(change, ops...)
 			if len(ops) > 0 || o.DryRun {
 				concerned = append(concerned, set)
 			}
+			change, ops = source.stamping(state, set, change, ops)
+			d.add(change, append(ops, source.shipping(state, set.Ref, change.brings)...)...)
 		}
-		return o.refuseHarm(ctx, d, state, concerned)
+		gone := source.pruned(state, sets)
+		scope := view.Scope{Proposed: concerned}
+		for _, set := range gone {
+			// Unlike Delete, this approves no removal.
+			d.add(o.deletion(set.Ref), slices.Concat(deleteOps(set.Entry), deleteOps(state.Entry(keys.Sources.Set(set.Ref))))...)
+			scope.Sets = append(scope.Sets, set.Ref)
+		}
+		objections := source.objections(state, sets, gone)
+		d, err = o.refuseHarm(ctx, d, state, scope)
+		switch {
+		case err != nil:
+			return d, err
+		case len(objections) > 0 && source.Name != "" && !o.Force:
+			return d, refusef(NothingWritten+"%s\n--force goes on regardless", strings.Join(objections, "\nAlso, "))
+		default:
+			d.Warnings = append(d.Warnings, objections...)
+			return d, nil
+		}
 	})
 }
 
@@ -82,12 +104,12 @@ func checkKind(state *fleet.State, ref types.SetRef) error {
 }
 
 // refuseHarm forecasts a draft that stores some specs, and refuses it if it does harm.
-func (o Operator) refuseHarm(ctx context.Context, d *draft, state *fleet.State, proposed []*fleet.Set) (*draft, error) {
-	scene, err := forecast.Load(ctx, o.Client, state, view.Scope{Proposed: proposed})
+func (o Operator) refuseHarm(ctx context.Context, d *draft, state *fleet.State, scope view.Scope) (*draft, error) {
+	scene, err := forecast.Load(ctx, o.Client, state, scope)
 	if err != nil {
 		return nil, err
 	}
-	for _, set := range proposed {
+	for _, set := range scope.Proposed {
 		if err := state.Invalid(set); err != nil {
 			return nil, refusef("%s: %w", set.Ref, err)
 		}
@@ -95,7 +117,7 @@ func (o Operator) refuseHarm(ctx context.Context, d *draft, state *fleet.State, 
 	d.Forecast = scene.Forecast(d.ops())
 	for _, c := range d.Conflicts {
 		if c.Alert == alertbook.Contention && c.New && !o.Force {
-			return d, refusef("nothing was written, because %s and %s would contend for pod %s on %s. Narrow a selector, or pass --force",
+			return d, refusef(NothingWritten+"%s and %s would contend for pod %s on %s. Narrow a selector, or pass --force",
 				c.Sets[0], c.Sets[1], c.PodID, words.Count(len(c.Nodes), "node"))
 		}
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -16,6 +17,11 @@ type Outcome struct {
 	forecast.Forecast
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
+}
+
+// Changed reports whether anything was written, or would be.
+func (o *Outcome) Changed() bool {
+	return slices.ContainsFunc(o.Changes, func(c Change) bool { return c.Result != Unchanged })
 }
 
 // Change is what happens to one key.
@@ -67,6 +73,9 @@ type NotFound struct{ error }
 
 // Refusal is the error of a change that a safety check turns down.
 type Refusal struct{ error }
+
+// NothingWritten starts the text of a Refusal that comes with an outcome.
+const NothingWritten = "nothing was written, because "
 
 // Unfinished is the error of a change that may have been made in part.
 type Unfinished struct{ error }

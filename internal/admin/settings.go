@@ -8,6 +8,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/spec/edit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/rc"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -63,7 +64,7 @@ func (o Operator) edit(ctx context.Context, refs []types.SetRef, change edit.Cha
 				d.notef("the rollout of %s is paused, so no pod is updated until you run: dsfarm rollout resume %[1]s", set.Ref)
 			}
 		}
-		return o.refuseHarm(ctx, d, state, edited)
+		return o.refuseHarm(ctx, d, state, view.Scope{Proposed: edited})
 	})
 }
 
@@ -81,6 +82,13 @@ func (o Operator) draftEdits(ctx context.Context, refs []types.SetRef, change ed
 		}
 		set := fleet.ParseSet(ref, kv.Entry{Key: old.Entry.Key, Value: value})
 		change, ops := o.specChange(old, set)
+		if change.brings != "" { // only an undo edits a manifest
+			undone, err := o.Client.Get(ctx, keys.Undone.Set(ref))
+			if err != nil {
+				return nil, nil, err
+			}
+			ops = append(ops, noteUndone(undone, change.brings, old.Blueprint.Revision)...)
+		}
 		d.add(change, ops...)
 		if len(ops) > 0 {
 			edited = append(edited, set)

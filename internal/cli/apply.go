@@ -1,15 +1,9 @@
 package cli
 
-import (
-	"context"
-
-	"github.com/spf13/cobra"
-
-	"github.com/dsfarm/dsfarm/internal/admin"
-)
+import "github.com/spf13/cobra"
 
 func newApplyCommand() *cobra.Command {
-	var flags fileFlags
+	var flags applyFlags
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Store specs in Consul",
@@ -18,18 +12,15 @@ invalid, or would cause new contention, none is stored.
 
 A file replaces the whole spec, and so undoes an earlier scale, disable or pause.
 
+A pipeline passes --source. It is then refused if it would ship a revision that
+'rollout undo' took back, or undo a disable or a pause. With --prune, the sets of that
+source which no file describes are deleted, subject to the removal guard.
+
 ` + aboutSpecFiles,
 		Example: `  dsfarm apply -f logs.yaml && dsfarm wait ds/logs
-  dsfarm apply -f specs/
+  dsfarm apply -R -f specs/ --source infra --prune --cause "$(git log -1 --format=%h)"
   render-spec | dsfarm apply -f - --id logs`,
 	}
 	flags.register(cmd)
-	addForceContentionFlag(cmd)
-	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
-		sets, err := flags.sets(cmd, args)
-		if err != nil {
-			return nil, err
-		}
-		return o.Apply(ctx, sets)
-	})
+	return writes(cmd, flags.apply(cmd))
 }

@@ -13,7 +13,9 @@ const (
 	exitNotFound = 3
 	exitTimedOut = 4
 	// exitRefused is a change that a safety check turned down.
-	exitRefused     = 5
+	exitRefused = 5
+	// exitChanges is for plan --exit-code.
+	exitChanges     = 6
 	exitInterrupted = 130
 )
 

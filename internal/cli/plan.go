@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +11,10 @@ import (
 )
 
 func newPlanCommand() *cobra.Command {
-	var flags fileFlags
+	var (
+		flags    applyFlags
+		exitCode bool
+	)
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE",
 		Short: "Show what applying specs would do",
@@ -23,22 +27,28 @@ becomes available and nobody steps in.
 
 ` + aboutSpecFiles,
 		Example: `  dsfarm plan -f logs.yaml
+  dsfarm plan -R -f specs/ --source infra --prune --exit-code
   dsfarm plan -f specs/ -o json | jq '.sets[].eventually.lose'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			sets, err := flags.sets(cmd, args)
-			if err != nil {
-				return err
-			}
-			return runOperation(cmd, admin.Operator{DryRun: true}, func(ctx context.Context, o admin.Operator, _ []string) (*admin.Outcome, error) {
-				outcome, err := o.Apply(ctx, sets)
+			var verdict error
+			force, _ := cmd.Flags().GetBool("force") // applyFlags has it
+			err := runOperation(cmd, admin.Operator{DryRun: true, Force: force}, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
+				outcome, err := flags.apply(cmd)(ctx, o, args)
 				if _, refused := errors.AsType[admin.Refusal](err); refused && outcome != nil {
-					outcome.Notes = append(outcome.Notes, "apply refuses new contention without --force")
-					return outcome, nil
+					outcome.Notes = append(outcome.Notes, "apply refuses this, because "+strings.TrimPrefix(err.Error(), admin.NothingWritten))
+					verdict, err = refusedf("apply would be refused"), nil
+				} else if err == nil && outcome.Changed() {
+					verdict = codedError{errors.New("apply would change something"), exitChanges}
 				}
 				return outcome, err
 			}, args)
+			if err == nil && exitCode {
+				return verdict
+			}
+			return err
 		},
 	}
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 6 if apply would change something, and with 5 if it would be refused")
 	flags.register(cmd)
 	addOutputFlag(cmd)
 	return cmd

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
@@ -15,6 +17,16 @@ import (
 type validation struct {
 	Files     []validatedFile     `json:"files"`
 	Conflicts []forecast.Conflict `json:"conflicts"`
+	// Warnings are those about no one file.
+	Warnings []string `json:"warnings"`
+}
+
+func (v validation) warningCount() int {
+	count := len(v.Warnings)
+	for _, f := range v.Files {
+		count += len(f.Warnings)
+	}
+	return count
 }
 
 type validatedFile struct {
@@ -29,35 +41,44 @@ type validatedFile struct {
 }
 
 func newValidateCommand() *cobra.Command {
-	var flags fileFlags
+	var (
+		flags  fileFlags
+		strict bool
+	)
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE",
 		Short: "Check specs, without Consul",
 		Long: `Check specs as a farm would, and point out those that could want one pod on the
-same node. It fails if any spec is invalid; warnings and overlaps do not fail it.
+same node. It fails if any spec is invalid; with --strict, warnings fail it too.
+Overlaps never do.
 
 ` + aboutSpecFiles,
 		Example: `  dsfarm validate -f logs.yaml
-  dsfarm validate -f specs/ -o json`,
+  dsfarm validate -R -f specs/ --strict`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			files, err := flags.read(cmd, args)
+			found, err := flags.read(cmd, args)
 			if err != nil {
 				return err
 			}
-			if err := printValidation(printer(cmd), validate(files)); err != nil {
+			v := validate(found)
+			if err := printValidation(printer(cmd), v); err != nil {
 				return err
 			}
-			return specfile.Faults(files)
+			if err := specfile.Faults(found.Files); err != nil || !strict || v.warningCount() == 0 {
+				return err
+			}
+			return fmt.Errorf("--strict allows no warning, and found %d", v.warningCount())
 		},
 	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	flags.register(cmd)
 	addOutputFlag(cmd)
 	return cmd
 }
 
-func validate(files []specfile.File) (v validation) {
+func validate(found specfile.Found) (v validation) {
 	var sets []*fleet.Set
-	for _, file := range files {
+	for _, file := range found.Files {
 		result := validatedFile{Path: file.Path, Valid: file.Err == nil, Warnings: []string{}}
 		if set := file.Set; result.Valid {
 			result.Name, result.PodID, result.Revision = set.Ref.String(), set.Spec.Manifest.ID, set.Blueprint.Revision
@@ -68,7 +89,7 @@ func validate(files []specfile.File) (v validation) {
 		}
 		v.Files = append(v.Files, result)
 	}
-	v.Conflicts = forecast.Overlaps(sets)
+	v.Conflicts, v.Warnings = forecast.Overlaps(sets), found.Warnings()
 	return v
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -35,7 +36,9 @@ type File struct {
 // Request names what to read.
 type Request struct {
 	Paths []string
-	Stdin io.Reader
+	// Recursive reads the folders inside a folder too.
+	Recursive bool
+	Stdin     io.Reader
 	// ID, unless empty, is the id of the only spec.
 	ID types.SetID
 }
@@ -43,12 +46,41 @@ type Request struct {
 // ErrSeveral means that an id was given for more than one spec.
 var ErrSeveral = errors.New("--id names one set, but there are several files; give each an id field or a name of its own")
 
-// Read returns every file, valid or not. A folder stands for the .yaml, .yml and
-// .json files directly in it.
-func Read(request Request) ([]File, error) {
-	var files []File
+// Found is every file that a request names, valid or not.
+type Found struct {
+	Files []File
+	// Skipped are the subfolders whose specs were not read.
+	Skipped []string
+}
+
+// Sets returns the set of every file, or else all their faults.
+func (f Found) Sets() (sets []*fleet.Set, err error) {
+	if err := Faults(f.Files); err != nil {
+		return nil, errors.Join(err, errors.New("nothing was written"))
+	}
+	for _, file := range f.Files {
+		sets = append(sets, file.Set)
+	}
+	return sets, nil
+}
+
+// Warnings says what was passed over.
+func (f Found) Warnings() []string {
+	if len(f.Skipped) == 0 {
+		return []string{}
+	}
+	return []string{fmt.Sprintf("the specs in %s were skipped; -R reads subfolders", words.Some(f.Skipped))}
+}
+
+// Read reads files. A folder stands for the .yaml, .yml and .json files in it.
+func Read(request Request) (Found, error) {
+	var (
+		files   []File
+		skipped []string
+	)
 	for _, path := range request.Paths {
-		paths, err := expand(path)
+		paths, left, err := expand(path, request.Recursive)
+		skipped = append(skipped, left...)
 		if err != nil {
 			files = append(files, File{Path: path, Err: err})
 		}
@@ -59,7 +91,7 @@ func Read(request Request) ([]File, error) {
 		}
 	}
 	if request.ID != "" && len(files) > 1 {
-		return nil, ErrSeveral
+		return Found{}, ErrSeveral
 	}
 	first := map[types.SetRef]string{}
 	for i := range files {
@@ -79,7 +111,7 @@ func Read(request Request) ([]File, error) {
 			first[f.Set.Ref] = f.Path
 		}
 	}
-	return files, nil
+	return Found{Files: files, Skipped: foldersOf(skipped, files)}, nil
 }
 
 // Faults returns the errors of all the files, each with its path, or nil.
@@ -91,38 +123,6 @@ func Faults(files []File) error {
 		}
 	}
 	return errors.Join(faults...)
-}
-
-var extensions = []string{".yaml", ".yml", ".json"}
-
-func isSpecName(name string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
-}
-
-func expand(path string) (paths []string, err error) {
-	if path == Stdin {
-		return []string{path}, nil
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	if !info.IsDir() {
-		return []string{filepath.Clean(path)}, nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, withoutPath(err)
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && name[0] != '.' && isSpecName(name) {
-			paths = append(paths, filepath.Join(path, name))
-		}
-	}
-	if len(paths) == 0 {
-		return nil, errors.New("the folder has no .yaml, .yml or .json file; folders inside it need a -f of their own")
-	}
-	return paths, nil
 }
 
 func withoutPath(err error) error {
