@@ -32,7 +32,7 @@ linters:
     depguard:
       rules:
         values:
-          files: ["**/internal/base/**", "**/internal/spec/**", "**/internal/store/**", "**/pkg/**", "!$test"]
+          files: ["**/internal/base/**", "**/internal/spec/**", "**/internal/store/**", "**/pkg/**", "!**/pkg/client/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/dsfarm/dsfarm/internal/base
@@ -130,6 +130,17 @@ linters:
             - github.com/dsfarm/dsfarm/internal/plan
             - github.com/dsfarm/dsfarm/internal/view
             - github.com/dsfarm/dsfarm/internal/api
+            - github.com/dsfarm/dsfarm/internal/admin
+          deny:
+            - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}
+        client:
+          files: ["**/pkg/client/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/dsfarm/dsfarm/internal/spec
+            - github.com/dsfarm/dsfarm/internal/store
+            - github.com/dsfarm/dsfarm/internal/consul
+            - github.com/dsfarm/dsfarm/internal/fleet
             - github.com/dsfarm/dsfarm/internal/admin
           deny:
             - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}

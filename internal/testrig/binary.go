@@ -37,7 +37,7 @@ func Binary(t testing.TB) string {
 // ConsulBinary returns the path of the consul program, fetching it if it must.
 func ConsulBinary(t testing.TB) string {
 	t.Helper()
-	return must(t, "find Consul", findConsul)
+	return must(t, "find Consul", FindConsul)
 }
 
 func must(t testing.TB, what string, find func() (string, error)) string {
@@ -61,7 +61,8 @@ func findRoot() (string, error) {
 	return "", fmt.Errorf("no go.mod in %s or above it", startDir)
 }
 
-var findConsul = sync.OnceValues(func() (string, error) {
+// FindConsul is ConsulBinary for a TestMain.
+var FindConsul = sync.OnceValues(func() (string, error) {
 	root, err := findRoot()
 	if err != nil {
 		return "", err

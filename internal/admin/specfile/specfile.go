@@ -153,9 +153,6 @@ func read(path string, request Request) (*fleet.Set, error) {
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	if len(data) > kv.MaxValueBytes {
-		return nil, fmt.Errorf("the spec is over the %d KiB that fit in a Consul transaction; move large files into an artifact", kv.MaxValueBytes>>10)
-	}
 	return parse(data, request.ID, types.SetID(name))
 }
 
@@ -163,7 +160,18 @@ func read(path string, request Request) (*fleet.Set, error) {
 // only replicas_desired is then told so.
 var controllerFields = []string{"replicas_desired", "pod_labels", "allocation_strategy", "replace_after"}
 
+// Parse reads a spec that comes from no file.
+func Parse(data []byte, id types.SetID) (*fleet.Set, error) {
+	if err := types.CheckName(id); err != nil {
+		return nil, fmt.Errorf("the set's id: %w", err)
+	}
+	return parse(data, id, "")
+}
+
 func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
+	if len(data) > kv.MaxValueBytes {
+		return nil, fmt.Errorf("the spec is over the %d KiB that fit in a Consul transaction; move large files into an artifact", kv.MaxValueBytes>>10)
+	}
 	root, err := document.Parse(data)
 	if errors.Is(err, document.ErrEmpty) {
 		return nil, errors.New("there is no spec here, only space and comments")
