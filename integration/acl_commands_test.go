@@ -51,7 +51,10 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 	}
 	run(operator, "doctor", 0, "write an operator's but not a farm's")
 	run(farmRole, "doctor", 0, "write a farm's but not an operator's")
+	change("apply --source infra --prune -f "+file, keys.Sources.Set(ds("logs")))
+	run(reader, "rollout history ds/logs --diff", 0, "(apply)")
 	change("label web1 az=a", "labels/node/web1")
+	run(reader, "get events node/web1", 0, "ran label: az=a")
 	change("cordon web1", keys.Taint("web1", keys.Cordoned))
 	suspension := "dsfarm/taints/web1/orders/suspend"
 	change("suspend web1 --for 1h", suspension)

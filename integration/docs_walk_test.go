@@ -152,6 +152,11 @@ func TestDocsManageAFleetWithConsulKV(t *testing.T) {
 	f.waitReason(logs, status.Running, 3)
 	f.waitReason(rc("shop"), status.Running, 1)
 
+	w.run("approvals/source/")
+	if output, code := f.run("plan", "-f", "../examples/shop.yaml", "--source", "infra", "--prune"); code != 0 || !strings.Contains(output, "ds/logs would be deleted") {
+		t.Errorf("a stamp that was put by hand gives %d: %s", code, output)
+	}
+
 	w.run("draining")
 	f.waitIntents("shop", "web2")
 	f.waitReason(rc("shop"), status.Cordoned, 1)

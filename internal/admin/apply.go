@@ -51,6 +51,9 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (
 		gone := source.pruned(state, sets)
 		scope := view.Scope{Proposed: concerned}
 		for _, set := range gone {
+			if err := refuseFrozen(state, set.Ref); err != nil {
+				return nil, err
+			}
 			// Unlike Delete, this approves no removal.
 			d.add(o.deletion(set.Ref), slices.Concat(deleteOps(set.Entry), deleteOps(state.Entry(keys.Sources.Set(set.Ref))))...)
 			scope.Sets = append(scope.Sets, set.Ref)
