@@ -69,6 +69,9 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 			t.Errorf("the token of %s can give web1 an order", node)
 		}
 	}
+	change("silence ds/logs --for 1h", "dsfarm/approvals/silence/daemon_sets/logs")
+	run(reader, "get silences", 0, "ds/logs")
+	change("unsilence ds/logs", "dsfarm/approvals/silence/daemon_sets/logs")
 	change("rollout pause ds/logs", keys.Spec(ds("logs")))
 	change("delete ds/logs", keys.Spec(ds("logs")))
 	f.waitGone("intent/")

@@ -56,6 +56,12 @@ func settings(set *fleet.Set) map[string]string {
 		"rollout.progress_deadline": r.ProgressDeadline.String(), "rollout.auto_rollback": fmt.Sprint(r.AutoRollback),
 		"rollout.paused": fmt.Sprint(r.Paused),
 	}
+	for name, value := range s.Alerts.Labels {
+		all["alerts.labels."+name] = value
+	}
+	if s.Alerts.RunbookURL != "" {
+		all["alerts.runbook_url"] = s.Alerts.RunbookURL
+	}
 	if c := set.Controller; c != nil {
 		all["replicas_desired"], all["pod_labels"], all["replace_after"] = fmt.Sprint(c.Replicas), c.PodLabels.String(), c.ReplaceAfter.String()
 		all["allocation_strategy"] = "dynamic_strategy"

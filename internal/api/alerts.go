@@ -13,7 +13,9 @@ import (
 func Alerts(state *fleet.State) []alertbook.Record {
 	records := []alertbook.Record{}
 	for _, stored := range state.Alerts.All() {
-		records = append(records, stored.Record)
+		if stored.Group == "" {
+			records = append(records, stored.Record)
+		}
 	}
 	return records
 }
@@ -21,7 +23,7 @@ func Alerts(state *fleet.State) []alertbook.Record {
 // Silences returns the silences that have not ended, in key order. Their Covering
 // method says whether an alert is silenced.
 func Silences(state *fleet.State, now time.Time) alertbook.Silences {
-	silences, _ := alertbook.ReadSilences(state.Entries(keys.Approvals), now)
+	silences, _ := alertbook.ReadSilences(state.EntriesUnder(keys.Approvals, keys.Silences), now)
 	return silences
 }
 

@@ -3,7 +3,6 @@
 package farm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/view"
-	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
 // Config describes one farm.
@@ -32,12 +30,10 @@ type Config struct {
 	Version string
 	Consul  consul.Config
 	Limits  Limits
-	// Senders get the alerts. With none, alerts go to the log.
-	Senders   []alerting.Sender
-	NodesDown farmconfig.NodesDown
-	// ExternalURL is where people reach this farm's pages, if anywhere.
-	ExternalURL string
-	// Profiling adds Go's profiles to those pages.
+	// File is farm.yaml as it was at the start. Reloads, if not nil, brings each later reading.
+	File    farmconfig.Config
+	Reloads <-chan farmconfig.Config
+	// Profiling adds Go's profiles to the farm's pages.
 	Profiling bool
 	Log       logrus.FieldLogger
 	Metrics   *metrics.Registry
@@ -78,12 +74,13 @@ type Farm struct {
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
 	cluster  atomic.Pointer[cluster.ID]
+	file     atomic.Pointer[farmconfig.Config]
 	troubles troubles
 }
 
 // New checks the configuration and returns a farm that has not begun.
 func New(cfg Config) (*Farm, error) {
-	cfg.Timing, cfg.NodesDown = cfg.Timing.withDefaults(), cmp.Or(cfg.NodesDown, farmconfig.DefaultNodesDown)
+	cfg.Timing = cfg.Timing.withDefaults()
 	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics)}
 	cfg.Consul.Observe = f.meters.call
 	var err error
@@ -103,9 +100,8 @@ func New(cfg Config) (*Farm, error) {
 			t.route(state, changes)
 		}
 	}})
-	f.courier = pager.New(pager.Config{
-		Senders: cfg.Senders, View: f.view, BaseURL: cfg.ExternalURL, Log: f.log, Metrics: cfg.Metrics,
-	})
+	f.file.Store(&cfg.File)
+	f.courier = pager.New(pager.Config{View: f.view, Client: f.client, Log: f.log, Metrics: cfg.Metrics}, cfg.File)
 	return f, nil
 }
 
@@ -145,6 +141,7 @@ func (f *Farm) Run(ctx context.Context) error {
 	group.Go(func() { f.watchOutages(ctx) })
 	group.Go(func() { f.overlaps.run(ctx) })
 	group.Go(func() { f.courier.Mend(ctx) })
+	group.Go(func() { f.followReloads(ctx) })
 
 	retry := pace.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 	for first := true; ; first = false {

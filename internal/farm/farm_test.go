@@ -15,6 +15,8 @@ import (
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/farm"
 	"github.com/dsfarm/dsfarm/internal/farm/metrics"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
@@ -42,13 +44,14 @@ func start(t *testing.T, cfg farm.Config) (f *farm.Farm, stop func()) {
 	return f, stop
 }
 
-func paging(t *testing.T, pager *testrig.Pager) []alerting.Sender {
+func paging(t *testing.T, pager *testrig.Pager) farmconfig.Config {
 	t.Helper()
 	sender, err := alerting.NewPagerDuty(alerting.PagerDutyConfig{RoutingKey: testrig.RoutingKey, URL: pager.URL})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []alerting.Sender{sender}
+	to := alertbook.Destination{ID: "pager", Name: sender.Name()}
+	return farmconfig.Config{Senders: []farmconfig.Sender{{Sender: sender, To: to}}, Routing: alertbook.Routing{Default: []alertbook.Destination{to}}}
 }
 
 // putSets stores a node, and sets that each put a pod on it.
@@ -65,7 +68,7 @@ func TestOutagePagesOnceForAllFarmsAndResolves(t *testing.T) {
 	proxy := testrig.StartProxy(t, server)
 	server.Put("dsfarm/cluster", `{"format":1,"id":"c1"}`)
 	for _, name := range []string{"one", "two"} {
-		f, _ := start(t, farm.Config{Name: name, Consul: consul.Config{Address: proxy.Addr}, Senders: paging(t, pager), Timing: farm.Timing{Outage: 500 * time.Millisecond}})
+		f, _ := start(t, farm.Config{Name: name, Consul: consul.Config{Address: proxy.Addr}, File: paging(t, pager), Timing: farm.Timing{Outage: 500 * time.Millisecond}})
 		testrig.EventuallyNil(t, "the farm to be ready", f.Ready)
 	}
 	proxy.Set(testrig.Cut())
@@ -82,7 +85,7 @@ func TestFarmThatWasNeverLetInPagesUnderConsulsAddress(t *testing.T) {
 	t.Parallel()
 	pager, proxy := testrig.StartPager(t), testrig.StartProxy(t, testrig.StartConsul(t))
 	proxy.Set(testrig.Status(403))
-	start(t, farm.Config{Name: "one", Consul: consul.Config{Address: proxy.Addr}, Senders: paging(t, pager), Timing: farm.Timing{Outage: 200 * time.Millisecond}})
+	start(t, farm.Config{Name: "one", Consul: consul.Config{Address: proxy.Addr}, File: paging(t, pager), Timing: farm.Timing{Outage: 200 * time.Millisecond}})
 	testrig.Eventually(t, "a page", func() bool { return len(pager.Open()) > 0 })
 	if got := pager.Open()[0]; got.Key != "dsfarm/"+proxy.Addr+"/consul_unreachable" || !strings.Contains(got.Summary, "denied permission") {
 		t.Errorf("the incident is %+v", got)

@@ -12,6 +12,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/consul/mirror"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
@@ -84,6 +85,9 @@ func (f *Farm) watchOutages(ctx context.Context) {
 		switch pager.see(fault, time.Now()) {
 		case trigger:
 			if alert.Key == "" || alert.Resolved {
+				if f.allSilenced() {
+					continue
+				}
 				alert = f.outageAlert(fault)
 			}
 			channel.Set(alert)
@@ -93,6 +97,12 @@ func (f *Farm) watchOutages(ctx context.Context) {
 		case keepQuiet:
 		}
 	}
+}
+
+// allSilenced goes by what the farm last read.
+func (f *Farm) allSilenced() (silenced bool) {
+	f.view.Read(func(state *fleet.State) { _, silenced = api.Silences(state, time.Now()).Of(alertbook.Scope{}) })
+	return silenced
 }
 
 func (f *Farm) outageAlert(fault mirror.Fault) alerting.Alert {

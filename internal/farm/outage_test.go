@@ -28,7 +28,7 @@ func TestFarmWithADeadConsulClientPagesOnlyWhatItKnows(t *testing.T) {
 				testrig.EventuallyNil(t, "another farm to be ready", f.Ready)
 			}
 			client := server.StartClient(t)
-			f, _ := start(t, farm.Config{Name: "one", Consul: consul.Config{Address: client.Addr}, Senders: paging(t, pager), Timing: farm.Timing{Outage: 500 * time.Millisecond}})
+			f, _ := start(t, farm.Config{Name: "one", Consul: consul.Config{Address: client.Addr}, File: paging(t, pager), Timing: farm.Timing{Outage: 500 * time.Millisecond}})
 			testrig.EventuallyNil(t, "the farm to be ready", f.Ready)
 
 			client.Kill()

@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/plan/upkeep"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -59,8 +61,9 @@ func (o *overseer) alert(ctx context.Context) (next time.Time, err error) {
 		isOpen  bool
 	)
 	now, prefix := time.Now(), o.client.Prefix()
+	down := cmp.Or(o.file.Load().NodesDown, farmconfig.DefaultNodesDown)
 	o.view.Read(func(state *fleet.State) {
-		wish.Conditions, next = upkeep.NodesDown(state, prefix, o.cfg.NodesDown.Above, o.cfg.NodesDown.For, now)
+		wish.Conditions, next = upkeep.NodesDown(state, prefix, down.Above, down.For, now)
 		wish.Conditions = append(wish.Conditions, plan.FleetConditions(state, prefix)...)
 		rewound = upkeep.StoreRewound(state, prefix)
 		open, isOpen = state.Alerts.Get(alertbook.Condition{Name: alertbook.StoreRewound}.Key())

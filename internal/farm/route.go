@@ -101,6 +101,8 @@ func (t *term) routeKey(key string) {
 		}
 	} else if ref, ok := keys.ParseSet(keys.Statuses.Rest(key)); ok {
 		t.children.WakeSoon(ref)
+	} else if keys.Silences.Holds(key) {
+		t.courier.Wake()
 	} else if !keys.Approvals.Holds(key) || key == keys.Recovery {
 		t.assignBell.Ring()
 		t.leaderBell.Ring()

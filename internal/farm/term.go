@@ -55,6 +55,11 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 	if err != nil {
 		return err
 	}
+	if datacenter, err := f.client.Datacenter(ctx); err == nil {
+		f.courier.SetDatacenter(datacenter)
+	} else if ctx.Err() == nil {
+		f.log.WithError(err).Warn("alerts may lack the label datacenter; --datacenter gives it")
+	}
 	session, err := f.client.CreateSession(ctx, "dsfarm:"+f.cfg.Name)
 	if err != nil {
 		return err
@@ -65,8 +70,7 @@ func (f *Farm) serveTerm(ctx context.Context, first bool) error {
 		forgetBell: pace.NewBell(), children: children{}, unassigned: map[types.SetRef]struct{}{},
 	}
 	defer t.leave(ctx)
-	member := status.Encode(cluster.Farm{Name: f.cfg.Name, Version: f.cfg.Version, Senders: f.courier.Names()})
-	if _, err := f.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: t.memberKey(), Value: member, Session: session}); err != nil {
+	if err := t.announce(ctx); err != nil {
 		return fmt.Errorf("join the farms: %w", err)
 	}
 	f.troubles.note(sessionTrouble, nil)
@@ -96,6 +100,13 @@ func (t *term) leave(ctx context.Context) {
 	if err := t.client.DestroySession(ctx, t.session); err != nil {
 		t.log.WithError(err).Warnf("could not release the locks; they expire in %s", 2*t.client.SessionTTL())
 	}
+}
+
+// announce stores what the others and the commands know of this farm.
+func (t *term) announce(ctx context.Context) error {
+	member := status.Encode(cluster.Farm{Name: t.cfg.Name, Version: t.cfg.Version, Senders: t.courier.Names()})
+	_, err := t.view.Commit(ctx, kv.Op{Verb: kv.Lock, Key: t.memberKey(), Value: member, Session: t.session})
+	return err
 }
 
 func (t *term) memberKey() string { return string(keys.Farms) + string(t.session) }

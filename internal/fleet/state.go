@@ -140,3 +140,14 @@ func (s *State) Entry(key string) kv.Entry {
 func (s *State) Entries(tree keys.Tree) []kv.Entry {
 	return slices.SortedFunc(maps.Values(s.raw[tree]), func(a, b kv.Entry) int { return strings.Compare(a.Key, b.Key) })
 }
+
+// EntriesUnder returns one folder of an undecoded tree, in key order.
+func (s *State) EntriesUnder(tree, folder keys.Tree) (entries []kv.Entry) {
+	for key, entry := range s.raw[tree] {
+		if folder.Holds(key) {
+			entries = append(entries, entry)
+		}
+	}
+	slices.SortFunc(entries, func(a, b kv.Entry) int { return strings.Compare(a.Key, b.Key) })
+	return entries
+}

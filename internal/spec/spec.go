@@ -92,6 +92,7 @@ func (d *decoder) table() document.Table {
 		"min_health":    document.Into(&s.MinHealth, document.Count),
 		"timeout":       document.Into(&s.Timeout, d.timeout),
 		"rollout":       d.rollout,
+		"alerts":        document.Into(&s.Alerts, alerts),
 	}
 }
 

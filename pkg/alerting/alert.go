@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
 )
 
 // Severity says how soon a person must act.
@@ -25,7 +27,7 @@ const (
 	Warning  Severity = "warning"  // can wait for working hours
 )
 
-// Alert is one problem, firing or resolved. Key, Name and Severity must stay the same over its life;
+// Alert is one problem, firing or resolved. Key, Name, Severity and Labels must stay the same over its life;
 // the rest may change. A sender cuts text that is too long for its service.
 type Alert struct {
 	Key         string            `json:"key"`  // the stable identity; required
@@ -39,6 +41,10 @@ type Alert struct {
 	Remedies    []Remedy          `json:"remedies,omitempty"` // the safest first
 	StartsAt    time.Time         `json:"starts_at,omitzero"`
 	Resolved    bool              `json:"resolved"`
+	// Labels say whose the alert is. Alertmanager gets them as labels, and the others as text.
+	Labels map[string]string `json:"labels,omitempty"`
+	// RunbookURL is an http or https page that says what to do.
+	RunbookURL string `json:"runbook_url,omitempty"`
 }
 
 // Sender delivers alerts to one destination. This package's senders are safe for concurrent use.
@@ -84,36 +90,46 @@ const (
 	maxDetails     = 32
 	maxDetailName  = 64
 	maxDetailValue = 2048
+	maxLabelValue  = 256
 )
 
-// fitted returns a copy that every service accepts.
+// fitted returns a copy that every service accepts, with control characters spelt out in all but its Key.
 func (a Alert) fitted() Alert {
 	a.Key = shorten(a.Key, maxKey)
-	a.Name = cut(a.Name, maxName)
+	a.Name = cut(words.Safe(a.Name), maxName)
 	if a.Severity != Warning {
 		a.Severity = Critical
 	}
-	a.Summary = cut(strings.Join(strings.Fields(a.Summary), " "), maxSummary)
+	a.Summary = cut(words.Safe(strings.Join(strings.Fields(a.Summary), " ")), maxSummary)
 	if a.Summary == "" {
 		a.Summary = a.Name
 	}
-	a.Description = cut(a.Description, maxDescription)
+	a.Description = cut(words.SafeLines(a.Description), maxDescription)
 	a.Remedies = fitRemedies(a.Remedies)
-	a.Source = cut(strings.TrimSpace(a.Source), maxName)
+	a.Source = cut(words.Safe(strings.TrimSpace(a.Source)), maxName)
 	if a.Source == "" {
 		a.Source = "dsfarm"
 	}
-	// A bad link must not cost the whole alert, and half a link leads nowhere.
-	if _, err := parseURL(a.URL); err != nil || len(a.URL) > maxURL {
-		a.URL = ""
-	}
-	names := slices.Sorted(maps.Keys(a.Details))
-	details := map[string]string{}
-	for _, name := range names[:min(len(names), maxDetails)] {
-		details[shorten(name, maxDetailName)] = cut(a.Details[name], maxDetailValue)
-	}
-	a.Details = details
+	a.URL, a.RunbookURL = fittedLink(a.URL), fittedLink(a.RunbookURL)
+	a.Details, a.Labels = fittedMap(a.Details, maxDetailValue), fittedMap(a.Labels, maxLabelValue)
 	return a
+}
+
+// fittedLink drops a bad link, which must not cost the whole alert. Half a link leads nowhere.
+func fittedLink(link string) string {
+	if _, err := parseURL(link); err != nil || len(link) > maxURL || words.Safe(link) != link {
+		return ""
+	}
+	return link
+}
+
+func fittedMap(fields map[string]string, maxValue int) map[string]string {
+	names := slices.Sorted(maps.Keys(fields))
+	fitted := map[string]string{}
+	for _, name := range names[:min(len(names), maxDetails)] {
+		fitted[shorten(words.Safe(name), maxDetailName)] = cut(words.SafeLines(fields[name]), maxValue)
+	}
+	return fitted
 }
 
 // cut returns valid UTF-8 of at most limit bytes, ending in an ellipsis if text was longer.

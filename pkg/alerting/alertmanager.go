@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -32,7 +34,7 @@ const (
 var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
 
 // NewAlertmanager returns a sender that is also a [Repeater]. Its name is made from the URL, less the password.
-// An alert's labels are alertname, severity and key; all that can change goes in annotations.
+// An alert's labels are alertname, severity, key and its own Labels; all that can change goes in annotations.
 // Its start and end follow Alertmanager's clock, so the two clocks need not agree.
 func NewAlertmanager(config AlertmanagerConfig) (Sender, error) {
 	u, err := parseServiceURL(config.URL)
@@ -111,9 +113,17 @@ func forAlertmanager(alert Alert, now time.Time) alertmanagerAlert {
 	if len(alert.Remedies) > 0 {
 		annotations["remedies"] = alert.remedyText("")
 	}
+	if alert.RunbookURL != "" {
+		annotations["runbook_url"] = alert.RunbookURL
+	}
 	addDetails(annotations, alert, annotationName)
+	labels := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(alert.Labels)) {
+		labels[annotationName(name)] = alert.Labels[name]
+	}
+	labels["alertname"], labels["severity"], labels["key"] = alert.Name, string(alert.Severity), alert.Key
 	return alertmanagerAlert{
-		Labels:       map[string]string{"alertname": alert.Name, "severity": string(alert.Severity), "key": alert.Key},
+		Labels:       labels,
 		Annotations:  annotations,
 		StartsAt:     start.UTC(),
 		EndsAt:       end.UTC(),

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"regexp"
 	"time"
+
+	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
 // PagerDutyConfig configures a sender for PagerDuty's Events API v2.
@@ -48,6 +50,12 @@ type pagerDutyEvent struct {
 	Payload    *pagerDutyPayload `json:"payload,omitempty"`
 	Client     string            `json:"client,omitempty"`
 	ClientURL  string            `json:"client_url,omitempty"`
+	Links      []pagerDutyLink   `json:"links,omitempty"`
+}
+
+type pagerDutyLink struct {
+	Href string `json:"href"`
+	Text string `json:"text"`
 }
 
 type pagerDutyPayload struct {
@@ -74,6 +82,12 @@ func (c PagerDutyConfig) event(alert Alert) pagerDutyEvent {
 	}
 	if len(alert.Remedies) > 0 {
 		details["remedies"] = alert.remedyText("")
+	}
+	if len(alert.Labels) > 0 {
+		details["labels"] = labels.Set(alert.Labels).String()
+	}
+	if alert.RunbookURL != "" {
+		event.Links = []pagerDutyLink{{Href: alert.RunbookURL, Text: "Runbook"}}
 	}
 	addDetails(details, alert, func(name string) string { return name })
 	event.Action, event.Client, event.ClientURL = "trigger", "dsfarm", alert.URL

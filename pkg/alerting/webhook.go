@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dsfarm/dsfarm/pkg/labels"
 )
 
 // WebhookFormat is the shape of a webhook's body.
@@ -68,6 +70,12 @@ func forSlack(alert Alert) slackMessage {
 		lines = append(lines, alert.Description, alert.remedyText("```"))
 		for _, name := range slices.Sorted(maps.Keys(alert.Details)) {
 			lines = append(lines, name+": "+alert.Details[name])
+		}
+		if len(alert.Labels) > 0 {
+			lines = append(lines, "labels: "+labels.Set(alert.Labels).String())
+		}
+		if alert.RunbookURL != "" {
+			lines = append(lines, "runbook: "+alert.RunbookURL)
 		}
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })

@@ -30,9 +30,16 @@ type Spec struct {
 	// Timeout is how long a pod may take to become available. Zero is no limit.
 	Timeout time.Duration
 	Rollout Rollout
+	Alerts  Alerts `json:",omitzero"`
 
 	// Warnings are things in the spec that are accepted but look like mistakes.
 	Warnings []string
+}
+
+// Alerts holds what a set adds to the alerts about it.
+type Alerts struct {
+	Labels     labels.Set
+	RunbookURL string
 }
 
 // Override is one item of a spec's overrides.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
@@ -30,7 +31,7 @@ type Outcome struct {
 }
 
 // Run pages every sender, and resolves the page even if ctx ends first.
-func (d Drill) Run(ctx context.Context, senders []alerting.Sender) []Outcome {
+func (d Drill) Run(ctx context.Context, senders []farmconfig.Sender) []Outcome {
 	alert := alerting.Alert{
 		Key: "dsfarm/test/" + strings.ToLower(rand.Text()[:8]), Name: "test", Severity: d.Severity,
 		Summary: "dsfarm test page: nothing is wrong", Description: "Someone ran 'dsfarm alert test'. This page resolves by itself.",

@@ -3,11 +3,14 @@ package doctor
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
@@ -18,17 +21,20 @@ func checkAlerts(state *fleet.State) Check {
 	leader, led := api.Holder(api.Members(state), state.Entry(keys.Leader))
 	var undelivered []string
 	open := 0
-	for _, record := range api.Alerts(state) {
-		if !record.Resolved {
+	silences := api.Silences(state, time.Now())
+	for _, stored := range state.Alerts.All() {
+		record := stored.Record
+		if !record.Resolved && record.Group == "" {
 			open++
 		}
-		if !led && (record.Resolved || len(record.Receipts) == 0) {
+		if _, silenced := silences.Covering(record); silenced && !record.Resolved {
+			continue
+		}
+		if !led && record.Resolved || len(record.Deliveries) == 0 && len(record.Receipts) == 0 {
 			undelivered = append(undelivered, record.Name)
 		}
-		for _, sender := range leader.Senders {
-			if _, _, due := record.Due(sender); due {
-				undelivered = append(undelivered, fmt.Sprintf("%s to %s", record.Name, sender))
-			}
+		for _, sender := range owedTo(record, leader.Senders) {
+			undelivered = append(undelivered, fmt.Sprintf("%s to %s", record.Name, sender))
 		}
 	}
 	switch {
@@ -41,6 +47,21 @@ func checkAlerts(state *fleet.State) Check {
 	default:
 		return check("alerts", OK, "none is open or undelivered")
 	}
+}
+
+// owedTo returns the senders that have yet to be told something of an alert. One that
+// has left farm.yaml gets no trigger.
+func owedTo(record alertbook.Record, senders []string) (owed []string) {
+	for _, delivery := range record.Unresolved() {
+		name := strings.TrimSuffix(delivery.Sender, "-"+string(delivery.ID))
+		replaced := slices.ContainsFunc(record.Deliveries, func(d alertbook.Delivery) bool {
+			return d.At.After(delivery.At) && d.Sender == name+"-"+string(d.ID)
+		})
+		if _, _, due := record.Due(delivery.Sender); due && !replaced && (len(senders) == 0 || slices.Contains(senders, name)) {
+			owed = append(owed, name)
+		}
+	}
+	return owed
 }
 
 // checkPager compares the farms' senders with each other's, and with a file's if there are any.
@@ -64,7 +85,7 @@ func checkPager(state *fleet.State, fromFile []string) Check {
 	case differ:
 		return check("pager", Warn, "the farms have different senders, so a failover changes who is paged. Give them all one farm.yaml")
 	case len(fromFile) > 0 && !slices.Equal(first, fromFile):
-		return check("pager", Warn, "the farms send to %s, but the file names %s. Restart them to read it", words.Some(first), words.Some(fromFile))
+		return check("pager", Warn, "the farms send to %s, but the file names %s. Send them SIGHUP to read it", words.Some(first), words.Some(fromFile))
 	default:
 		return check("pager", OK, "the farms send to %s", words.Some(first))
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm"
 	"github.com/dsfarm/dsfarm/internal/farm/web"
 	"github.com/dsfarm/dsfarm/internal/localconsul"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 )
 
 // Config describes a demo.
@@ -82,7 +83,7 @@ func run(ctx context.Context, cfg Config, dir string) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return web.ServeFarm(ctx, listener, farm.Config{Name: "dev", Version: cfg.Version, Consul: settings, ExternalURL: pages, Log: cfg.Log})
+		return web.ServeFarm(ctx, listener, farm.Config{Name: "dev", Version: cfg.Version, Consul: settings, File: farmconfig.Config{ExternalURL: pages}, Log: cfg.Log})
 	})
 	for _, n := range nodes {
 		group.Go(func() error { return n.run(ctx, cfg, dir, settings) })

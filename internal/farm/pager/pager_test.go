@@ -18,6 +18,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -80,6 +81,16 @@ func quiet() *logrus.Logger {
 	return log
 }
 
+// file returns a configuration that sends every alert to each sender.
+func file(senders ...alerting.Sender) farmconfig.Config {
+	config := farmconfig.Config{ExternalURL: "https://farm.example"}
+	for _, sender := range senders {
+		to := alertbook.Destination{ID: alertbook.DestinationID(sender.Name()), Name: sender.Name()}
+		config.Senders, config.Routing.Default = append(config.Senders, farmconfig.Sender{Sender: sender, To: to}), append(config.Routing.Default, to)
+	}
+	return config
+}
+
 // office is a running courier. Its fence holds while there is no key "deposed".
 type office struct {
 	*testrig.Consul
@@ -98,7 +109,7 @@ func open(t *testing.T, senders ...alerting.Sender) *office {
 		t.Fatal(err)
 	}
 	o.view = view.New(view.Config{Client: client, Log: quiet(), Changed: func(*fleet.State, fleet.Changes) { o.Wake() }})
-	o.Courier = pager.New(pager.Config{Senders: senders, View: o.view, BaseURL: "https://farm.example/", Log: quiet(), Metrics: metrics.New()})
+	o.Courier = pager.New(pager.Config{View: o.view, Client: client, Log: quiet(), Metrics: metrics.New(), RefusalPause: 10 * time.Millisecond}, file(senders...))
 	var group sync.WaitGroup
 	group.Go(func() { o.view.Run(t.Context()) })
 	group.Go(func() { o.Run(t.Context(), kv.Unchanged("deposed", 0)) })
@@ -169,22 +180,42 @@ func TestAlertThatKeepsFailingHoldsUpNoOther(t *testing.T) {
 	testrig.Eventually(t, "another attempt", func() bool { return pager.attempts.Load() >= 3 })
 }
 
-func TestRefusedAlertIsNotRetriedAndGoesWithItsCause(t *testing.T) {
+func TestRefusedTriggerAndResolveAreTriedAgainAndHoldUpNoOther(t *testing.T) {
 	t.Parallel()
+	var refusing atomic.Bool
 	pager := &inbox{name: "pager", answer: func(_ context.Context, alert alerting.Alert) error {
-		if alert.Name == string(alertbook.Contention) {
+		if alert.Name == string(alertbook.Contention) && refusing.Load() {
 			return &alerting.SendError{Permanent: true}
 		}
 		return nil
 	}}
+	refusing.Store(true)
 	o := open(t, pager)
 	o.firing(alertbook.Contention, alertbook.Overlap)
 	pager.wait(t, "+overlap")
+	refusing.Store(false)
+	pager.wait(t, "+overlap +contention")
+
+	refusing.Store(true)
 	o.firing()
-	o.waitStored(0)
-	if got := pager.attempts.Load(); got != 3 {
-		t.Errorf("%d attempts, want the refusal, a trigger and a resolve", got)
-	}
+	pager.wait(t, "+overlap +contention -overlap")
+	refusing.Store(false)
+	pager.wait(t, "+overlap +contention -overlap -contention")
+}
+
+func TestSenderThatLeavesTheFileGetsOnlyItsResolves(t *testing.T) {
+	t.Parallel()
+	before, after := &inbox{name: "before"}, &inbox{name: "after"}
+	o := open(t, before)
+	o.firing(alertbook.Contention)
+	before.wait(t, "+contention")
+	o.Configure(file(after))
+	after.wait(t, "+contention")
+	o.firing(alertbook.Contention, alertbook.Overlap)
+	after.wait(t, "+contention +overlap")
+	o.firing(alertbook.Overlap)
+	after.wait(t, "+contention +overlap -contention")
+	before.wait(t, "+contention -contention")
 }
 
 func TestDeposedLeaderSendsNothing(t *testing.T) {
@@ -248,7 +279,7 @@ func TestDirectAlertIsSentOnceEachTimeAndHonoursRetryAfter(t *testing.T) {
 			}
 			return nil
 		}
-		direct := pager.New(pager.Config{Senders: []alerting.Sender{throttled, healthy}, Log: quiet(), Metrics: metrics.New()}).Direct()
+		direct := pager.New(pager.Config{Log: quiet(), Metrics: metrics.New()}, file(throttled, healthy)).Direct()
 		go direct.Run(t.Context())
 		synctest.Wait()
 
@@ -261,6 +292,30 @@ func TestDirectAlertIsSentOnceEachTimeAndHonoursRetryAfter(t *testing.T) {
 		time.Sleep(time.Hour)
 		if healthy.String() != "+x +x +x -x" || throttled.String() != "+x -x" {
 			t.Errorf("the healthy sender got %q, and the throttled one %q", healthy, throttled)
+		}
+	})
+}
+
+func TestRefusalsAreSpacedOutAndAGapIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusing := &inbox{name: "refusing", answer: func(context.Context, alerting.Alert) error { return &alerting.SendError{Permanent: true} }}
+		slack := &inbox{name: "slack"}
+		config := file(refusing, slack)
+		config.Senders[1].Gap = time.Second
+		direct := pager.New(pager.Config{Log: quiet(), Metrics: metrics.New()}, config).Direct()
+		go direct.Run(t.Context())
+		for range 35 {
+			direct.Set(alerting.Alert{Name: "x"})
+			time.Sleep(100 * time.Millisecond)
+		}
+		if got := slack.attempts.Load(); got != 4 {
+			t.Errorf("%d messages in 3.5 s, want 4", got)
+		}
+		time.Sleep(time.Hour)
+		before := refusing.attempts.Load()
+		time.Sleep(time.Hour)
+		if got := refusing.attempts.Load() - before; got != 20 {
+			t.Errorf("%d attempts in the second hour, want one every three minutes", got)
 		}
 	})
 }

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -22,38 +20,30 @@ const routeTick = 5 * time.Second
 // route delivers the stored alerts to one sender.
 type route struct {
 	*Courier
-	sender alerting.Sender
-	bell   pace.Bell
-	fence  kv.Op
-	retry  pace.Backoff
-	// attempts is by Consul key.
-	attempts map[string]*attempt
+	to       *destination
+	fence    kv.Op
+	retry    pace.Backoff
+	attempts map[telling]*attempt
 	// pause is how long the route can wait when it has no task.
 	pause time.Duration
 }
 
-// attempt is how the telling of one thing about one alert has gone.
-type attempt struct {
-	opened   time.Time
-	receipt  alertbook.Receipt
-	failures int
-	refused  bool
-	// sentAt is set once the sender has it, even if Consul has no receipt yet.
-	sentAt time.Time
-	// finishedAt is when every sender was first seen to have the resolve.
-	finishedAt time.Time
+// telling is one thing to be said about one alert.
+type telling struct {
+	key string
+	// opened and addressed are in Unix nanoseconds.
+	opened, addressed int64
+	receipt           alertbook.Receipt
 }
 
-// task is the next thing to do for an alert.
+// task is the next thing to do for an alert: to send it, or else to store a receipt.
 type task struct {
 	*attempt
-	stored alertbook.Stored
-	alert  alerting.Alert
-	send   bool
-}
-
-func newRoute(c *Courier, sender alerting.Sender, bell pace.Bell, fence kv.Op) *route {
-	return &route{Courier: c, sender: sender, bell: bell, fence: fence, retry: newRetry()}
+	stored   alertbook.Stored
+	delivery alertbook.Delivery
+	alert    alerting.Alert
+	receipt  alertbook.Receipt
+	send     bool
 }
 
 func (r *route) run(ctx context.Context) {
@@ -61,7 +51,7 @@ func (r *route) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		t, ok := r.next(time.Now())
 		if !ok {
-			r.bell.Wait(ctx, r.pause)
+			r.to.stored.Wait(ctx, r.pause)
 			continue
 		}
 		err := r.carry(ctx, t)
@@ -78,34 +68,40 @@ func (r *route) run(ctx context.Context) {
 
 // next returns the most urgent task among those that have failed least.
 func (r *route) next(now time.Time) (best task, found bool) {
-	var all []alertbook.Stored
-	r.cfg.View.Read(func(state *fleet.State) { all = state.Alerts.All() })
-	attempts := make(map[string]*attempt, len(all))
+	desk, _ := r.desk()
+	attempts := map[telling]*attempt{}
 	r.pause = routeTick
-	for _, stored := range all {
-		alert, receipt, due := stored.Due(r.sender.Name())
-		a := r.attempts[stored.Entry.Key]
-		if a == nil || a.receipt != receipt || !a.opened.Equal(stored.StartsAt) {
-			a = &attempt{opened: stored.StartsAt, receipt: receipt}
+	retired := r.to.retired.Load()
+	repeater, repeats := r.to.repeater()
+	for _, stored := range desk.Records {
+		delivery, ok := stored.DeliveryTo(r.to.id)
+		if !ok || delivery.Grouped {
+			continue
 		}
-		attempts[stored.Entry.Key] = a
+		alert, receipt, due := stored.Due(delivery.Sender)
+		_, silenced := desk.Silences.Covering(stored.Record)
+		quiet := silenced || retired
+		if quiet && stored.Resolved {
+			// A trigger with no receipt may still have arrived.
+			alert, receipt = stored.Alert, alertbook.Resolved
+		}
+		what := telling{stored.Entry.Key, stored.StartsAt.UnixNano(), delivery.At.UnixNano(), receipt}
+		attempts[what] = cmp.Or(r.attempts[what], &attempt{})
 
-		t := task{attempt: a, stored: stored, alert: alert}
-		switch repeater, repeats := r.sender.(alerting.Repeater); {
-		case a.refused && !stored.Resolved:
+		t := task{attempt: attempts[what], stored: stored, delivery: delivery, alert: alert, receipt: receipt}
+		switch {
+		case due && !t.sentAt.IsZero():
+		case due && stored.Resolved && t.hopeless(r.to, now):
+			t.receipt = alertbook.Resolved // it is over, and can never be told
+		case now.Before(t.notBefore):
+			r.pause = min(r.pause, t.notBefore.Sub(now))
 			continue
-		case due:
-			t.send = a.sentAt.IsZero() && !a.refused
-		case !stored.Resolved && repeats && now.Sub(a.sentAt) >= repeater.RepeatEvery():
+		case due && (stored.Resolved || !quiet):
 			t.send = true
-		case !r.finished(stored.Record):
-			continue
+		case !due && !stored.Resolved && !retired && repeats && now.Sub(t.sentAt) >= repeater.RepeatEvery():
+			t.send = true
 		default:
-			a.finishedAt = cmp.Or(a.finishedAt, now)
-			if left := linger - now.Sub(a.finishedAt); left > 0 {
-				r.pause = min(r.pause, left)
-				continue
-			}
+			continue
 		}
 		if !found || t.failures < best.failures {
 			best, found = t, true
@@ -115,42 +111,25 @@ func (r *route) next(now time.Time) (best task, found bool) {
 	return best, found
 }
 
-// finished reports whether every sender has been told that the alert is over.
-func (r *route) finished(record alertbook.Record) bool {
-	return record.Resolved && !slices.ContainsFunc(r.Names(), func(name string) bool { return record.Receipts[name] != alertbook.Resolved })
-}
-
-// carry sends an alert, stores its receipt, or deletes it. Only Consul's errors are returned.
+// carry sends an alert or stores its receipt. Only Consul's errors are returned.
 func (r *route) carry(ctx context.Context, t task) error {
-	entry := t.stored.Entry
-	if t.send {
-		// A deposed leader that triggered what the new one has resolved would
-		// leave an incident open for good.
-		if _, err := r.cfg.View.Commit(ctx, r.fence, kv.Unchanged(entry.Key, entry.ModifyIndex)); err != nil {
-			return err
-		}
-		t.alert.URL = r.link(t.stored.Sets)
-		switch r.send(ctx, r.sender, t.alert, &r.retry) {
-		case delivered:
-			t.sentAt, t.failures = time.Now(), 0
-		case refused:
-			t.refused = true
-		case failed:
-			t.failures++
-		}
-		return nil
-	}
-	if r.finished(t.stored.Record) {
-		_, err := r.cfg.View.Commit(ctx, r.fence, kv.Remove(entry.Key, entry.ModifyIndex))
+	if !t.send {
+		receipts := map[string]alertbook.Receipt{}
+		maps.Copy(receipts, t.stored.Receipts)
+		receipts[t.delivery.Sender] = t.receipt
+		t.stored.Receipts = receipts
+		_, err := r.cfg.View.Commit(ctx, r.fence, t.stored.Op())
 		return err
 	}
-	receipts := map[string]alertbook.Receipt{}
-	maps.Copy(receipts, t.stored.Receipts)
-	receipts[r.sender.Name()] = t.receipt
-	if t.refused {
-		receipts[r.sender.Name()] = alertbook.Resolved // it is over, and can never be told
+	if err := r.to.turn.Wait(ctx); err != nil {
+		return err
 	}
-	t.stored.Receipts = receipts
-	_, err := r.cfg.View.Commit(ctx, r.fence, t.stored.Op())
-	return err
+	// A deposed leader that triggered what the new one has resolved would
+	// leave an incident open for good.
+	if _, err := r.cfg.View.Commit(ctx, r.fence, kv.Unchanged(t.stored.Entry.Key, t.stored.Entry.ModifyIndex)); err != nil {
+		return err
+	}
+	t.alert.URL = r.link(t.stored.Sets)
+	r.try(ctx, r.to, t.attempt, &r.retry, r.to.copies(t.stored.Record, t.alert, t.delivery)...)
+	return nil
 }

@@ -14,13 +14,14 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
-	"github.com/dsfarm/dsfarm/pkg/alerting"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 )
 
 // Config is a farm's configuration. The zero Config is that of an empty file.
 type Config struct {
-	// Senders have distinct names, and are in the order written.
-	Senders []alerting.Sender
+	// Senders holds each destination once: those directly under alerts, then the routes'.
+	Senders []Sender
+	Routing alertbook.Routing
 	// NodesDown is zero unless the file has that section.
 	NodesDown NodesDown
 	// ExternalURL is where people reach the farm's pages, with no trailing slash. It may be empty.

@@ -86,6 +86,31 @@ alerts:
 	}
 }
 
+func TestADestinationIsOneWhereverTheFileNamesIt(t *testing.T) {
+	files := map[string]string{"a.key": key, "b.key": "other", "hook.url": "http://127.0.0.1:1/"}
+	config, err := loadFiles(t, `
+alerts:
+  routes:
+    - {when: team=edge, pagerduty: {routing_key_file: b.key}, webhook: {url_file: hook.url, format: slack}}
+    - {when: severity=warning, pagerduty: {routing_key_file: a.key}, webhook: {url_file: hook.url}}
+  pagerduty: {routing_key_file: a.key}
+`, files)
+	moved, errMoved := loadFiles(t, "alerts: {pagerduty: {routing_key_file: b.key}}", files)
+	if err != nil || errMoved != nil {
+		t.Fatal(err, errMoved)
+	}
+	var got []string
+	for _, s := range config.Senders {
+		got = append(got, fmt.Sprint(s.Name(), " ", s.To.Groups, " ", s.Gap))
+	}
+	if want := "[pagerduty true 0s pagerduty[team=edge] true 0s webhook[team=edge] true 1s webhook[severity=warning] false 0s]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+	if first := config.Routing.For(map[string]string{"team": "edge", "severity": "warning"}); first[0].ID != moved.Senders[0].To.ID {
+		t.Errorf("got %v, want the first route, and the id of %v", first, moved.Senders[0].To)
+	}
+}
+
 func TestNoSenders(t *testing.T) {
 	for _, farm := range []string{"", "# later\n", "---\n", "{}", "alerts: {}", "alerts:\n  # pagerduty: later\n"} {
 		if config, err := loadFiles(t, farm, nil); err != nil || len(config.Senders) != 0 {
@@ -123,20 +148,27 @@ func TestMistakesAreNamedAndSecretsAreNot(t *testing.T) {
 		pd + "routing_key_file: huge":        "limit of 64 KiB",
 		pd + "routing_key_file: binary":      "not text",
 
-		pd + "{routing_key_file: pd.key, url: }":                                "url: the field has no value",
-		pd + "{routing_key_file: pd.key, url: ''}":                              "url: the field has no value",
-		pd + "{routing_key_file: pd.key, low_urgency_routing_key_file: empty}":  "that file is empty",
-		"alerts: {webhook: {url: 'https://x/" + key + "'}}":                     "name that in url_file",
-		"alerts: {webhook: {url_file: 'https://x/" + key + "'}}":                "if this is the secret itself",
-		"alerts: {webhook: {url_file: pd.key}}":                                 "must start with https://",
-		"alerts: {webhook: {url_file: hook.url, format: teams}}":                "use json or slack",
-		"alerts: {alertmanager: {urls: []}}":                                    "the section has no urls",
-		"alerts: {alertmanager: {urls: 'http://am'}}":                           "write a list",
-		"alerts:\n alertmanager:\n  urls:\n  - http://am\n  - u:" + key + "@am": "line 5: alerts.alertmanager.urls: the URL must start",
-		"alerts:\n alertmanager:\n  urls:\n  - http://am\n  - http://am/":       "repeated (first on line 4)",
-		"external_url: farm.example:8585":                                       "not an http or https URL",
-		"external_url: https://u:" + key + "@farm":                              "cannot hold a user or password",
-		"external_url: https://farm/?t=" + key:                                  "cannot hold a ? or #",
+		pd + "{routing_key_file: pd.key, url: }":                                              "url: the field has no value",
+		pd + "{routing_key_file: pd.key, url: ''}":                                            "url: the field has no value",
+		pd + "{routing_key_file: pd.key, low_urgency_routing_key_file: empty}":                "that file is empty",
+		"alerts: {webhook: {url: 'https://x/" + key + "'}}":                                   "name that in url_file",
+		"alerts: {webhook: {url_file: 'https://x/" + key + "'}}":                              "if this is the secret itself",
+		"alerts: {webhook: {url_file: pd.key}}":                                               "must start with https://",
+		"alerts: {webhook: {url_file: hook.url, format: teams}}":                              "use json or slack",
+		"alerts: {alertmanager: {urls: []}}":                                                  "the section has no urls",
+		"alerts: {alertmanager: {urls: 'http://am'}}":                                         "write a list",
+		"alerts:\n alertmanager:\n  urls:\n  - http://am\n  - u:" + key + "@am":               "line 5: alerts.alertmanager.urls: the URL must start",
+		"alerts:\n alertmanager:\n  urls:\n  - http://am\n  - http://am/":                     "repeated (first on line 4)",
+		"alerts: {routes: [{webhook: {url_file: hook.url}}]}":                                 "the route has no when",
+		"alerts: {routes: [{when: a=b}]}":                                                     "the route has no sender",
+		"alerts: {routes: [{when: a=b, pagerduty: }]}":                                        "the section has no routing_key_file",
+		"alerts: {routes: {when: a=b}}":                                                       "write a list",
+		"alerts: {routes: [{when: 'a in (', webhook: {url_file: hook.url}}]}":                 "routes.when",
+		"alerts: {routes: [{when: 'https://x/(" + key + "', webhook: {url_file: hook.url}}]}": "not a selector",
+		"alerts: {routes: [&r {when: a=b, webhook: {url_file: hook.url}}, *r]}":               "has the same selector",
+		"external_url: farm.example:8585":                                                     "not an http or https URL",
+		"external_url: https://u:" + key + "@farm":                                            "cannot hold a user or password",
+		"external_url: https://farm/?t=" + key:                                                "cannot hold a ? or #",
 	} {
 		config, err := loadFiles(t, farm, files)
 		if got := fmt.Sprint(err); config != nil || !strings.Contains(got, want) || !strings.Contains(got, "farm.yaml") || strings.Contains(got, key[:8]) {

@@ -1,13 +1,18 @@
 package farmconfig
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 )
 
@@ -18,30 +23,47 @@ var sections = map[string]string{
 	"webhook":      "url_file",
 }
 
-func (c *Config) alerts(alerts *yaml.Node, dir secretDir) error {
-	add := func(read func(*yaml.Node) ([]alerting.Sender, error)) func(*yaml.Node) error {
-		return func(section *yaml.Node) error {
+// Sender is one place that alerts go to.
+type Sender struct {
+	alerting.Sender
+	To alertbook.Destination
+	// Gap is the least time between two messages.
+	Gap time.Duration
+}
+
+// Name tells the sender from the file's others.
+func (s Sender) Name() string { return s.To.Name }
+
+// slackGap is Slack's limit. It may drop a faster message unseen.
+const slackGap = time.Second
+
+// identified returns a sender whose ID is a digest of all that decides where its alerts arrive.
+func identified(sender alerting.Sender, address ...string) Sender {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", sender.Name(), address))
+	return Sender{Sender: sender, To: alertbook.Destination{ID: alertbook.DestinationID(hex.EncodeToString(sum[:6])), Name: sender.Name()}}
+}
+
+// senders reads a map that has senders' sections beside the fields in table.
+func (dir secretDir) senders(node *yaml.Node, table document.Table) (all []Sender, err error) {
+	for name, read := range map[string]func(*yaml.Node) ([]Sender, error){
+		"pagerduty": dir.pagerDuty, "alertmanager": alertmanagers, "webhook": dir.webhook,
+	} {
+		table[name] = func(section *yaml.Node) error {
 			more, err := read(section)
-			c.Senders = append(c.Senders, more...)
+			all = append(all, more...)
 			return err
 		}
 	}
-	err := fields(alerts, document.Table{
-		"pagerduty":    add(dir.pagerDuty),
-		"alertmanager": add(alertmanagers),
-		"webhook":      add(dir.webhook),
-		"nodes_down":   document.Into(&c.NodesDown, nodesDown),
-	})
-	if err != nil {
-		return err
+	if err := fields(node, table); err != nil {
+		return nil, err
 	}
 	// Fields passes over a null, but a section that lost its lines must not quietly stop the paging.
-	for name, section := range document.Pairs(alerts) {
+	for name, section := range document.Pairs(node) {
 		if _, isSender := sections[name.Value]; isSender && document.IsNull(section) {
-			return document.InField(name.Value, name, incomplete(name.Value))
+			return nil, document.InField(name.Value, name, incomplete(name.Value))
 		}
 	}
-	return nil
+	return all, nil
 }
 
 func incomplete(section string) error {
@@ -73,7 +95,7 @@ func trimmed(node *yaml.Node) (string, error) {
 	return text, err
 }
 
-func (dir secretDir) pagerDuty(section *yaml.Node) ([]alerting.Sender, error) {
+func (dir secretDir) pagerDuty(section *yaml.Node) ([]Sender, error) {
 	var config alerting.PagerDutyConfig
 	err := sectionFields(section, document.Table{
 		"routing_key_file":             document.Into(&config.RoutingKey, dir.secret),
@@ -87,29 +109,34 @@ func (dir secretDir) pagerDuty(section *yaml.Node) ([]alerting.Sender, error) {
 		return nil, incomplete("pagerduty")
 	}
 	sender, err := alerting.NewPagerDuty(config)
-	return []alerting.Sender{sender}, err
+	if err != nil {
+		return nil, err
+	}
+	s := identified(sender, config.URL, config.RoutingKey, config.LowUrgencyRoutingKey)
+	s.To.Groups = true
+	return []Sender{s}, nil
 }
 
-func alertmanagers(section *yaml.Node) ([]alerting.Sender, error) {
+func alertmanagers(section *yaml.Node) ([]Sender, error) {
 	firstLine := map[string]int{}
-	one := func(item *yaml.Node) (alerting.Sender, error) {
+	one := func(item *yaml.Node) (Sender, error) {
 		address, err := document.String(item)
 		if err != nil {
-			return nil, err
+			return Sender{}, err
 		}
 		sender, err := alerting.NewAlertmanager(alerting.AlertmanagerConfig{URL: strings.TrimSpace(address)})
 		if err != nil {
-			return nil, document.Errorf(item, "%w", err)
+			return Sender{}, document.Errorf(item, "%w", err)
 		}
 		if first, repeated := firstLine[sender.Name()]; repeated {
-			return nil, document.Errorf(item, "this Alertmanager is repeated (first on line %d); keep one", first)
+			return Sender{}, document.Errorf(item, "this Alertmanager is repeated (first on line %d); keep one", first)
 		}
 		firstLine[sender.Name()] = item.Line
-		return sender, nil
+		return identified(sender), nil
 	}
-	var senders []alerting.Sender
+	var senders []Sender
 	err := sectionFields(section, document.Table{
-		"urls": document.Into(&senders, func(list *yaml.Node) ([]alerting.Sender, error) { return document.List(list, one) }),
+		"urls": document.Into(&senders, func(list *yaml.Node) ([]Sender, error) { return document.List(list, one) }),
 	})
 	if err == nil && len(senders) == 0 {
 		return nil, incomplete("alertmanager")
@@ -117,7 +144,7 @@ func alertmanagers(section *yaml.Node) ([]alerting.Sender, error) {
 	return senders, err
 }
 
-func (dir secretDir) webhook(section *yaml.Node) ([]alerting.Sender, error) {
+func (dir secretDir) webhook(section *yaml.Node) ([]Sender, error) {
 	var address, format string
 	err := sectionFields(section, document.Table{
 		"url_file": document.Into(&address, dir.secret),
@@ -129,6 +156,14 @@ func (dir secretDir) webhook(section *yaml.Node) ([]alerting.Sender, error) {
 	if address == "" {
 		return nil, incomplete("webhook")
 	}
-	sender, err := alerting.NewWebhook(alerting.WebhookConfig{URL: address, Format: alerting.WebhookFormat(strings.ToLower(format))})
-	return []alerting.Sender{sender}, err
+	config := alerting.WebhookConfig{URL: address, Format: alerting.WebhookFormat(strings.ToLower(format))}
+	sender, err := alerting.NewWebhook(config)
+	if err != nil {
+		return nil, err
+	}
+	s := identified(sender, address, string(cmp.Or(config.Format, alerting.FormatJSON)))
+	if config.Format == alerting.FormatSlack {
+		s.To.Groups, s.Gap = true, slackGap
+	}
+	return []Sender{s}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -85,16 +86,24 @@ func (c Condition) path() string {
 // Key returns the Consul key of the condition's record.
 func (c Condition) Key() string { return string(keys.Alerts) + c.path() }
 
-// Alert returns the condition as it is sent.
+// Alert returns the condition as it is sent. Its texts quote what users wrote, so each
+// has its control characters spelt out, line breaks too.
 func (c Condition) Alert(id cluster.ID, source string, since time.Time) alerting.Alert {
+	var details map[string]string
+	if len(c.Details) > 0 {
+		details = map[string]string{}
+	}
+	for name, value := range c.Details {
+		details[words.Safe(name)] = words.Safe(value)
+	}
 	return alerting.Alert{
-		Key:         "dsfarm/" + string(id) + "/" + c.path(),
+		Key:         words.Safe("dsfarm/" + string(id) + "/" + c.path()),
 		Name:        string(c.Name),
 		Severity:    c.Name.Severity(),
-		Summary:     c.Summary,
-		Description: c.Description,
+		Summary:     words.Safe(c.Summary),
+		Description: words.Safe(c.Description),
 		Source:      source,
-		Details:     c.Details,
+		Details:     details,
 		Remedies:    c.Remedies,
 		StartsAt:    since.UTC().Truncate(time.Millisecond),
 	}
@@ -117,6 +126,12 @@ type Record struct {
 	// Owner is the set whose farm keeps the record true. The leader keeps a
 	// record that has none.
 	Owner types.SetRef `json:"owner,omitzero"`
+	// Audiences and Deliveries are empty until the leader has decided where the alert goes,
+	// which waits while it is silenced.
+	Audiences  []Audience `json:"audiences,omitempty"`
+	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// Group is set if the record is no alert of its own, but stands for those that this destination gets as one.
+	Group DestinationID `json:"group,omitempty"`
 	// Receipts is by sender name.
 	Receipts map[string]Receipt `json:"receipts,omitempty"`
 }

@@ -126,7 +126,7 @@ func (b *Book) Reconcile(wish Wish) []Edit {
 		case !had || old.Resolved:
 			// No receipts are carried over: a resolve may have been sent and not
 			// yet noted, and a repeated trigger opens no second incident.
-			edits = append(edits, Edit{Stored{fresh, old.Entry}, true})
+			edits = append(edits, Edit{Stored{old.reopened(fresh), old.Entry}, true})
 		case old.Owner != wish.Owner:
 			// The other set of the pair has it.
 		case old.Summary != fresh.Summary || old.Description != fresh.Description || !maps.Equal(old.Details, fresh.Details) ||
@@ -137,7 +137,7 @@ func (b *Book) Reconcile(wish Wish) []Edit {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.byOwner[wish.Owner])) {
-		if old := b.byKey[key]; !wanted[key] && !old.Resolved && !old.Concerns(wish.Unsure...) {
+		if old := b.byKey[key]; !wanted[key] && old.Group == "" && !old.Resolved && !old.Concerns(wish.Unsure...) {
 			old.Resolved = true
 			edits = append(edits, Edit{old, true})
 		}

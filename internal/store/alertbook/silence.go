@@ -119,14 +119,11 @@ func SilenceEnd(now time.Time, length time.Duration) time.Time {
 // Silences are those that have not ended, with the keys that cannot be read as one.
 type Silences []Silence
 
-// ReadSilences picks the silences out of the approvals. It also returns the writes that
+// ReadSilences reads the keys under keys.Silences. It also returns the writes that
 // delete those that have ended, and that give the others a fixed end.
-func ReadSilences(approvals []kv.Entry, now time.Time) (all Silences, upkeep []kv.Op) {
+func ReadSilences(entries []kv.Entry, now time.Time) (all Silences, upkeep []kv.Op) {
 	all = Silences{}
-	for _, entry := range approvals {
-		if !keys.Silences.Holds(entry.Key) {
-			continue
-		}
+	for _, entry := range entries {
 		s := DecodeSilence(entry, now)
 		if s.Error == "" && !s.Until.After(now) {
 			upkeep = append(upkeep, kv.Remove(entry.Key, entry.ModifyIndex))
