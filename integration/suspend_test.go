@@ -54,6 +54,8 @@ func TestASuspensionHoldsUntilItIsEndedAndDoesNotComeBack(t *testing.T) {
 	f.waitReason(ds("logs"), status.Running, 1)
 	f.waitReason(ds("other"), status.Running, 1)
 
+	before := filepath.Join(t.TempDir(), "before")
+	f.CLI("snapshot", "save", before)
 	f.expect(2, "--for must say", "suspend web1")
 	f.expect(0, "+ suspension of pod logship: until", "suspend web1 --set ds/logs --for 2h --reason disk")
 	logs.wantStopped(web, 1)
@@ -86,6 +88,16 @@ func TestASuspensionHoldsUntilItIsEndedAndDoesNotComeBack(t *testing.T) {
 	web.WaitForOutput("had ended and has come back")
 	web.waitPassing("logship")
 	logs.waitOne(web, 2)
+
+	f.expect(0, "", "suspend web1 --set ds/logs --for 1h")
+	f.CLI("snapshot", "restore", before)
+	web.end(syscall.SIGKILL)
+	web.start()
+	f.waitValue("dsfarm/nodes/web1", "suspensions")
+	web.catchUp()
+	logs.wantStopped(web, 2)
+	f.expect(0, "- suspension of pod logship", "unsuspend web1 --set ds/logs")
+	logs.waitOne(web, 3)
 	other.waitOne(web, 1)
 }
 

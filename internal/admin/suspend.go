@@ -92,10 +92,21 @@ func (o Operator) Unsuspend(ctx context.Context, name types.NodeName, set types.
 			fields []Field
 			ops    []kv.Op
 		)
-		d := newDraft()
+		d, lost := newDraft(), map[types.PodID]bool{}
+		// A suspension whose key the store has lost ends with an order that has lapsed.
+		for _, s := range node.Suspensions(time.Now()) {
+			order := orders.Order{Verb: orders.Suspend, Pod: s.Pod, Until: s.Until, Note: s.Reason}
+			stored := node.entry(order.Key(name))
+			if old, err := orders.Parse(name, stored); (pod == "" || s.Pod == pod) && (err != nil || old.Mark() != s.Mark) {
+				field := suspensionField(order)
+				field.From, lost[s.Pod] = new(suspensionText(order)), true
+				order.Until, order.Note = time.Now().Add(-time.Hour), ""
+				fields, ops = append(fields, field), append(ops, kv.Replace(stored, order.Value()))
+			}
+		}
 		for _, entry := range node.stored {
 			switch order, unreadable := orders.Parse(name, entry); {
-			case order.Verb != orders.Suspend:
+			case order.Verb != orders.Suspend || lost[order.Pod]:
 			case pod == "" || order.Pod == pod:
 				field := suspensionField(order)
 				field.From = new(suspensionText(order))

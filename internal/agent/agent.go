@@ -151,7 +151,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	a.runner.Suspend(a.ledger.Suspensions)
+	a.runner.Suspend(a.ledger.suspensions())
 	return a.run(ctx)
 }
 

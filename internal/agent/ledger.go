@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,8 +31,34 @@ type ledger struct {
 	Index kv.Index `json:"index"`
 	// Seen holds when each order lapses, until it has and its key is gone.
 	Seen map[nodeinfo.Mark]time.Time `json:"seen,omitempty"`
-	// Suspensions are those that were taken up, and whose keys have stood since.
-	Suspensions []nodeinfo.Suspension `json:"suspensions,omitempty"`
+	// Suspensions are those that were taken up, and that nobody has ended.
+	Suspensions []heldSuspension `json:"suspensions,omitempty"`
+}
+
+type heldSuspension struct {
+	nodeinfo.Suspension
+	// Recorded is set once the node's record in Consul has listed it, and Lost if that
+	// has then ceased to. An operator who ends a suspension leaves the record alone, and
+	// a store that goes back does not.
+	Recorded bool `json:"recorded,omitempty"`
+	Lost     bool `json:"lost,omitempty"`
+}
+
+func (l ledger) suspensions() (all []nodeinfo.Suspension) {
+	for _, held := range l.Suspensions {
+		all = append(all, held.Suspension)
+	}
+	return all
+}
+
+// seeing returns the ledger after a look at the node's stored record.
+func (l ledger) seeing(record nodeinfo.Node) ledger {
+	l.Suspensions = slices.Clone(l.Suspensions)
+	for i, held := range l.Suspensions {
+		listed := slices.ContainsFunc(record.Suspensions, func(s nodeinfo.Suspension) bool { return s.Mark == held.Mark })
+		l.Suspensions[i].Recorded, l.Suspensions[i].Lost = held.Recorded || listed, held.Lost || held.Recorded && !listed
+	}
+	return l
 }
 
 // agenda is what a list of orders asks of the agent.
@@ -49,6 +76,8 @@ func (l ledger) reading(node types.NodeName, entries []kv.Entry, index kv.Index,
 	maps.Copy(next.Seen, l.Seen)
 	maps.DeleteFunc(next.Seen, func(_ nodeinfo.Mark, until time.Time) bool { return !now.Before(until) })
 	var todo agenda
+	// A suspension that the store has lost holds until it lapses, or another order takes its place.
+	lost := slices.DeleteFunc(slices.Clone(l.Suspensions), func(s heldSuspension) bool { return !s.Lost || !now.Before(s.Until) })
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Key, orders.Folder(node)) || keys.IsFolder(entry.Key) {
 			continue
@@ -63,6 +92,10 @@ func (l ledger) reading(node types.NodeName, entries []kv.Entry, index kv.Index,
 		next.Seen[mark] = order.Until
 		// A key that is older than the last list, and was not in it, is from a snapshot.
 		isNew := !seen && entry.ModifyIndex > l.Index
+		held := slices.IndexFunc(l.Suspensions, func(s heldSuspension) bool { return s.Mark == mark })
+		if order.Verb == orders.Suspend && (isNew || held >= 0) {
+			lost = slices.DeleteFunc(lost, func(s heldSuspension) bool { return s.Pod == order.Pod })
+		}
 		switch lapsed := !now.Before(order.Until); {
 		case order.Verb == orders.Logs && (entry.Session != "" || !lapsed):
 			todo.requests, todo.asked = append(todo.requests, request{order, entry.Session}), true
@@ -72,13 +105,15 @@ func (l ledger) reading(node types.NodeName, entries []kv.Entry, index kv.Index,
 		case order.Verb == orders.Restart && isNew:
 			todo.restarts = append(todo.restarts, order)
 		case order.Verb != orders.Suspend:
-		case isNew || slices.ContainsFunc(l.Suspensions, func(s nodeinfo.Suspension) bool { return s.Mark == mark }):
-			next.Suspensions = append(next.Suspensions, order.Suspension())
+		case isNew || held >= 0:
+			next.Suspensions = append(next.Suspensions, heldSuspension{Suspension: order.Suspension(), Recorded: held >= 0 && l.Suspensions[held].Recorded})
 		default:
 			todo.warnings = append(todo.warnings, fmt.Sprintf("%s is not obeyed, because that suspension had ended and has come back, "+
 				"as in a restore or an import; suspend again with another time, or delete the key", entry.Key))
 		}
 	}
+	next.Suspensions = append(next.Suspensions, lost...)
+	slices.SortFunc(next.Suspensions, func(a, b heldSuspension) int { return cmp.Compare(a.Pod, b.Pod) })
 	return next, todo
 }
 

@@ -20,6 +20,14 @@ func (a *agent) heedOperators(ctx context.Context) error {
 		return err
 	}
 	next, todo := a.ledger.reading(a.cfg.Node, entries, index, time.Now())
+	if slices.ContainsFunc(a.ledger.Suspensions, func(s heldSuspension) bool { return !slices.Contains(next.Suspensions, s) }) {
+		// The record is read after the orders, so a restore that brought the one has brought the other.
+		record, err := a.client.Get(ctx, keys.Nodes.Node(a.cfg.Node))
+		if err != nil {
+			return err
+		}
+		next, todo = a.ledger.seeing(decodeRecord(record)).reading(a.cfg.Node, entries, index, time.Now())
+	}
 	// A pod stores its restart before the ledger does, and knows the order if it comes again.
 	for _, order := range todo.restarts {
 		event := events.Event{Type: "restarted", Message: fmt.Sprintf("an operator had pod %s restarted", order.Pod)}
@@ -28,15 +36,28 @@ func (a *agent) heedOperators(ctx context.Context) error {
 		}
 		a.untold = append(a.untold, event)
 	}
-	a.ledger.ledger = next
-	a.faults.note("save what the agent knows of its orders", a.ledger.save())
-	a.runner.Suspend(next.Suspensions)
+	a.keepLedger(next)
+	a.runner.Suspend(next.suspensions())
 	a.warn(&a.orderWarnings, todo.warnings)
 	if a.replying = a.replying || todo.asked; a.replying {
 		err = a.reply(ctx, todo.requests)
 		a.replying = err != nil || len(todo.requests) > 0
 	}
 	return errors.Join(err, a.tell(ctx, entries))
+}
+
+// keepLedger only logs a failure to save, as saveState does.
+func (a *agent) keepLedger(next ledger) {
+	a.ledger.ledger = next
+	a.faults.note("save what the agent knows of its orders", a.ledger.save())
+}
+
+// noteRecord lets the ledger see the node's record as it is stored.
+func (a *agent) noteRecord(stored nodeinfo.Node) {
+	if next := a.ledger.seeing(stored); !slices.Equal(next.Suspensions, a.ledger.Suspensions) {
+		a.keepLedger(next)
+		a.heeding.request()
+	}
 }
 
 // tell adds the restarts, and the changes of taints, to the node's events.

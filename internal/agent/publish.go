@@ -55,6 +55,7 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 		a.labelling.request()
 	}
 	stored, record := decodeRecord(entry), a.currentRecord()
+	a.noteRecord(stored)
 	record.Registered = stored.Registered
 	if record.Registered.IsZero() {
 		record.Registered = time.Now().UTC()
@@ -66,7 +67,11 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	if bytes.Equal(value, entry.Value) {
 		return nil
 	}
-	return a.commit(ctx, []kv.Op{fence, kv.Put(entry.Key, entry.ModifyIndex, value)}, changeEvents(stored, record)...)
+	err = a.commit(ctx, []kv.Op{fence, kv.Put(entry.Key, entry.ModifyIndex, value)}, changeEvents(stored, record)...)
+	if err == nil {
+		a.noteRecord(record)
+	}
+	return err
 }
 
 // decodeRecord reads a record that is absent, or is not one, as empty.

@@ -7,6 +7,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -31,7 +32,7 @@ func lookAt(s *subject, nodes decisions) []alerting.Remedy {
 		return []alerting.Remedy{s.describeIt("see where the set stands")}
 	}
 	d := nodes[0]
-	if d.owned() && d.node.Alive && d.gate == nil && (d.class != rollout.Available || d.looping) {
+	if d.owned() && d.node.Alive && d.node.Has(nodeinfo.FeatureOrders) && d.gate == nil && (d.class != rollout.Available || d.looping) {
 		return []alerting.Remedy{s.remedy(fmt.Sprintf("read the pod's output on %s", d.node.Name), "logs", s.Ref.String(), "--node="+string(d.node.Name))}
 	}
 	return []alerting.Remedy{s.remedy(fmt.Sprintf("see the conditions, pods and events of %s", d.node.Name), "describe", nodeArg(d))}

@@ -10,6 +10,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/labels"
@@ -68,6 +69,8 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 			return append(found, planned...)
 		}
 		add(fmt.Sprintf("let all %d held pods go", st.Reasons[status.RemovalHeld]), "approve %s %d", set.Name, st.Reasons[status.RemovalHeld])
+	case v.Reason == status.Suspended:
+		add("end every suspension on the node", "unsuspend node/%s", v.Node)
 	case v.Reason == status.MissingValue:
 		add("see the node's labels", "describe node/%s", v.Node)
 	case v.Reason == status.Removing:
@@ -87,7 +90,7 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 	case v.Reason == status.Waiting:
 		add("follow the rollout", "rollout status %s", set.Name)
 	case v.Reason == status.Starting || v.Reason == status.Unhealthy:
-		if node.Alive {
+		if node.Alive && node.Has(nodeinfo.FeatureOrders) {
 			add("read the pod's output", "logs %s --node=%s", set.Name, v.Node)
 		}
 		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && !v.Good {

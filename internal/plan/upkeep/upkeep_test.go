@@ -54,13 +54,15 @@ func TestNodesDownCountsThoseThatWereUpLately(t *testing.T) {
 		others []nodes
 		want   string
 	}{
-		"a tenth":         {[]nodes{{count: 1, downFor: 5 * time.Minute}}, ""},
-		"more":            {[]nodes{{count: 2, downFor: 5 * time.Minute}}, "2 of the 11 nodes"},
-		"not for long":    {[]nodes{{count: 2, downFor: time.Minute}}, ""},
-		"long dead":       {[]nodes{{count: 121, downFor: 2 * time.Hour}}, ""},
-		"beside the dead": {[]nodes{{count: 121, downFor: 2 * time.Hour}, {count: 2, downFor: 5 * time.Minute}}, "2 of the 11 nodes"},
-		"cordoned":        {[]nodes{{count: 5, downFor: 5 * time.Minute, taint: keys.Cordoned}}, ""},
-		"said goodbye":    {[]nodes{{count: 5, downFor: 5 * time.Minute, record: `"goodbye": true`}}, ""},
+		"a tenth":                {[]nodes{{count: 1, downFor: 5 * time.Minute}}, ""},
+		"more":                   {[]nodes{{count: 2, downFor: 5 * time.Minute}}, "2 of the 11 nodes"},
+		"not for long":           {[]nodes{{count: 2, downFor: time.Minute}}, ""},
+		"long dead":              {[]nodes{{count: 121, downFor: 2 * time.Hour}}, ""},
+		"beside the dead":        {[]nodes{{count: 121, downFor: 2 * time.Hour}, {count: 2, downFor: 5 * time.Minute}}, "2 of the 11 nodes"},
+		"cordoned":               {[]nodes{{count: 5, downFor: 5 * time.Minute, taint: keys.Cordoned}}, ""},
+		"suspended":              {[]nodes{{count: 5, downFor: 5 * time.Minute, record: `"suspensions": [{"until": "2030-01-01T01:00:00Z"}]`}}, ""},
+		"suspended until lately": {[]nodes{{count: 2, downFor: 5 * time.Minute, record: `"suspensions": [{"until": "2030-01-01T00:00:00Z"}]`}}, "2 of the 11 nodes"},
+		"said goodbye":           {[]nodes{{count: 5, downFor: 5 * time.Minute, record: `"goodbye": true`}}, ""},
 	} {
 		found, _ := upkeep.NodesDown(fleetOf(append(c.others, nodes{count: 9})...), "", tenth, 2*time.Minute, now)
 		if got := fmt.Sprint(found); len(found) > 0 != (c.want != "") || !strings.Contains(got, c.want) {
