@@ -35,6 +35,8 @@ type draft struct {
 	Outcome
 	// writes holds the operations of each of Changes, which commit together.
 	writes [][]kv.Op
+	// joined lists the writes that belong in one transaction with the one before.
+	joined []int
 }
 
 func newDraft() *draft {
@@ -96,7 +98,7 @@ func (o Operator) run(ctx context.Context, decide func() (*draft, error)) (*Outc
 		if d.DryRun {
 			return &d.Outcome, err
 		}
-		done, err := o.write(ctx, d.writes)
+		done, err := o.write(ctx, d.writes, d.joined...)
 		o.record(ctx, d, done)
 		if partial != nil || err != nil && slices.Contains(done.written, true) {
 			partial = merge(partial, d, done.written, err == nil)

@@ -58,6 +58,7 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (
 			d.add(o.deletion(set.Ref), slices.Concat(deleteOps(set.Entry), deleteOps(state.Entry(keys.Sources.Set(set.Ref))))...)
 			scope.Sets = append(scope.Sets, set.Ref)
 		}
+		d.joinHandovers(slices.Concat(sets, gone), gone)
 		objections := source.objections(state, sets, gone)
 		d, err = o.refuseHarm(ctx, d, state, scope)
 		switch {

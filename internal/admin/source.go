@@ -2,6 +2,7 @@ package admin
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -105,4 +106,33 @@ func (s Source) pruned(state *fleet.State, sets []*fleet.Set) (gone []*fleet.Set
 		}
 	}
 	return gone
+}
+
+// joinHandovers puts the writes for each pod of a pruned set side by side, and joins
+// them. Apart, the old set and the new would contend for a moment, and page. sets has the
+// set of each change.
+func (d *draft) joinHandovers(sets, gone []*fleet.Set) {
+	passing := map[types.PodID]bool{}
+	for _, set := range gone {
+		if set.Err == nil {
+			passing[set.Spec.Manifest.ID] = true
+		}
+	}
+	changes, writes, byPod := d.Changes, d.writes, map[types.PodID][]int{}
+	d.Changes, d.writes = []Change{}, nil
+	for i, set := range sets {
+		if set.Err == nil && passing[set.Spec.Manifest.ID] {
+			byPod[set.Spec.Manifest.ID] = append(byPod[set.Spec.Manifest.ID], i)
+		} else {
+			d.add(changes[i], writes[i]...)
+		}
+	}
+	for _, pod := range slices.Sorted(maps.Keys(byPod)) {
+		for n, i := range byPod[pod] {
+			if n > 0 {
+				d.joined = append(d.joined, len(d.writes))
+			}
+			d.add(changes[i], writes[i]...)
+		}
+	}
 }

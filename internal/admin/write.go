@@ -23,8 +23,9 @@ type receipt struct {
 	indexes map[string]kv.Index
 }
 
-// write commits groups of operations in as few transactions as hold them.
-func (o Operator) write(ctx context.Context, groups [][]kv.Op) (receipt, error) {
+// write commits groups of operations in as few transactions as hold them. joined lists
+// the groups that belong in the same transaction as the one before.
+func (o Operator) write(ctx context.Context, groups [][]kv.Op, joined ...int) (receipt, error) {
 	done := receipt{written: make([]bool, len(groups)), indexes: map[string]kv.Index{}}
 	var (
 		mu     sync.Mutex
@@ -34,9 +35,7 @@ func (o Operator) write(ctx context.Context, groups [][]kv.Op) (receipt, error) 
 	pool.SetLimit(writers)
 	for from, to := 0, 0; to < len(groups); from = to {
 		var batch kv.Batch
-		for to < len(groups) && batch.Add(groups[to]...) {
-			to++
-		}
+		to = fill(&batch, groups, from, joined)
 		if to == from {
 			return done, errors.Join(pool.Wait(), fmt.Errorf("%s is too large for a Consul transaction", groups[to][0].Key))
 		}
@@ -71,6 +70,25 @@ func (o Operator) write(ctx context.Context, groups [][]kv.Op) (receipt, error) 
 		})
 	}
 	return done, pool.Wait()
+}
+
+// fill adds groups to an empty batch, and returns the first that it left out. It parts
+// joined groups only if no transaction holds them all.
+func fill(batch *kv.Batch, groups [][]kv.Op, from int, joined []int) (to int) {
+	for to = from; to < len(groups); {
+		end := to + 1
+		for slices.Contains(joined, end) {
+			end++
+		}
+		if !batch.Add(slices.Concat(groups[to:end]...)...) {
+			break
+		}
+		to = end
+	}
+	if to == from && batch.Add(groups[from]...) {
+		to++
+	}
+	return to
 }
 
 func deletesSpec(op kv.Op) bool {
