@@ -21,6 +21,8 @@ func TestEachOfManyRenamesIsOneTransaction(t *testing.T) {
 			ref := types.SetRef{Kind: types.DaemonSet, ID: types.SetID(fmt.Sprint(stem, i))}
 			sets = append(sets, fleet.ParseSet(ref, kv.Entry{Key: keys.Spec(ref), Value: fmt.Appendf(nil, "node_selector: role=web\nmanifest: {id: p%d}\n", i)}))
 		}
+		// With another change before them, the renames do not happen to fill transactions evenly.
+		sets = append(sets, fleet.ParseSet(logs, kv.Entry{Key: keys.Spec(logs), Value: fmt.Appendf(nil, "node_selector: role=web\nmanifest: {id: logship, config: {v: %s}}\n", stem)}))
 		r.must(r.o.Apply(t.Context(), sets, Source{Name: "infra", Prune: true}))
 	}
 	apply("old")
@@ -44,7 +46,9 @@ func TestEachOfManyRenamesIsOneTransaction(t *testing.T) {
 func TestAChangeStandsIfItCannotBeRecorded(t *testing.T) {
 	r := newRig(t)
 	r.Put(keys.Spec(logs), logsSpec)
-	r.proxy.Set(testrig.Status(403).When(func(request testrig.Request) bool { return strings.Contains(string(request.Body), string(keys.Changes)) }))
+	r.proxy.Set(testrig.Status(403).When(func(request testrig.Request) bool {
+		return strings.Contains(string(request.Body), string(keys.Changes))
+	}))
 	outcome := r.must(r.o.Disable(t.Context(), []types.SetRef{logs}))
 	r.want(keys.Spec(logs), logsSpec+"disabled: true\n")
 	if len(outcome.Warnings) != 1 || !strings.Contains(outcome.Warnings[0], "could not be recorded") {
