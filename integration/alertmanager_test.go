@@ -5,6 +5,7 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"os/exec"
 	"regexp"
@@ -84,5 +85,46 @@ func TestAlertmanagerSeesContentionFireAndResolve(t *testing.T) {
 	for _, url := range urls {
 		waitFiring(t, url, 0)
 	}
+	f.waitGone("dsfarm/alerts/")
+}
+
+func TestAlertmanagerResolvesWhatTheLastReleaseOpenedAndWhatWasRouted(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	main, edge := f.startAlertmanager(), f.startAlertmanager()
+	f.config = f.file(fmt.Sprintf("alerts: {alertmanager: {urls: [%q]}}", main))
+	f.program = testrig.BuildStatic(t, testrig.LastRelease(t))
+	f.contend()
+	old := f.startFarm("--name", "old")
+	before := waitFiring(t, main, 1)[0]
+	f.waitValue("dsfarm/alerts/contention/daemon_sets/first/daemon_sets/second", "triggered")
+
+	f.program = ""
+	f.config = f.file(fmt.Sprintf("alerts: {alertmanager: {urls: [%q]}, routes: [{when: team, alertmanager: {urls: [%q]}}]}", main, edge))
+	upgraded := f.startFarm("--name", "new")
+	old.stop()
+	testrig.Eventually(t, "the new farm to repeat the alert", func() bool {
+		_, page := upgraded.get("/metrics")
+		return regexp.MustCompile(`dsfarm_alerts_sent_total\S+ [1-9]`).MatchString(page)
+	})
+	if after := waitFiring(t, main, 1)[0]; !maps.Equal(after.Labels, before.Labels) {
+		t.Errorf("the labels were %v, and are %v", before.Labels, after.Labels)
+	}
+
+	for _, team := range []string{"cdn", "edge"} {
+		f.apply(ds(team), spec("proxy", "", "alerts: {labels: {team: "+team+"}, runbook_url: 'https://wiki.example/"+team+"'}"))
+	}
+	for _, alert := range waitFiring(t, edge, 2) {
+		team := alert.Labels["team"]
+		if alert.Labels["set"] != "ds/"+team || alert.Labels["pod_id"] != "proxy" || alert.Labels["datacenter"] != "dc1" || alert.Annotations["runbook_url"] != "https://wiki.example/"+team {
+			t.Errorf("got %+v", alert)
+		}
+	}
+
+	f.apply(ds("edge"), spec("proxy", "", "alerts: {labels: {team: other}}"))
+	f.Delete("daemon_sets/edge")
+	f.Delete("daemon_sets/second")
+	waitFiring(t, main, 0)
+	waitFiring(t, edge, 0)
 	f.waitGone("dsfarm/alerts/")
 }

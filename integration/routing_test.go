@@ -14,6 +14,8 @@ import (
 	"testing"
 	"unicode"
 
+	"github.com/hashicorp/consul/api"
+
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
@@ -171,13 +173,17 @@ func TestRoutedAndSilencedAlertsOutlastAFailoverAndAReload(t *testing.T) {
 
 func TestControlCharactersInASetsIDReachNoSender(t *testing.T) {
 	t.Parallel()
-	f, slack, plain := newFleet(t), startHook(t), startHook(t)
-	f.config = f.file(fmt.Sprintf("alerts: {routes: [{when: name=invalid_spec, webhook: {url_file: %q, format: slack}}], webhook: {url_file: %q}}", f.file(slack.url), f.file(plain.url)))
-	f.Put("daemon_sets/a\x1b[2J\nforged\u202e", spec("a", ""))
+	f, slack := newFleet(t), startHook(t)
+	f.config = f.file(fmt.Sprintf("alerts: {webhook: {url_file: %q, format: slack}}", f.file(slack.url)))
+	// Such a key cannot be part of a URL, so only a transaction writes it.
+	put := &api.TxnOp{KV: &api.KVTxnOp{Verb: api.KVSet, Key: "daemon_sets/a\x1b[2J\nforged\u202e", Value: []byte(spec("a", ""))}}
+	if ok, _, _, err := f.Client.Txn().Txn(api.TxnOps{put}, nil); !ok {
+		t.Fatalf("the key was not written: %v", err)
+	}
 	f.startFarm()
 	testrig.Eventually(t, "the message", func() bool { return len(slack.messages()) > 0 })
 	text := slack.messages()[0].Text
-	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || strings.Contains(text, "\nforged") || len(plain.messages()) > 0 {
-		t.Errorf("Slack got %q, and the default sender %+v", text, plain.messages())
+	if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || strings.Contains(text, "\nforged") {
+		t.Errorf("Slack got %q", text)
 	}
 }

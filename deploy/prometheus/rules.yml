@@ -28,7 +28,7 @@ groups:
           description: Any other farms have taken its sets. Its /readyz gives the cause, if it runs.
 
       # "for" lets a retry succeed. The window is longer, because an alert that a
-      # sender refuses outright fails only once.
+      # sender refuses outright is tried only every three minutes.
       - alert: DsfarmSenderFailing
         expr: >-
           increase(dsfarm_alert_failures_total{job="dsfarm"}[15m]) > 0

@@ -139,11 +139,12 @@ func (w *world) findLeaks() {
 	}
 }
 
-// paged says which alert, lasting or stored, has no open incident.
+// paged says which alert, lasting or stored, has no open incident. The lasting ones
+// open before any burst, so each has one of its own.
 func (w *world) paged() error {
 	store, err := w.read("dsfarm/alerts/")
 	_, open := w.incidents()
-	for _, alert := range append(store.Firing(), lasting...) {
+	for _, alert := range append(store.Owed(), lasting...) {
 		if !slices.Contains(open, alert) {
 			err = errors.Join(err, fmt.Errorf("%s has no open incident", alert))
 		}

@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"path/filepath"
 	"sync"
@@ -49,8 +50,10 @@ type Config struct {
 	AcceptCluster bool
 	// ForgetAfter, unless zero, lets the farms delete the node once it has been down so long.
 	ForgetAfter time.Duration
-	Version     string
-	Log         logrus.FieldLogger
+	// Listener, unless nil, is where the agent serves its metrics and probes.
+	Listener net.Listener
+	Version  string
+	Log      logrus.FieldLogger
 }
 
 func (cfg Config) address() netip.Addr {
@@ -161,6 +164,9 @@ func (a *agent) run(ctx context.Context) error {
 	defer cancel()
 	a.log.WithField("root", a.cfg.Root).WithField("consul", a.client.Address()).Info("starting")
 	a.background.Go(func() { a.runner.Run(ctx) })
+	if a.cfg.Listener != nil {
+		a.background.Go(func() { a.listen(ctx) })
+	}
 	if err := a.settleState(ctx); err != nil {
 		return err
 	}

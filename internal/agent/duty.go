@@ -16,6 +16,8 @@ type duty struct {
 	do   func(context.Context) error
 	due  atomic.Bool
 	bell pace.Bell
+	// done is set while the last attempt that lost no race has succeeded.
+	done atomic.Bool
 
 	retry pace.Backoff
 	// notBefore is zero unless the last attempt failed.
@@ -67,6 +69,9 @@ func (a *agent) attempt(ctx context.Context, d *duty) error {
 		return err
 	}
 	a.faults.note(d.name, err)
+	if !consul.IsConflict(err) {
+		d.done.Store(err == nil)
+	}
 	if err != nil {
 		d.due.Store(true)
 		d.notBefore = time.Now().Add(d.retry.Next())

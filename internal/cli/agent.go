@@ -12,6 +12,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent"
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/farm/web"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -27,6 +28,7 @@ type agentFlags struct {
 	node   string
 	labels []string
 	cpus   float64
+	listen string
 }
 
 func newAgentCommand() *cobra.Command {
@@ -66,6 +68,12 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 			if err != nil {
 				return err
 			}
+			if own.listen != "" {
+				cfg.Listener, err = web.Listen(cmd.Context(), own.listen)
+				if err != nil {
+					return err
+				}
+			}
 			return agent.Run(cmd.Context(), cfg)
 		},
 	}
@@ -87,6 +95,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
 	flags.StringVar(&cfg.VaultTokenFile, "vault-token-file", "", "file with the token for secrets in the Vault at $VAULT_ADDR; read at each use")
+	flags.StringVar(&own.listen, "listen", "", "address for the agent's /metrics, /healthz and /readyz (default: none)")
 	logFlags.register(cmd)
 	return cmd
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
@@ -100,6 +100,7 @@ func New(cfg Config) (*Farm, error) {
 			t.route(state, changes)
 		}
 	}})
+	f.addCensuses()
 	f.file.Store(&cfg.File)
 	f.courier = pager.New(pager.Config{View: f.view, Client: f.client, Log: f.log, Metrics: cfg.Metrics}, cfg.File)
 	return f, nil

@@ -12,9 +12,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"go.uber.org/goleak"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/farm"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/testrig"

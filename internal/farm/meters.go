@@ -6,14 +6,14 @@ import (
 
 	gometrics "github.com/rcrowley/go-metrics"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// meters are the farm's metrics. docs/farm.md lists them, and their names are a
+// meters are the farm's metrics. docs/monitoring.md lists them, and their names are a
 // promise.
 type meters struct {
 	registry *metrics.Registry
@@ -86,11 +86,16 @@ func setLabel(ref types.SetRef) metrics.Label { return metrics.Label{Name: "set"
 
 func (m *meters) status(ref types.SetRef, st status.Status) {
 	set := setLabel(ref)
+	m.restarts(ref).Inc(0)
 	m.registry.Gauge("set_desired", "Pods that the set should have.", set).Update(int64(st.Desired))
 	m.registry.Gauge("set_scheduled", "Pods that have an intent.", set).Update(int64(st.Scheduled))
 	m.registry.Gauge("set_updated", "Pods whose intent is the current revision.", set).Update(int64(st.Updated))
 	m.registry.Gauge("set_available", "Pods that are available.", set).Update(int64(st.Available))
 	m.registry.Gauge("set_converged", "1 if the set's state is converged.", set).Update(flag(st.State == status.Converged))
+}
+
+func (m *meters) restarts(ref types.SetRef) gometrics.Counter {
+	return m.registry.Counter("set_restarts_total", "Restarts that the set's pods have reported while this farm served it.", setLabel(ref))
 }
 
 func (m *meters) forget(ref types.SetRef) { m.registry.Forget(setLabel(ref)) }

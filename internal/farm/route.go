@@ -62,6 +62,11 @@ func (t *term) route(state *fleet.State, changes fleet.Changes) {
 	if len(state.Rewound()) > 0 || slices.ContainsFunc(changes.Pods, func(change fleet.PodChange) bool { return change.Rewound }) {
 		t.leaderBell.Ring()
 	}
+	for _, change := range changes.Pods {
+		if change.Restarts > 0 && t.children[change.Was] != nil {
+			t.meters.restarts(change.Was).Inc(int64(change.Restarts))
+		}
+	}
 	for _, change := range changes.Sets {
 		t.reassign(change.Ref)
 	}

@@ -66,6 +66,8 @@ type PodChange struct {
 	Claims bool
 	// Rewound is set if the pod is or was kept or recovering.
 	Rewound bool
+	// Restarts is how many more the pod reports than it did.
+	Restarts int
 }
 
 // SetChange is a spec that was written or deleted. Old or New may be nil.
@@ -263,7 +265,9 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			// What a pod runs counts only while it has no intent to go by.
 			change.Claims = (pod.Intent == nil || pod.Intent == Unreadable) && (claimed || claims(pod.Reality))
 		case keys.Healths:
+			was := pod.agentHealth
 			pod.agentHealth = s.shared(decodeHealth(entry, now))
+			change.Restarts = restartsBetween(was, pod.agentHealth)
 		default:
 			pod.p2Health = s.shared(decodeHealth(entry, now))
 		}

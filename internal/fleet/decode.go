@@ -218,3 +218,15 @@ func DecodeForgotten(entry kv.Entry) []types.NodeName {
 	}
 	return names
 }
+
+// restartsBetween returns the restarts that a report adds to the one before. Each revision counts from zero.
+func restartsBetween(was, is *Health) int {
+	switch {
+	case is == nil:
+		return 0
+	case was == nil || was.Revision != is.Revision:
+		return max(0, is.Restarts)
+	default:
+		return max(0, is.Restarts-was.Restarts)
+	}
+}

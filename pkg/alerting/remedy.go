@@ -1,6 +1,10 @@
 package alerting
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/dsfarm/dsfarm/internal/base/words"
+)
 
 // Remedy is a command that may end an alert, or show its cause.
 type Remedy struct {
@@ -13,9 +17,14 @@ type Remedy struct {
 const maxRemedies = 4096
 
 // fitRemedies drops those that do not fit, since half a command may do something else.
+// So may one whose control characters were spelt out.
 func fitRemedies(all []Remedy) (kept []Remedy) {
 	room := maxRemedies
 	for _, r := range all {
+		if words.Safe(r.Command) != r.Command {
+			continue
+		}
+		r.Purpose = words.Safe(r.Purpose)
 		if room -= len(r.Purpose) + len(r.Command); room < 0 {
 			break
 		}

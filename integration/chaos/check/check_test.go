@@ -146,3 +146,19 @@ func TestALastingCauseGivesOneIncident(t *testing.T) {
 		}
 	}
 }
+
+func TestAGroupNeedsABurstAndStandsForItsMembers(t *testing.T) {
+	const group Alert = "invalid_spec/group/pd"
+	pages := Pages{Incidents: map[Alert]int{group: 1}, Openings: map[Alert]int{group: 1}}
+	for i, id := range "abcdef" {
+		pages.Openings["invalid_spec/daemon_sets/"+Alert(id)] = 1
+		if found := pages.Judge(); (found == nil) != (i == burst) {
+			t.Errorf("%d alerts gave %v", i+1, found)
+		}
+	}
+	pages.Incidents[group] = 2
+	store := Store{"dsfarm/alerts/invalid_spec/daemon_sets/f": {Value: []byte(`{"name": "invalid_spec", "deliveries": [{"id": "pd", "grouped": true}]}`)}}
+	if owed := store.Owed(); pages.Judge() == nil || len(owed) != 1 || owed[0] != group {
+		t.Errorf("a second incident passes, or the member is owed %v", owed)
+	}
+}

@@ -43,6 +43,31 @@ func (s Store) Firing() (alerts []Alert) {
 	return alerts
 }
 
+// groupMark is in the key of an incident that stands for many alerts of one name.
+const groupMark = "/group/"
+
+// burst is how many alerts of one name get an incident each before the rest are grouped.
+const burst = 5
+
+// Owed returns the incidents that the stored alerts call for: an alert's own, or else its group's.
+func (s Store) Owed() (incidents []Alert) {
+	for _, alert := range s.Firing() {
+		var record struct {
+			Name       string
+			Deliveries []struct {
+				ID      string
+				Grouped bool
+			}
+		}
+		_ = json.Unmarshal(s["dsfarm/alerts/"+string(alert)].Value, &record) // Firing has read it
+		if len(record.Deliveries) > 0 && record.Deliveries[0].Grouped {
+			alert = Alert(record.Name + groupMark + record.Deliveries[0].ID)
+		}
+		incidents = append(incidents, alert)
+	}
+	return incidents
+}
+
 // Pages is a whole run's paging.
 type Pages struct {
 	// Incidents counts what the pager opened, and Openings what farms stored.
@@ -70,13 +95,16 @@ func (p Pages) Judge() (found []Violation) {
 	for alert, got := range p.Incidents {
 		name, _, _ := strings.Cut(string(alert), "/")
 		sets := setInKey.FindAllString(string(alert), -1)
+		grouped := strings.HasPrefix(string(alert), name+groupMark)
 		switch {
 		case alert == Unreachable:
 		case alert == Rewound || alert == nodesDown:
 			if p.Restores == 0 || got > p.Openings[alert]+p.Restores {
 				found = append(found, broke(Paging, "%d restores gave %d %s incidents", p.Restores, got, alert)...)
 			}
-		case string(alert) != strings.Join(append([]string{name}, sets...), "/"):
+		case grouped && p.opened(name) <= burst:
+			found = append(found, broke(Paging, "only %d alerts gave the group %s", p.opened(name), alert)...)
+		case !grouped && string(alert) != strings.Join(append([]string{name}, sets...), "/"):
 			found = append(found, broke(Paging, "%s is about something other than sets", alert)...)
 		case slices.Contains(sets, string(p.Calm)):
 			found = append(found, broke(Paging, "%s had no cause", alert)...)
@@ -85,4 +113,14 @@ func (p Pages) Judge() (found []Violation) {
 		}
 	}
 	return found
+}
+
+// opened counts the different alerts of one name that farms stored.
+func (p Pages) opened(name string) (count int) {
+	for alert := range p.Openings {
+		if strings.HasPrefix(string(alert), name+"/") && !strings.HasPrefix(string(alert), name+groupMark) {
+			count++
+		}
+	}
+	return count
 }

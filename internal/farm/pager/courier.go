@@ -12,9 +12,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/view"

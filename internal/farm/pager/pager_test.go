@@ -14,8 +14,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/consul"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 	"github.com/dsfarm/dsfarm/internal/farm/pager"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/farmconfig"

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dsfarm/dsfarm/internal/base/metrics"
 	"github.com/dsfarm/dsfarm/internal/farm"
-	"github.com/dsfarm/dsfarm/internal/farm/metrics"
 )
 
 // Listen opens the address that --listen names.
@@ -61,15 +61,7 @@ const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; 
 
 func routes(f *farm.Farm, cfg farm.Config) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", cfg.Metrics.Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := f.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	cfg.Metrics.Route(mux, f.Ready)
 	if cfg.Profiling {
 		routeProfiles(mux)
 	}

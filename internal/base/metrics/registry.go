@@ -24,6 +24,7 @@ type Label struct{ Name, Value string }
 type Registry struct {
 	mu       sync.Mutex
 	families map[string]*family
+	censuses []census
 }
 
 type kind string

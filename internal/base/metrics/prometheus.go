@@ -25,6 +25,12 @@ type collector struct{ registry *Registry }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
+	c.registry.mu.Lock()
+	censuses := c.registry.censuses
+	c.registry.mu.Unlock()
+	for _, census := range censuses {
+		census.collect(out)
+	}
 	for _, s := range c.registry.all() {
 		labels := make(prometheus.Labels, len(s.labels))
 		for _, label := range s.labels {
