@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
@@ -197,5 +198,18 @@ func TestAnImportStopsNothing(t *testing.T) {
 			r.waitOpen("store_rewound")
 			r.wantNothingRestarted()
 		})
+	}
+}
+
+func TestAPodStartsOnlyOnceItHasAReportThatARestoreWouldLose(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t).withProxy()
+	web1, d := f.startNode("web1"), f.newDaemon("app")
+	web1.catchUp()
+	f.proxy.Set(testrig.LateTxn(time.Second))
+	f.Put("intent/web1/app", d.manifest())
+	d.waitOne(web1, 1)
+	if f.Index("dsfarm/health/web1/app") == 0 {
+		t.Error("the pod runs, and Consul has no report of it")
 	}
 }

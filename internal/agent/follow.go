@@ -98,6 +98,11 @@ func (a *agent) followIntent(ctx context.Context, id types.PodID, pod pods.Statu
 			return keptWarning(id), err
 		}
 	}
+	if pod.ID == "" || pod.Removing {
+		if err := a.announce(ctx, m, entry); err != nil {
+			return "", err
+		}
+	}
 	a.runner.Ensure(m, from)
 	if t := a.trails.of[id]; t != t.following(entry) {
 		a.trails.of[id] = t.following(entry)

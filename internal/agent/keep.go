@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -38,15 +39,6 @@ func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (boo
 		return true, err
 	}
 	t := a.trails.of[pod.ID].seeing(report)
-	if t != t.unlocked() {
-		lock, err := a.client.Get(ctx, keys.Alives.Node(a.cfg.Node))
-		if err != nil {
-			return true, err
-		}
-		if lock.Session != a.state.Session {
-			t = t.unlocked()
-		}
-	}
 	a.trails.of[pod.ID] = t
 	if !t.wentBack(entry) {
 		return false, nil
@@ -61,6 +53,18 @@ func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (boo
 		a.publishing.request()
 	}
 	return true, nil
+}
+
+// announce stores a new pod's first report before anything of it runs, so that no restore
+// can come between the two. Without a report, a lost intent would pass for a removal.
+func (a *agent) announce(ctx context.Context, m *manifest.Manifest, intent kv.Entry) error {
+	report := podReports{node: a.cfg.Node}.health(pods.NewStatus(m), nil, time.Now())
+	writes, err := a.client.Txn(ctx, a.fence(), kv.Unchanged(intent.Key, intent.ModifyIndex),
+		kv.Op{Verb: kv.Set, Key: keys.Healths.Pod(a.cfg.Node, m.ID), Value: report})
+	for _, write := range writes {
+		a.trails.of[m.ID] = trail{}.reported(write.Entry)
+	}
+	return err
 }
 
 // released reports whether a farm has told the agent to follow the store after all.

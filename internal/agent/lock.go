@@ -41,9 +41,6 @@ func (a *agent) holdLock(ctx context.Context) error {
 // register takes a free lock. A farm believes the reports of a node that is
 // alive, so they are made true first, in writes that fail if the lock is taken.
 func (a *agent) register(ctx context.Context, lock kv.Entry) error {
-	for id, t := range a.trails.of {
-		a.trails.of[id] = t.unlocked()
-	}
 	if err := a.ensureSession(ctx); err != nil {
 		return err
 	}

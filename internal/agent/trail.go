@@ -58,15 +58,6 @@ func (t trail) seeing(report kv.Entry) trail {
 	return t
 }
 
-// unlocked returns the trail once the agent finds that it has lost the node's lock. For a
-// pod whose first report was never stored, nothing else shows that the store went back.
-func (t trail) unlocked() trail {
-	if t.ReportCreated == 0 && t.IntentIndex != 0 {
-		t.Doubt = reportDeleted
-	}
-	return t
-}
-
 // reported returns the trail once a report is known to be stored.
 func (t trail) reported(report kv.Entry) trail {
 	t.ReportCreated = report.CreateIndex

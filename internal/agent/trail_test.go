@@ -64,13 +64,3 @@ func TestGoingBackDisturbsAPodThatHasBegunToChange(t *testing.T) {
 		}
 	}
 }
-
-func TestALostLockStandsInForAReportThatWasNeverStored(t *testing.T) {
-	followed, rewritten := trail{}.following(kv.Entry{CreateIndex: 5, ModifyIndex: 5}), kv.Entry{CreateIndex: 9, Value: []byte(`{"Time":"2030-01-01T00:00:00Z"}`)}
-	if followed.wentBack(kv.Entry{}) || followed.reported(rewritten).unlocked().wentBack(kv.Entry{}) {
-		t.Error("a removal is taken for a restore")
-	}
-	if !followed.unlocked().reported(rewritten).seeing(rewritten).wentBack(kv.Entry{}) {
-		t.Error("an import is taken for a removal")
-	}
-}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
 
@@ -41,6 +42,9 @@ func (s streak) probation() time.Duration {
 	}
 	return min(s.Longest*3/2+time.Duration(min(s.Exits, 5))*time.Second, stableLife)
 }
+
+// NewStatus returns the status of a pod that has only just been asked for.
+func NewStatus(m *manifest.Manifest) Status { return (&podState{Wanted: storedManifest{m}}).status() }
 
 func (state *podState) status() Status {
 	s := Status{
