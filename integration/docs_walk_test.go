@@ -146,6 +146,12 @@ func TestDocsManageAFleetWithConsulKV(t *testing.T) {
 	wantText(t, w.run("manifests/"), "v1", "v2")
 	waitVersion("v1")
 
+	w.run("put dsfarm/approvals/freeze/")
+	f.waitStatus(logs, "the restart to wait", func(st status.Status) bool { return st.State == status.Frozen && st.Reasons[status.Waiting] == 3 })
+	w.run("delete dsfarm/approvals/freeze/")
+	f.waitGone("dsfarm/approvals/restart/")
+	f.waitReason(logs, status.Running, 3)
+
 	w.run("orders/suspend")
 	w.run("orders/logs")
 	f.waitGone("dsfarm/events/node/web3/logs/")
