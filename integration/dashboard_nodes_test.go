@@ -123,6 +123,7 @@ func TestBrowserFitsLongNames(t *testing.T) {
 	f.label("role="+long("role"), node)
 	f.apply(ds(long("set")), spec(pod, "role="+long("role")))
 	f.apply(ds(long("rival")), spec(pod, "role"))
+	f.apply(rc(long("big")), spec("big", "role", "replicas_desired: 10000"))
 	p := f.startFarm()
 	f.waitIntents(pod, node)
 	f.runAsAgent(node, pod, "critical", long("message"))

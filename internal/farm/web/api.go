@@ -14,7 +14,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/plan"
-	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -76,10 +75,10 @@ func (s *source) routeAPI(mux *http.ServeMux) {
 		h, no := s.findHost(c.PathValue("name"))
 		return cut(c, h.Pods, func(pod api.Pod) string { return string(pod.ID) }, nil), no
 	}))
-	mux.Handle("GET /api/v1/alerts", endpoint(s, paged, func(c call) (list[alertbook.Record], *refusal) {
+	mux.Handle("GET /api/v1/alerts", endpoint(s, paged, func(c call) (list[api.Alert], *refusal) {
 		records := s.alerts()
-		slices.SortFunc(records, func(a, b alertbook.Record) int { return cmp.Compare(a.Key, b.Key) })
-		return cut(c, records, func(r alertbook.Record) string { return r.Key }, nil), nil
+		slices.SortFunc(records, func(a, b api.Alert) int { return cmp.Compare(a.Key, b.Key) })
+		return cut(c, records, func(r api.Alert) string { return r.Key }, nil), nil
 	}))
 	mux.Handle("GET /api/v1/alerts/{key...}", endpoint(s, nil, s.findAlert))
 	mux.HandleFunc("GET /api/", func(w http.ResponseWriter, _ *http.Request) {
@@ -228,11 +227,11 @@ func (s *source) findHost(name string) (host, *refusal) {
 	return h, nil
 }
 
-func (s *source) findAlert(c call) (alertbook.Record, *refusal) {
+func (s *source) findAlert(c call) (api.Alert, *refusal) {
 	for _, record := range s.alerts() {
 		if record.Key == c.PathValue("key") {
 			return record, nil
 		}
 	}
-	return alertbook.Record{}, refuse(http.StatusNotFound, "no alert has that key; it may have been resolved")
+	return api.Alert{}, refuse(http.StatusNotFound, "no alert has that key; it may have been resolved")
 }

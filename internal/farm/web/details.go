@@ -8,7 +8,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/base/words"
-	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -18,6 +17,8 @@ type setPage struct {
 	Alerts alertList
 	// Problems are those that no alert on the page describes.
 	Problems []status.Problem
+	Notices  noticeList
+	Changes  []change
 	Settings []setting
 	Map      fleetMap
 	Commands []command
@@ -35,8 +36,9 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 		}
 		p := setPage{setRow: newSetRow(set), Settings: settings(s.spec(ref)), Commands: s.shell.forSet(set)}
 		p.Journal = s.setJournal(r.Context(), ref)
-		records := slices.DeleteFunc(s.alerts(), func(a alertbook.Record) bool { return !a.Concerns(ref) })
+		records := slices.DeleteFunc(s.alerts(), func(a api.Alert) bool { return !a.Concerns(ref) })
 		p.Alerts = s.alertList(records, r.URL.Query().Get("all") == "alerts", setLink(set.Name)+"?all=alerts")
+		p.Changes = s.changesTo(set.Name)
 
 		st := stand(s.roster(), []api.Set{set}, s.findings(r.Context(), set), false)
 		st.all = slices.DeleteFunc(st.all, func(n standing) bool { return n.Set == "" })
@@ -46,12 +48,15 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 			p.Map.Legend = tallies(reasonLooks, set.Status.Reasons, base.linkTo)
 			p.Problems = slices.DeleteFunc(set.Status.Problems, func(problem status.Problem) bool {
 				_, ofNodes := reasonLooks[problem.Reason]
-				return ofNodes && p.Map.TroubledCount > 0 && problem.Reason != status.Contended ||
+				return ofNodes && p.Map.TroubledCount > 0 && problem.Reason != status.Contended && len(problem.Remedies) == 0 ||
 					slices.ContainsFunc(p.Alerts.Cards, func(c alertCard) bool {
 						return c.Name == string(problem.Reason) && strings.HasSuffix(problem.Message, c.Description)
 					})
 			})
 		}
+		saysFrozen := slices.ContainsFunc(p.Problems, func(problem status.Problem) bool { return problem.Reason == status.Reason(status.Frozen) })
+		notices := slices.DeleteFunc(s.notices(), func(n notice) bool { return !n.onSet(set) || saysFrozen && n.Look == frozenLook })
+		p.Notices = listNotices(r, setLink(set.Name), notices)
 		return set.Name, p, nil
 	}
 }

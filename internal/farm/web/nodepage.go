@@ -21,6 +21,8 @@ type nodePage struct {
 	SetCount  int
 	AllLink   string
 	Caveat    string
+	Notices   noticeList
+	Changes   []change
 	Commands  []command
 	Journal   journal
 }
@@ -33,6 +35,8 @@ func (s *site) nodePage(r *http.Request) (string, nodePage, *refusal) {
 	name, sets := h.Node.Name, s.sets()
 	found := s.findings(r.Context(), sets...)
 	p := nodePage{host: h, Caveat: caveat(sets, found, time.Now()), Commands: s.shell.forNode(h.Node), Journal: s.nodeJournal(r.Context(), name)}
+	p.Notices = listNotices(r, nodeLink(name), slices.DeleteFunc(s.notices(), func(n notice) bool { return !n.onNode(h) }))
+	p.Changes = s.changesTo("node/" + string(name))
 	var others []api.Set
 	for _, set := range sets {
 		if f := found[set.SetRef]; f == nil {

@@ -19,8 +19,7 @@ var closingCommand = regexp.MustCompile(`(?s)^(.*?:) ((?:dsfarm|consul kv)(?: (?
 var endInOwnWords = []string{
 	string(status.Tainted), string(status.Cordoned), string(status.InvalidLabels), string(status.Rewound),
 	string(status.NoNodes), string(status.Empty), string(status.AwaitsPromotion),
-	string(alertbook.InvalidSpec), string(alertbook.StateLost), string(alertbook.RemovalsHeld), string(alertbook.NotEnoughNodes),
-	string(alertbook.NodesDown), string(alertbook.StoreRewound),
+	string(alertbook.InvalidSpec), string(alertbook.RemovalsHeld), string(alertbook.StoreRewound),
 }
 
 func proseOf(reason, message string) prose {

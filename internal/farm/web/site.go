@@ -25,7 +25,7 @@ var (
 
 	templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"number": words.Grouped, "count": words.GroupedCount, "capacity": capacity, "percent": percent, "availableOf": availableOf, "updatedOf": updatedOf,
-		"setLink": setLink, "nodeLink": nodeLink, "join": strings.Join, "prose": proseOf,
+		"setLink": setLink, "nodeLink": nodeLink, "join": strings.Join, "prose": proseOf, "remedies": remedies,
 		"nodeLook": nodeLooks.of, "healthLook": healthLooks.of, "reasonLook": reasonLooks.of,
 		"ago": func(t time.Time) string { return words.Ago(time.Since(t)) },
 		"utc": func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },

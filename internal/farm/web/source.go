@@ -8,7 +8,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/farm"
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -50,6 +49,7 @@ type member struct {
 	labels     labels.Set
 	unreadable bool
 	state      api.NodeState
+	suspended  bool
 }
 
 func (m member) selectedBy(spec *types.Spec) bool {
@@ -67,10 +67,11 @@ func matcher(selector labels.Selector) func(member) bool {
 func (s *source) roster() []member {
 	return s.rosters.get("", func() (members []member) {
 		s.farm.View().Read(func(state *fleet.State) {
+			now := time.Now()
 			members = make([]member, 0, state.NodeCount())
 			for node := range state.Nodes() {
 				if node.Exists() {
-					members = append(members, member{node.Name, node.Labels, !node.Readable(), api.StateOf(node)})
+					members = append(members, member{node.Name, node.Labels, !node.Readable(), api.StateOf(node), len(node.Suspensions(now)) > 0})
 				}
 			}
 		})
@@ -140,7 +141,9 @@ func (s *source) spec(ref types.SetRef) (spec *types.Spec) {
 	return spec
 }
 
-func (s *source) alerts() (records []alertbook.Record) {
-	s.farm.View().Read(func(state *fleet.State) { records = api.Alerts(state) })
-	return records
+func (s *source) alerts() (alerts []api.Alert) {
+	s.farm.View().Read(func(state *fleet.State) {
+		alerts = api.WithSilences(api.Alerts(state), api.Silences(state, time.Now()))
+	})
+	return alerts
 }

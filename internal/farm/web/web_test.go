@@ -109,7 +109,7 @@ func TestABarIsFullOrEmptyOnlyWhenItsCountIs(t *testing.T) {
 
 func TestCommandsCarryThePrefix(t *testing.T) {
 	commands := shell{"prod/"}.forNode(api.Node{Name: "web1"})
-	if got := commands[0].Line + "; " + commands[len(commands)-1].Line; got != "dsfarm describe node/web1 --prefix=prod; consul kv get prod/labels/node/web1" {
+	if got := commands[0].Line + "; " + commands[len(commands)-1].Line; got != "dsfarm --prefix=prod describe node/web1; consul kv get prod/labels/node/web1" {
 		t.Errorf("the commands are: %s", got)
 	}
 }
