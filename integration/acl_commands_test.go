@@ -45,7 +45,7 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 	for command, says := range map[string]string{
 		"get ds": "logs", "get nodes": "web1", "get pods": "logship", "get events": "scheduled", "get alerts": "",
 		"describe ds/logs": "converged", "describe node/web1": "logship", "explain ds/logs web1": "running",
-		"plan -f " + file: "logs", "rollout history ds/logs": "", "doctor": "can read every tree",
+		"plan -f " + file: "logs", "render ds/logs web1": "logship", "rollout history ds/logs": "", "doctor": "can read every tree",
 	} {
 		run(reader, command, 0, says)
 	}
@@ -69,6 +69,10 @@ func TestCommandsWorkForAnOperatorAndOnlyLookForAReader(t *testing.T) {
 			t.Errorf("the token of %s can give web1 an order", node)
 		}
 	}
+	change("freeze ds/logs --reason audit", keys.Freeze(ds("logs")))
+	change("unfreeze ds/logs", keys.Freeze(ds("logs")))
+	run(reader, "rollout restart ds/logs", 1, "Permission denied")
+	run(operator, "rollout restart ds/logs", 0, "")
 	change("silence ds/logs --for 1h", "dsfarm/approvals/silence/daemon_sets/logs")
 	run(reader, "get silences", 0, "ds/logs")
 	change("unsilence ds/logs", "dsfarm/approvals/silence/daemon_sets/logs")

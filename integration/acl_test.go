@@ -132,7 +132,7 @@ func TestEachTokenIsConfinedToItsOwnKeys(t *testing.T) {
 			want("delete all that starts with "+tree, "", err)
 		}
 		_, _, err := client.Session().CreateNoChecks(nil, nil)
-		want("create a session", "farm agent labeller", err)
+		want("create a session", "farm agent labeller operator", err)
 		_, err = client.Session().Destroy(foreign, nil)
 		want("end another Consul node's session", "", err)
 	}

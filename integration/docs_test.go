@@ -219,7 +219,7 @@ func writeManualFile(t *testing.T, path, text string) {
 func wantFarmConfig(t *testing.T, path string) {
 	t.Helper()
 	secrets := map[string]string{".key": testrig.RoutingKey, ".url": "http://127.0.0.1/hook"}
-	for _, name := range captures(`_file: (\S+)`, readShipped(t, path)) {
+	for _, name := range captures(`_file: ([\w.-]+)`, readShipped(t, path)) {
 		writeManualFile(t, filepath.Join(filepath.Dir(path), name), secrets[filepath.Ext(name)])
 	}
 	if _, err := farmconfig.Load(path); err != nil {

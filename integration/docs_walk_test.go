@@ -190,6 +190,8 @@ func TestDocsManageAFleetWithConsulKV(t *testing.T) {
 	wantText(t, w.run("approvals/daemon_sets/logs 1"), "removals_held")
 	f.waitIntents("logship", "web1")
 
+	wantText(t, w.run("approvals/silence/"), "moving the log store")
+
 	w.run("delete replication_controllers/shop")
 	f.waitIntents("shop")
 	kept := f.Snapshot("intent/web1/logship")

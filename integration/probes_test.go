@@ -35,13 +35,13 @@ func TestMetricsDescribeTheFleetAndAreDocumented(t *testing.T) {
 	wantText(t, page, "dsfarm_nodes 2\n", `dsfarm_set_desired{set="ds/logs"} 2`, `dsfarm_steps_total{action="scheduled"} 2`,
 		"dsfarm_plan_seconds_count", `dsfarm_alerts_sent_total{sender="pagerduty"} 0`)
 
-	manual, err := os.ReadFile("../docs/farm.md")
+	manual, err := os.ReadFile("../docs/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, match := range regexp.MustCompile(`(?m)^# TYPE (dsfarm_\w+)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(string(manual), "`"+match[1]+"`") {
-			t.Errorf("docs/farm.md does not list %s", match[1])
+			t.Errorf("docs/monitoring.md does not list %s", match[1])
 		}
 	}
 

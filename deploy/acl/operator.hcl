@@ -6,7 +6,8 @@ key_prefix "dsfarm/taints/" { policy = "write" }
 key_prefix "dsfarm/approvals/" { policy = "write" }
 
 # Only "dsfarm logs --node" needs this. Its session is what cleans up after it.
-session_prefix "" { policy = "write" }
+# Replace CONSUL_NODE with the node name of the Consul agent that the operator talks to.
+session "CONSUL_NODE" { policy = "write" }
 
 key_prefix "intent/" { policy = "read" }
 key_prefix "labels/pod/" { policy = "read" }

@@ -72,7 +72,7 @@ func (o Operator) Logs(ctx context.Context, q LogsQuery) (Logs, error) {
 func (o Operator) withSession(ctx context.Context, name string, use func(kv.Session) error) error {
 	session, err := o.Client.CreateSession(ctx, name)
 	if errors.Is(err, consul.ErrDenied) {
-		return fmt.Errorf(`%w; this command needs session_prefix "" { policy = "write" }, as in deploy/acl/operator.hcl`, err)
+		return fmt.Errorf("%w; this command needs a session on the Consul agent that it talks to, as deploy/acl/operator.hcl grants", err)
 	} else if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ source which no file describes are deleted, subject to the removal guard.
 
 ` + aboutSpecFiles,
 		Example: `  dsfarm apply -f logs.yaml && dsfarm wait ds/logs
-  dsfarm apply -R -f specs/ --source infra --prune --cause "$(git log -1 --format=%h)"
+  dsfarm apply -R -f specs/ --source infra --prune --cause "$COMMIT"
   render-spec | dsfarm apply -f - --id logs`,
 	}
 	flags.register(cmd)
