@@ -135,7 +135,7 @@ func TestRoutedAndSilencedAlertsOutlastAFailoverAndAReload(t *testing.T) {
 	f.apply(ds("edge"), edge)
 	f.apply(ds("quiet"), spec("quiet", ""))
 	testrig.Eventually(t, "the last valid spec", func() bool { return f.Index("dsfarm/revisions/daemon_sets/edge/spec") > 0 })
-	command("silence", "ds/quiet", "--for", "2h", "--reason", "moving house")
+	wantText(t, command("silence", "ds/quiet", "--for", "2h", "--reason", "moving house"), "+ silence: until 2", "Z (moving house)")
 	f.Put("dsfarm/approvals/silence/daemon_sets/brief", "1h typed by hand")
 	for _, id := range []string{"brief", "quiet"} {
 		f.apply(ds(id), "nonsense")

@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -56,6 +57,15 @@ type Field struct {
 	Name string  `json:"name"`
 	From *string `json:"from"`
 	To   *string `json:"to"`
+}
+
+// lasting is the value of a field that ends by itself.
+func lasting(until time.Time, reason string) string {
+	text := "until " + until.UTC().Format(time.RFC3339)
+	if reason != "" {
+		text += " (" + reason + ")"
+	}
+	return text
 }
 
 // NoSuchSet is the error for a set that does not exist.

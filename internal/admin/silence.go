@@ -34,7 +34,7 @@ func (o Operator) Silence(ctx context.Context, scope alertbook.Scope, length tim
 		}
 		d, old := newDraft(), state.Entry(scope.Key())
 		silence := alertbook.Silence{Scope: scope, Until: alertbook.SilenceEnd(time.Now(), length), Reason: reason}
-		change := o.silenceChange(scope, old, Created, new(string(silence.Value())))
+		change := o.silenceChange(scope, old, Created, new(lasting(silence.Until, reason)))
 		if old.Exists() {
 			change.Result = Updated
 		}
@@ -72,8 +72,10 @@ func (o Operator) Unsilence(ctx context.Context, scope alertbook.Scope) (*Outcom
 }
 
 func (o Operator) silenceChange(scope alertbook.Scope, old kv.Entry, result Result, value *string) Change {
-	field := Field{Name: "until", To: value}
-	if old.Exists() {
+	field := Field{Name: "silence", To: value}
+	if was := alertbook.DecodeSilence(old, time.Now()); was.Error == "" {
+		field.From = new(lasting(was.Until, was.Reason))
+	} else if old.Exists() {
 		field.From = new(words.Clip(string(old.Value)))
 	}
 	return Change{Object: "silence/" + scope.String(), Key: o.Client.Prefix().Full(old.Key), Result: result, Fields: []Field{field}}

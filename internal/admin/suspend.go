@@ -41,9 +41,9 @@ func (o Operator) Suspend(ctx context.Context, s Suspension) (*Outcome, error) {
 		}
 		d, stored := newDraft(), node.entry(order.Key(s.Node))
 		field := suspensionField(order)
-		field.To = new(suspensionText(order))
+		field.To = new(lasting(order.Until, order.Note))
 		if old, err := orders.Parse(s.Node, stored); err == nil && old.Until.After(time.Now()) {
-			field.From = new(suspensionText(old))
+			field.From = new(lasting(old.Until, old.Note))
 		}
 		d.add(o.nodeChange(s.Node, field), append(node.tidy(stored.Key, time.Now()), kv.Replace(stored, order.Value()))...)
 		if alive = node.Alive; !alive {
@@ -99,7 +99,7 @@ func (o Operator) Unsuspend(ctx context.Context, name types.NodeName, set types.
 			stored := node.entry(order.Key(name))
 			if old, err := orders.Parse(name, stored); (pod == "" || s.Pod == pod) && (err != nil || old.Mark() != s.Mark) {
 				field := suspensionField(order)
-				field.From, lost[s.Pod] = new(suspensionText(order)), true
+				field.From, lost[s.Pod] = new(lasting(order.Until, order.Note)), true
 				order.Until, order.Note = time.Now().Add(-time.Hour), ""
 				fields, ops = append(fields, field), append(ops, kv.Replace(stored, order.Value()))
 			}
@@ -109,7 +109,7 @@ func (o Operator) Unsuspend(ctx context.Context, name types.NodeName, set types.
 			case order.Verb != orders.Suspend || lost[order.Pod]:
 			case pod == "" || order.Pod == pod:
 				field := suspensionField(order)
-				field.From = new(suspensionText(order))
+				field.From = new(lasting(order.Until, order.Note))
 				if unreadable != nil {
 					field.From = new("unreadable")
 				}
@@ -125,12 +125,4 @@ func (o Operator) Unsuspend(ctx context.Context, name types.NodeName, set types.
 
 func suspensionField(order orders.Order) Field {
 	return Field{Name: "suspension of " + order.Suspension().Subject()}
-}
-
-func suspensionText(order orders.Order) string {
-	text := "until " + order.Until.UTC().Format(time.RFC3339)
-	if order.Note != "" {
-		text += " (" + order.Note + ")"
-	}
-	return text
 }
