@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/consul/api"
+
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
@@ -76,7 +78,7 @@ func (r *rewinding) wantNothingRestarted() {
 func (r *rewinding) waitKept(pod string, nodes ...*node) {
 	r.t.Helper()
 	for _, n := range nodes {
-		r.waitValue("dsfarm/health/"+n.name+"/"+pod, `"Kept":true`)
+		r.waitValue("dsfarm/health/"+n.name+"/"+pod, `"Kept":"`)
 	}
 }
 
@@ -212,4 +214,40 @@ func TestAPodStartsOnlyOnceItHasAReportThatARestoreWouldLose(t *testing.T) {
 	if f.Index("dsfarm/health/web1/app") == 0 {
 		t.Error("the pod runs, and Consul has no report of it")
 	}
+}
+
+func TestASnapshotFromAnEarlierRecoveryStopsNothing(t *testing.T) {
+	t.Parallel()
+	const approval, mark = "dsfarm/approvals/recover", "labels/pod/a/newer"
+	r := restored(t)
+	a, snapshot := r.early[0], filepath.Join(t.TempDir(), "snapshot")
+	a.end(syscall.SIGKILL)
+	r.Put(approval, "yes")
+	r.waitValue(mark, "dsfarm_recover")
+	testrig.Eventually(t, "the approval to be given an end", func() bool {
+		stored, _, err := r.Client.KV().Get(approval, nil)
+		return err == nil && stored != nil && time.Until(time.Unix(int64(stored.Flags), 0)) > 9*time.Minute //nolint:gosec // a time in seconds
+	})
+	r.farm.Signal(syscall.SIGTERM)
+	r.farm.Wait()
+	// It is as if the snapshot were restored long after.
+	_, err := r.Client.KV().Put(&api.KVPair{Key: approval, Value: []byte("yes"), Flags: 1}, nil)
+	r.must(err)
+	r.CLI("snapshot", "save", snapshot)
+
+	a.start()
+	r.newer.waitNone(a)
+	r.farm = r.startFarm()
+	r.deployNewer()
+	r.newer.waitOne(a, 2)
+	r.waitValue("dsfarm/health/a/newer", `"passing"`)
+	r.farm.Signal(syscall.SIGTERM)
+	r.farm.Wait()
+	r.CLI("snapshot", "restore", snapshot)
+	a.catchUp()
+	r.startFarm()
+	r.waitGone(approval, mark)
+	r.waitKept("newer", a)
+	a.catchUp()
+	r.newer.waitOne(a, 2)
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -44,11 +46,11 @@ func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (boo
 		return false, nil
 	}
 	podLabels, err := a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
-	if err != nil || released(podLabels) {
+	if err != nil || released(podLabels, t.Kept) {
 		return err != nil, err
 	}
-	if !t.Kept {
-		t.Kept = true
+	if t.Kept == "" {
+		t.Kept = nodeinfo.Keeping(rand.Text())
 		a.trails.of[pod.ID] = t
 		a.publishing.request()
 	}
@@ -68,10 +70,9 @@ func (a *agent) announce(ctx context.Context, m *manifest.Manifest, intent kv.En
 }
 
 // released reports whether a farm has told the agent to follow the store after all.
-func released(podLabels kv.Entry) bool {
+func released(podLabels kv.Entry, kept nodeinfo.Keeping) bool {
 	set, _ := labels.ParseSet(podLabels.Value) // what cannot be read releases nothing
-	_, found := set[keys.RecoverLabel]
-	return found
+	return kept != "" && set[keys.RecoverLabel] == string(kept)
 }
 
 func keptWarning(id types.PodID) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -21,6 +22,8 @@ type orphan struct {
 	// cameFrom is the cluster in which its intent was last seen, cluster the
 	// one that answers now, and accepted the one that --accept-cluster named.
 	cameFrom, cluster, accepted cluster.ID
+	// kept is from the pod's trail.
+	kept nodeinfo.Keeping
 }
 
 // judge says whether the pod stops and, if it runs on for a cause that needs a
@@ -38,7 +41,7 @@ func (o orphan) judge(prefix keys.Prefix) (stop bool, warning string) {
 			}
 		}
 	}
-	if o.cluster != o.cameFrom && o.cluster != o.accepted && !released(o.labels) {
+	if o.cluster != o.cameFrom && o.cluster != o.accepted && !released(o.labels, o.kept) {
 		return false, fmt.Sprintf("pod %s has no intent but runs on, because it came from cluster %s and this is %s; "+
 			"put its spec back, or stop it with dsfarm recover, or by restarting the agent with --accept-cluster", o.id, o.cameFrom, o.cluster)
 	}
@@ -56,7 +59,7 @@ func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning st
 	if intent.Exists() {
 		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
 	}
-	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted}
+	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted, kept: a.trails.of[pod.ID].Kept}
 	o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
 	if err != nil {
 		return "", err

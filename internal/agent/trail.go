@@ -26,7 +26,7 @@ type trail struct {
 	// Doubt outlasts the report that raised it, since the agent writes that again.
 	Doubt doubt `json:"doubt,omitempty"`
 	// Kept is set while the pod is left as it is because of that.
-	Kept bool `json:"kept,omitempty"`
+	Kept nodeinfo.Keeping `json:"kept,omitempty"`
 }
 
 // doubt is what has become of a report behind the agent's back.
@@ -68,7 +68,7 @@ func (t trail) reported(report kv.Entry) trail {
 // following returns the trail of a pod that does as an intent says.
 func (t trail) following(entry kv.Entry) trail {
 	t.IntentCreated, t.IntentIndex, t.MinReady = entry.CreateIndex, entry.ModifyIndex, intent.StampOf(entry).MinReady
-	t.Doubt, t.Kept = noDoubt, false
+	t.Doubt, t.Kept = noDoubt, ""
 	return t
 }
 
@@ -76,7 +76,7 @@ func (t trail) following(entry kv.Entry) trail {
 // may come from the past.
 func (t trail) wentBack(entry kv.Entry) bool {
 	switch after := intent.StampOf(entry).After; {
-	case t.Kept || t.Doubt == reportReplaced:
+	case t.Kept != "" || t.Doubt == reportReplaced:
 		return true
 	case !entry.Exists():
 		return t.Doubt == reportDeleted

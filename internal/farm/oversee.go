@@ -31,9 +31,9 @@ const (
 // overseer raises the alerts that belong to no one set, and sees a recovery through.
 type overseer struct {
 	*term
-	fence               kv.Op
-	rewound             lasting[bool]
-	recovery, recovered lasting[kv.Index]
+	fence     kv.Op
+	rewound   lasting[bool]
+	recovered lasting[kv.Index]
 }
 
 // pass returns when time alone could call for another.
@@ -118,22 +118,25 @@ func (o *overseer) release(ctx context.Context) error {
 
 func (o *overseer) endRecovery(ctx context.Context) (time.Time, error) {
 	var (
-		approval      kv.Entry
-		given, unused []kv.Index
+		approval kv.Entry
+		unused   []kv.Index
 	)
 	o.view.Read(func(state *fleet.State) {
 		approval = state.Entry(keys.Recovery)
-		if approval.Exists() {
-			given = []kv.Index{approval.ModifyIndex}
-		}
 		if approval.Exists() && (!state.Recovering() || len(upkeep.KeptPods(state)) == 0) {
-			unused = given
+			unused = []kv.Index{approval.ModifyIndex}
 		}
 	})
-	expired, expiry := o.recovery.see(given, recoveryLife, time.Now())
-	done, doneAt := o.recovered.see(unused, recoveredFor, time.Now())
-	if len(expired)+len(done) == 0 {
-		return earliest(expiry, doneAt), nil
+	now, end := time.Now(), fleet.RecoveryEnd(approval)
+	done, doneAt := o.recovered.see(unused, recoveredFor, now)
+	switch {
+	case !approval.Exists():
+		return time.Time{}, nil
+	case end.IsZero() || end.Sub(now) > recoveryLife:
+		_, err := o.view.Commit(ctx, o.fence, fleet.EndRecoveryAt(approval, now.Add(recoveryLife)))
+		return now, err
+	case len(done) == 0 && now.Before(end):
+		return earliest(end, doneAt), nil
 	}
 	if fleet.ApprovalWord(approval) != fleet.Yes {
 		o.log.Warnf("deleting %s: only the word %s accepts a store that went back", o.client.Prefix().Full(approval.Key), fleet.Yes)

@@ -105,7 +105,7 @@ func (s *State) Apply(entries []kv.Entry, now time.Time) Changes {
 				vanished = append(vanished, ref)
 			}
 		} else if tree, ok := treeOf(rawTrees, entry.Key); ok {
-			s.applyRaw(tree, entry)
+			s.applyRaw(tree, entry, now)
 			changes.Keys = append(changes.Keys, entry.Key)
 		}
 	}
@@ -131,9 +131,12 @@ func include(set types.NodeSet, node types.NodeName, in bool) {
 	}
 }
 
-func (s *State) applyRaw(tree keys.Tree, entry kv.Entry) {
-	if entry.Key == keys.Forgotten {
+func (s *State) applyRaw(tree keys.Tree, entry kv.Entry, now time.Time) {
+	switch entry.Key {
+	case keys.Forgotten:
 		s.forgotten = types.NewNodeSet(DecodeForgotten(entry)...)
+	case keys.Recovery:
+		s.recovering = approvesRecovery(entry, now)
 	}
 	if !entry.Exists() {
 		delete(s.raw[tree], entry.Key)

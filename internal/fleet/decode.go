@@ -191,8 +191,10 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}
 	}
 	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message, maxMessageRunes)}
-	health.Steady, health.Kept, health.NoProcess = time.Duration(h.Steady)*time.Second, h.Kept, h.NoProcess
-	health.Suspended = h.Suspended
+	health.Steady, health.NoProcess, health.Suspended = time.Duration(h.Steady)*time.Second, h.NoProcess, h.Suspended
+	if types.CheckName(h.Kept) == nil {
+		health.Kept = h.Kept
+	}
 	if types.CheckName(h.Asks) == nil {
 		health.Asks = h.Asks
 	}

@@ -149,9 +149,10 @@ type Health struct {
 	Restarts int
 	Message  string
 	// Steady, Kept, NoProcess, Suspended and Asks are as in nodeinfo.Health.
-	Steady                     time.Duration
-	Kept, NoProcess, Suspended bool
-	Asks                       nodeinfo.Turn
+	Steady               time.Duration
+	Kept                 nodeinfo.Keeping
+	NoProcess, Suspended bool
+	Asks                 nodeinfo.Turn
 	// Expires is on this machine's clock, or zero for never.
 	Expires time.Time
 }
@@ -193,19 +194,26 @@ func (n *Node) Reporting(now time.Time) bool {
 // Keeps reports whether the node's agent is leaving a pod as it is, because the store
 // has gone back. What it runs is then in the pod's Reality.
 func (n *Node) Keeps(p *Pod) bool {
-	return n.Alive && p.agentHealth != nil && p.agentHealth.Kept && p.Reality != nil && p.Reality.ID == p.ID
+	return n.Alive && p.Keeping() != "" && p.Reality != nil && p.Reality.ID == p.ID
 }
 
-// Recovering reports whether a pod has keys.RecoverLabel.
-func (p *Pod) Recovering() bool {
-	if p.Labels == nil {
-		return false
+// Keeping returns the name under which the agent last said that it keeps the pod, if it did.
+func (p *Pod) Keeping() nodeinfo.Keeping {
+	if p.agentHealth == nil {
+		return ""
 	}
-	_, found := p.Labels.Set[keys.RecoverLabel]
-	return found
+	return p.agentHealth.Kept
 }
 
-func (p *Pod) inRewind() bool { return p.agentHealth != nil && p.agentHealth.Kept || p.Recovering() }
+// Released returns the keeping that the pod's keys.RecoverLabel ends, if it has one.
+func (p *Pod) Released() nodeinfo.Keeping {
+	if p.Labels == nil {
+		return ""
+	}
+	return nodeinfo.Keeping(p.Labels.Set[keys.RecoverLabel])
+}
+
+func (p *Pod) inRewind() bool { return p.Keeping() != "" || p.Released() != "" }
 
 // Unheard reports whether nothing shows that the node has ever had an agent or a
 // preparer, as with a name that is a typing mistake.

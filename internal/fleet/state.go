@@ -33,6 +33,8 @@ type State struct {
 	down, rewound types.NodeSet
 	// forgotten is replaced whole.
 	forgotten types.NodeSet
+	// recovering is set while keys.Recovery counts.
+	recovering bool
 
 	sets     map[types.SetRef]*Set
 	byPod    map[types.PodID][]*Set
@@ -107,15 +109,6 @@ func (s *State) Rewound() types.NodeSet { return s.rewound }
 
 // Forgotten returns the nodes that were deleted lately. The result never changes.
 func (s *State) Forgotten() types.NodeSet { return s.forgotten }
-
-// Recovering reports whether an operator has accepted a store that went back.
-func (s *State) Recovering() bool {
-	entry := s.Entry(keys.Recovery)
-	return entry.Exists() && ApprovalWord(entry) == Yes
-}
-
-// Yes is the value of keys.Recovery.
-const Yes = "yes"
 
 // ApprovalWord returns an approval as one word in lower case, however it was saved.
 func ApprovalWord(entry kv.Entry) string {

@@ -195,7 +195,10 @@ func (h *host) tell(pod types.PodID, revision types.Revision, health nodeinfo.He
 	if h.runner == agent {
 		key, value.Revision, value.Restarts = keys.Healths.Pod(h.name, pod), revision, h.restarts
 	}
-	value.Kept, value.Asks = h.doubts, h.asks
+	value.Asks = h.asks
+	if h.doubts {
+		value.Kept = "spell"
+	}
 	news := fmt.Sprint(value.Revision, health, value.Restarts, value.Kept, value.Asks, ";")
 	if !strings.HasPrefix(h.told[pod], news) {
 		h.toldAt[pod] = h.w.now

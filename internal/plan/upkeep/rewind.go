@@ -11,6 +11,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -98,24 +99,27 @@ func Release(state *fleet.State) (groups [][]kv.Op) {
 		judged := state.Forgotten().Has(name) && node.Readable()
 		for _, pod := range node.Pods {
 			unwanted := node.Keeps(pod) && claimant(state, node, pod).ID == "" && node.LabelsErr == nil
-			due := unwanted && (state.Recovering() || judged && len(state.InvalidSets(pod.ID)) == 0)
-			if due == pod.Recovering() || pod.Labels != nil && pod.Labels.Err != nil {
+			var due nodeinfo.Keeping
+			if unwanted && (state.Recovering() || judged && len(state.InvalidSets(pod.ID)) == 0) {
+				due = pod.Keeping()
+			}
+			if due == pod.Released() || pod.Labels != nil && pod.Labels.Err != nil {
 				continue
 			}
-			groups = append(groups, []kv.Op{kv.Unchanged(keys.Intents.Pod(name, pod.ID), pod.IntentIndex), markRecovering(name, pod, due)})
+			groups = append(groups, []kv.Op{kv.Unchanged(keys.Intents.Pod(name, pod.ID), pod.IntentIndex), markReleased(name, pod, due)})
 		}
 	}
 	return groups
 }
 
-func markRecovering(node types.NodeName, pod *fleet.Pod, recovering bool) kv.Op {
+func markReleased(node types.NodeName, pod *fleet.Pod, ends nodeinfo.Keeping) kv.Op {
 	key, set := keys.PodLabels.Pod(node, pod.ID), labels.Set{}
 	if pod.Labels != nil {
 		maps.Copy(set, pod.Labels.Set)
 	}
 	delete(set, keys.RecoverLabel)
-	if recovering {
-		set[keys.RecoverLabel] = fleet.Yes
+	if ends != "" {
+		set[keys.RecoverLabel] = string(ends)
 	}
 	if len(set) == 0 {
 		return kv.Remove(key, pod.LabelsIndex)

@@ -61,7 +61,7 @@ const (
 )
 
 // RecoverLabel is on a pod that no set wants, while its agent is to follow a store
-// that went back.
+// that went back. Its value names the keeping that is to end.
 const RecoverLabel = "dsfarm_recover"
 
 // Labels on a pod that name its owner.

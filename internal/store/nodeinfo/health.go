@@ -22,6 +22,10 @@ const (
 // Turn names an agent's request to apply changed secrets. It says nothing of their values.
 type Turn string
 
+// Keeping names one spell for which an agent keeps a pod. A farm ends it by that name,
+// so a snapshot cannot bring back the end of an earlier one.
+type Keeping string
+
 // Health is the value of dsfarm/health/<node>/<pod>. P2's health/<pod>/<node>
 // has the same fields up to Expires.
 type Health struct {
@@ -42,7 +46,7 @@ type Health struct {
 	Steady int `json:",omitempty"`
 	// Kept is set while the agent does not follow the pod's intent, or the lack of
 	// one, because the store has gone back.
-	Kept bool `json:",omitempty"`
+	Kept Keeping `json:",omitempty"`
 	// NoProcess is set if the pod has nothing to run, and its manifest does not say so.
 	NoProcess bool `json:",omitempty"`
 	// Asks is set while the pod's secrets have changed, and the agent waits for an
