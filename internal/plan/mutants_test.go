@@ -18,7 +18,7 @@ var mutants = []struct {
 }{
 	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
-	{"a silent node that frees its budget", "rule budget", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
+	{"a silent node that frees its budget", "rule (budget|canary)", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
 	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},

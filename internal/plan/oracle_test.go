@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -218,8 +219,8 @@ func (o *oracle) credit(a *account) {
 	for ref, l := range o.sets {
 		owned := a.owner == ref
 		available := owned && l.wish != nil && !a.servingSince.IsZero() && o.w.now.Sub(a.servingSince) >= l.wish.minReady
-		if available && a.intent != "" {
-			l.release(a.intent).servedOn.Add(a.name)
+		if version := cmp.Or(a.intent, a.runs); available && version != "" {
+			l.release(version).servedOn.Add(a.name)
 		}
 		// A pod that has only lost its owner label is still the set's doing.
 		writtenOff := !owned && (a.owner.ID != "" || a.intent == "") || a.cordoned || l.wish == nil || a.labels != unreadable && !l.wish.selects(a.labels)

@@ -60,7 +60,12 @@ func reportedPast(s *subject, nodes []*fleet.Node, horizon Horizon, c *clock) pa
 		}
 		return found
 	}
-	p.warming = expand(st.Timers.InMinReady, func(o *observation) (kv.Index, bool) { return ^o.pod.RealityIndex, o.class.Serving() })
+	p.warming = expand(st.Timers.InMinReady, func(o *observation) (kv.Index, bool) {
+		if rollout.Recorded(state.Rollout, o.node.Name) {
+			return 0, o.class.Serving()
+		}
+		return ^o.pod.RealityIndex, o.class.Serving()
+	})
 	p.pastGrace = expand(st.Timers.PastGrace, func(o *observation) (kv.Index, bool) { return o.node.LabelsIndex, o.tenure != ds.Wanted })
 	p.unheard = expand(st.Timers.Unheard, func(o *observation) (kv.Index, bool) { return o.pod.IntentIndex, o.owned() && o.unheard })
 	if st.ObservedIndex == s.entry().ModifyIndex {

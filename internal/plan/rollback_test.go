@@ -169,3 +169,17 @@ func TestARollbackKeepsTheBudgetForAPodThatOnlySeemedBroken(t *testing.T) {
 	w.run(time.Minute)
 	w.wantAt("1", nodes...)
 }
+
+func TestUndoingWhatIsBeingRolledBackKeepsTheBudget(t *testing.T) {
+	w, _ := running(t, 6, agent)
+	w.deploy(logs, "2", "rollout: {auto_rollback: true, progress_deadline: 2m}")
+	w.run(45 * time.Second)
+	w.hosts["n04"].sick, w.hosts["n01"].frozen = true, true
+	for end := w.now.Add(time.Hour); w.status(logs).State != status.RolledBack && w.now.Before(end); {
+		w.step(time.Second)
+	}
+	w.wantAt("2", "n02", "n03")
+	w.deploy(logs, "1")
+	w.settle()
+	w.wantAt("2", "n02", "n03")
+}

@@ -227,7 +227,7 @@ func quietness(s *subject, d *decision) quietKind {
 		return notQuiet
 	case d.current() && steady:
 		return quietRunning
-	case d.current() && s.unreported:
+	case d.current() && s.unreported && !rollout.Recorded(s.stored.State.Rollout, d.node.Name):
 		return quietSilent
 	case d.tries(s) && s.target.Revision != s.stored.State.Rollout.Good:
 		return notQuiet // it counts for the canary, though its values are old

@@ -57,6 +57,9 @@ type variety struct {
 	given    map[string]types.NodeSet
 	passed   map[string]bool
 	servedOn map[string]types.NodeSet
+	// moved were given another version since the last release, and unproven have not
+	// served since they were.
+	moved, unproven types.NodeSet
 	// calm is set from when all is well until anything but the secret changes.
 	calm, secretTried bool
 }
@@ -66,6 +69,7 @@ func newVariety(t *testing.T, seed uint64) *variety {
 	s.world = newWorld(narrator{t, s})
 	v := &variety{
 		simulation: s, size: map[types.NodeName]string{}, az: map[types.NodeName]string{}, takenDown: types.NodeSet{},
+		moved: types.NodeSet{}, unproven: types.NodeSet{},
 		servingSince: map[types.NodeName]time.Time{}, given: map[string]types.NodeSet{}, passed: map[string]bool{}, servedOn: map[string]types.NodeSet{},
 	}
 	s.witness, s.secret, s.nodes = v, "first", s.addHosts(pick(s, 6, 6, 6, 26), agent)
@@ -96,6 +100,7 @@ func (v *variety) relabel(node types.NodeName, size, az string) {
 
 func (v *variety) newVersion(kinds ...string) string {
 	v.releases++
+	clear(v.moved)
 	return fmt.Sprint(pick(v.simulation, kinds...), v.releases)
 }
 
@@ -231,6 +236,7 @@ func (v *variety) review() {
 			v.servingSince[name] = v.now
 		case v.now.Sub(since) >= 10*time.Second:
 			delete(v.takenDown, name)
+			delete(v.unproven, name)
 			v.secretTried = v.secretTried || h.secret == v.secret
 			if v.servedOn[h.runs] == nil {
 				v.servedOn[h.runs] = types.NodeSet{}
@@ -241,7 +247,7 @@ func (v *variety) review() {
 	// A canary has passed once enough nodes have served the release, or all that it is for.
 	tried, untried := 0, 0
 	for name, h := range v.hosts {
-		if version := v.asked(name); v.servedOn[version].Has(name) && version != "v1" && (!v.passed[version] || len(v.given[version]) <= v.wish.canary) {
+		if version := v.asked(name); v.servedOn[version].Has(name) && version != "v1" && (!v.passed[version] || len(v.given[version]) <= v.wish.canary || v.moved.Has(name)) {
 			tried++
 		} else if !v.passed[version] && !h.dead {
 			untried++
@@ -269,11 +275,16 @@ func (v *variety) writing(_ types.SetRef, ops []kv.Op) {
 
 func (v *variety) judgeUpdate(h *host, intent string) {
 	version, goesBack := versionOf(intent), versionOf(intent) != v.asked(h.name)
-	// Going back does not wait for the pods that are broken when it begins.
+	moves := version != versionOf(v.intent(h))
+	// Going back does not wait for the pods that are broken when it begins, unless values alone broke them.
 	for name := range v.takenDown {
-		if b := v.hosts[name]; (goesBack || v.passed[version]) && version != versionOf(v.intent(h)) && !v.serves(b) && v.intent(b) != intent {
+		if b := v.hosts[name]; (goesBack || v.passed[version]) && (moves || goesBack && v.unproven.Has(name)) && !v.serves(b) && v.intent(b) != intent {
 			delete(v.takenDown, name)
 		}
+	}
+	if moves {
+		v.moved.Add(h.name)
+		v.unproven.Add(h.name)
 	}
 	switch {
 	case v.wish.paused && h.text != "":
@@ -294,6 +305,9 @@ func (v *variety) judgeUpdate(h *host, intent string) {
 	}
 	if v.calm && !v.secretTried && v.wish.canary > 0 && len(v.takenDown) > v.wish.canary {
 		v.t.Fatalf("rule values canary: %v are given an untried secret", v.takenDown.Sorted())
+	}
+	if !moves {
+		return
 	}
 	if v.given[version] == nil {
 		v.given[version] = types.NodeSet{}

@@ -167,16 +167,18 @@ func charge(ro setstate.Rollout, pods []Pod, test func(Pod) bool) setstate.Rollo
 
 // GoBack makes the rollout a rollback: it has no canary, and the pods that are
 // broken already do not hold it up. One that is only inside min_ready is not
-// broken: after a failover, all are. One that new values broke is not excused, since
-// those would then reach more pods.
+// broken: after a failover, all are. Nor is one that an earlier rollback is just
+// starting. One that new values broke is not excused, since those would then reach more pods.
 func GoBack(ro setstate.Rollout, pods []Pod) setstate.Rollout {
-	ro.Promoted, ro.Excused = true, nil
+	var excused []types.NodeName
 	for _, pod := range pods {
 		byValues := pod.Good && has(ro.Revalued, pod.Node)
-		if pod.Fate == Stays && !pod.Class.Serving() && !byValues && (pod.Class != Down || Recorded(ro, pod.Node)) && len(ro.Excused) < maxExcused {
-			ro.Excused = append(ro.Excused, pod.Node)
+		onItsWay := pod.Class == Starting && pod.Current && Charged(ro, pod)
+		if pod.Fate == Stays && !pod.Class.Serving() && !byValues && !onItsWay && (pod.Class != Down || Recorded(ro, pod.Node)) && len(excused) < maxExcused {
+			excused = append(excused, pod.Node)
 		}
 	}
+	ro.Promoted, ro.Excused = true, excused
 	return ro
 }
 
