@@ -39,11 +39,21 @@ func (w *world) wantPreviewsToAgree() {
 		if c.stored.Lost != "" || c.stored.Entry.ModifyIndex != w.store[keys.State(ref)].ModifyIndex {
 			continue // a farm finds its state gone only when it next writes it
 		}
-		if len(got.Steps) > 0 || !maps.Equal(got.Status.Reasons, want.Reasons) || got.Status.State != want.State {
+		sameReasons := maps.Equal(got.Status.Reasons, want.Reasons) || got.Guessed() && maps.Equal(untimed(got.Status.Reasons), untimed(want.Reasons))
+		if len(got.Steps) > 0 || !sameReasons || got.Status.State != want.State {
 			w.t.Fatalf("a preview of %s is %s with %v, and takes steps %v; the farm is at rest, %s with %v",
 				ref, got.Status.State, got.Status.Reasons, plan.GroupSteps(got.Steps), want.State, want.Reasons)
 		}
 	}
+}
+
+// untimed counts starting pods as unhealthy. Past the names in a status, a preview
+// cannot know whose timeout began again when its node came back.
+func untimed(reasons map[status.Reason]int) map[status.Reason]int {
+	folded := maps.Clone(reasons)
+	folded[status.Unhealthy] += folded[status.Starting]
+	delete(folded, status.Starting)
+	return folded
 }
 
 func (w *world) wantVerdict(node types.NodeName, reason status.Reason, detail string) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,9 +58,11 @@ type variety struct {
 	given    map[string]types.NodeSet
 	passed   map[string]bool
 	servedOn map[string]types.NodeSet
-	// moved were given another version since the last release, and unproven have not
-	// served since they were.
-	moved, unproven types.NodeSet
+	// sharesCanary holds the versions that were asked for beside another which had yet
+	// to reach all its nodes. A revision has one canary, and either version may be it.
+	sharesCanary map[string]bool
+	// unproven have not served since they were given another version.
+	unproven types.NodeSet
 	// calm is set from when all is well until anything but the secret changes.
 	calm, secretTried bool
 }
@@ -69,7 +72,7 @@ func newVariety(t *testing.T, seed uint64) *variety {
 	s.world = newWorld(narrator{t, s})
 	v := &variety{
 		simulation: s, size: map[types.NodeName]string{}, az: map[types.NodeName]string{}, takenDown: types.NodeSet{},
-		moved: types.NodeSet{}, unproven: types.NodeSet{},
+		sharesCanary: map[string]bool{}, unproven: types.NodeSet{},
 		servingSince: map[types.NodeName]time.Time{}, given: map[string]types.NodeSet{}, passed: map[string]bool{}, servedOn: map[string]types.NodeSet{},
 	}
 	s.witness, s.secret, s.nodes = v, "first", s.addHosts(pick(s, 6, 6, 6, 26), agent)
@@ -100,12 +103,16 @@ func (v *variety) relabel(node types.NodeName, size, az string) {
 
 func (v *variety) newVersion(kinds ...string) string {
 	v.releases++
-	clear(v.moved)
 	return fmt.Sprint(pick(v.simulation, kinds...), v.releases)
 }
 
 func (v *variety) edit(change func(*variedWish)) {
+	was := v.wish
+	unfinished := len(v.unproven) > 0 || slices.ContainsFunc(v.nodes, func(name types.NodeName) bool { return v.hosts[name].runs != v.asked(name) })
 	change(&v.wish)
+	if unfinished && v.wish.big != "" && (was.version != v.wish.version || was.big != v.wish.big) {
+		v.sharesCanary[v.wish.version], v.sharesCanary[v.wish.big] = true, true
+	}
 	v.note("%+v", v.wish)
 	v.put(keys.Spec(logs), v.wish.spec())
 }
@@ -247,7 +254,7 @@ func (v *variety) review() {
 	// A canary has passed once enough nodes have served the release, or all that it is for.
 	tried, untried := 0, 0
 	for name, h := range v.hosts {
-		if version := v.asked(name); v.servedOn[version].Has(name) && version != "v1" && (!v.passed[version] || len(v.given[version]) <= v.wish.canary || v.moved.Has(name)) {
+		if version := v.asked(name); v.servedOn[version].Has(name) && version != "v1" && (!v.passed[version] || len(v.given[version]) <= v.wish.canary) {
 			tried++
 		} else if !v.passed[version] && !h.dead {
 			untried++
@@ -283,7 +290,6 @@ func (v *variety) judgeUpdate(h *host, intent string) {
 		}
 	}
 	if moves {
-		v.moved.Add(h.name)
 		v.unproven.Add(h.name)
 	}
 	switch {
@@ -319,7 +325,7 @@ func (v *variety) judgeUpdate(h *host, intent string) {
 			holders++
 		}
 	}
-	if !goesBack && !v.passed[version] && v.wish.canary > 0 && holders > v.wish.canary {
+	if !goesBack && !v.passed[version] && !v.sharesCanary[version] && v.wish.canary > 0 && holders > v.wish.canary {
 		v.t.Fatalf("rule canary: version %s is given to %v", version, v.given[version].Sorted())
 	}
 }
