@@ -68,12 +68,13 @@ func (p pod) schedule() []kv.Op {
 	return []kv.Op{put(p.key(keys.Intents), p.set.intent), put(p.key(keys.PodLabels), compact(owner))}
 }
 
-// report writes that a pod runs its intent and is healthy.
+// report writes that a pod runs its intent and is healthy. It vouches for min_ready at
+// once, where an agent would write again; the farm still waits that long.
 func (p pod) report() []kv.Op {
 	now, manifest := time.Now().UTC(), p.set.manifest
 	health := nodeinfo.Health{
 		ID: manifest.ID, Node: p.node.name, Service: manifest.ID, Status: nodeinfo.Passing,
-		Time: now, Expires: now.AddDate(100, 0, 0), Revision: manifest.Revision,
+		Time: now, Expires: now.AddDate(100, 0, 0), Revision: manifest.Revision, Steady: 1,
 	}
 	return []kv.Op{put(p.key(keys.Healths), compact(health)), put(p.key(keys.Realities), p.set.intent)}
 }
