@@ -132,10 +132,12 @@ func include(set types.NodeSet, node types.NodeName, in bool) {
 }
 
 func (s *State) applyRaw(tree keys.Tree, entry kv.Entry, now time.Time) {
-	switch entry.Key {
-	case keys.Forgotten:
+	switch {
+	case keys.Freezes.Holds(entry.Key):
+		s.applyFreeze(entry)
+	case entry.Key == keys.Forgotten:
 		s.forgotten = types.NewNodeSet(DecodeForgotten(entry)...)
-	case keys.Recovery:
+	case entry.Key == keys.Recovery:
 		s.recovering = approvesRecovery(entry, now)
 	}
 	if !entry.Exists() {

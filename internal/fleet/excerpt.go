@@ -95,16 +95,21 @@ func (s *State) Excerpt(ref types.SetRef) Excerpt {
 }
 
 func (s *State) peers(ref types.SetRef, pod types.PodID) []Brief {
-	refs := slices.Collect(s.OwnersOf(pod))
+	peers := make([]Brief, 0, len(s.byPod[pod]))
 	for _, set := range s.byPod[pod] {
-		refs = append(refs, set.Ref)
-	}
-	slices.SortFunc(refs, CompareRefs)
-	var peers []Brief
-	for _, peer := range slices.Compact(refs) {
-		if peer != ref {
-			peers = append(peers, s.brief(peer))
+		if set.Ref != ref {
+			peers = append(peers, s.brief(set.Ref))
 		}
+	}
+	// Those are in order, and nearly every owner is among them.
+	inOrder := len(peers)
+	for owner := range s.ownersOf[pod] {
+		if set := s.sets[owner]; owner != ref && (set == nil || set.Spec == nil || set.Spec.Manifest.ID != pod) {
+			peers = append(peers, s.brief(owner))
+		}
+	}
+	if len(peers) > inOrder {
+		slices.SortFunc(peers, func(a, b Brief) int { return CompareRefs(a.Ref, b.Ref) })
 	}
 	return peers
 }

@@ -17,12 +17,15 @@ type Freeze struct {
 }
 
 // Freeze returns nil unless a set is frozen by an operator.
-func (s *State) Freeze(ref types.SetRef) *Freeze {
-	entry := s.Entry(keys.Freeze(ref))
-	if !entry.Exists() {
-		return nil
+func (s *State) Freeze(ref types.SetRef) *Freeze { return s.freezes[ref] }
+
+func (s *State) applyFreeze(entry kv.Entry) {
+	ref, ok := keys.ParseSet(keys.Freezes.Rest(entry.Key))
+	if ok && entry.Exists() {
+		s.freezes[ref] = &Freeze{Reason: decodeNote(entry.Value)}
+	} else if ok {
+		delete(s.freezes, ref)
 	}
-	return &Freeze{Reason: decodeNote(entry.Value)}
 }
 
 // Restart is an operator's order to restart a set's pods.

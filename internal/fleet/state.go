@@ -41,6 +41,7 @@ type State struct {
 	claiming []*Set
 	unparsed map[types.SetRef]struct{}
 	vanished map[types.SetRef]Vanishing
+	freezes  map[types.SetRef]*Freeze
 	// owned counts pods by their owner label.
 	owned    map[types.SetRef]map[types.PodID]int
 	ownersOf map[types.PodID]map[types.SetRef]struct{}
@@ -73,6 +74,7 @@ func New() *State {
 		sets:       map[types.SetRef]*Set{},
 		byPod:      map[types.PodID][]*Set{},
 		unparsed:   map[types.SetRef]struct{}{},
+		freezes:    map[types.SetRef]*Freeze{},
 		vanished:   map[types.SetRef]Vanishing{},
 		ownersOf:   map[types.PodID]map[types.SetRef]struct{}{},
 		owned:      map[types.SetRef]map[types.PodID]int{},
