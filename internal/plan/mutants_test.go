@@ -10,12 +10,14 @@ import (
 	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
-// mutants are planners with one rule taken out, and the words with which the
-// simulation must fail on each.
-var mutants = []struct {
+// mutant is a planner with one rule taken out, and the words with which the
+// simulation must fail on it.
+type mutant struct {
 	name, caughtBy  string
 	file, old, with string
-}{
+}
+
+var mutants = []mutant{
 	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
 	{"a silent node that frees its budget", "rule (budget|canary)", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
@@ -23,9 +25,6 @@ var mutants = []struct {
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), o.quiet", "o.desired(), o.quiet"},
-	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "return !slices.ContainsFunc(s.trusted, knows) ||", "return knows != nil ||"},
-	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
-	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
 	{"no min_health", "rule min_health", "rollout/door.go", "< d.policy.MinHealth:", "< 0:"},
 	{"a manual canary that promotes itself", "rule canary", "rollout/advance.go", " && !f.ManualPromote:", ":"},
@@ -37,11 +36,23 @@ var mutants = []struct {
 		"	if len(changes) == 0 {", "	if len(changes) == 0 || changes[0].Node.Record != nil && !changes[0].Node.Alive {"},
 }
 
+var valueMutants = []mutant{
+	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "return !slices.ContainsFunc(s.trusted, knows) ||", "return knows != nil ||"},
+	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
+	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
+}
+
 func TestTheOracleCatchesEachMutant(t *testing.T) {
+	wantCaught(t, "TestRandomHistories", mutants)
+	wantCaught(t, "TestRandomValues", valueMutants)
+}
+
+func wantCaught(t *testing.T, simulation string, mutants []mutant) {
+	t.Helper()
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			simulate := testrig.Mutation{File: "internal/plan/" + m.file, Old: m.old, New: m.with}.Build(t, "./internal/plan", "test", "-c", "-vet=off")
-			output, _ := exec.Command(simulate, "-test.run", "TestRandom", "-test.failfast", "-histories", "2000").CombinedOutput()
+			output, _ := exec.Command(simulate, "-test.run", simulation, "-test.failfast", "-histories", "2000").CombinedOutput()
 			found := regexp.MustCompile(`seed_\d+.*\n.*(` + m.caughtBy + `).*`).Find(output)
 			if found == nil {
 				t.Fatalf("the simulation does not say %q:\n%s", m.caughtBy, output[:min(len(output), 2000)])

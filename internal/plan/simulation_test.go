@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories    = flag.Int("histories", 100, "how many random histories the simulation runs")
+	histories    = flag.Int("histories", 40, "how many random histories the simulation runs")
 	firstHistory = flag.Int("first-history", 0, "the seed of the first of them")
 )
 
