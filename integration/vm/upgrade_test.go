@@ -9,7 +9,7 @@ func (n node) upgradeKeepingPods(t *testing.T) {
 	const plainCommand, childCommand = "sleep 1000004", "sleep 1000005"
 	n.apply(t, "plain", "{}", "setsid "+childCommand+" & exec "+plainCommand)
 	steady, plain, child := n.pid(t, steadyCommand), n.pid(t, plainCommand), n.pid(t, childCommand)
-	copier, agent := n.pid(t, "dsfarm-logs .*"), n.agentPID(t)
+	oldCopier, agent := n.pid(t, "dsfarm-logs .*"), n.agentPID(t)
 
 	n.install(t, current)
 	// Starting a unit that runs starts what it wants, and must not take the old agent's cgroups.
@@ -22,7 +22,10 @@ func (n node) upgradeKeepingPods(t *testing.T) {
 		n.awaitAgent(t, agent)
 		agent = n.agentPID(t)
 		n.want(t, "systemctl show --value -p ActiveState dsfarm-move-pods", "inactive")
-		n.want(t, "cat /proc/"+agent+"/cgroup /proc/"+copier+"/cgroup", "0::"+agentCgroup+"\n0::"+podsCgroup+"/logs")
+		n.want(t, "cat /proc/"+agent+"/cgroup", "0::"+agentCgroup)
+		// The new agent replaces the copier of output with its own.
+		n.await(t, "test ! -e /proc/"+oldCopier)
+		n.await(t, `test "$(</proc/$(pgrep -xf 'dsfarm-logs .*')/cgroup)" = 0::`+podsCgroup+"/logs")
 		n.wantLimits(t, steady, podsCgroup+steadyLeaf, steadyValues)
 		for _, pid := range []string{plain, child} {
 			n.wantLimits(t, pid, podsCgroup+"/pod-plain/run-main", "max 100000 max max")
