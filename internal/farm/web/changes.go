@@ -22,8 +22,7 @@ func (c change) Names() string { return words.Some(c.Objects) }
 // fleetChanges returns the latest changes to anything, newest first.
 func (s *source) fleetChanges() []change {
 	var logs []kv.Entry
-	s.farm.View().Read(func(state *fleet.State) { logs = state.Entries(keys.Approvals) })
-	logs = slices.DeleteFunc(logs, func(log kv.Entry) bool { return !keys.Changes.Holds(log.Key) })
+	s.farm.View().Read(func(state *fleet.State) { logs = state.EntriesUnder(keys.Approvals, keys.Changes) })
 	slices.SortStableFunc(logs, func(a, b kv.Entry) int { return cmp.Compare(b.ModifyIndex, a.ModifyIndex) })
 	var all []changelog.Record
 	for _, log := range logs[:min(len(logs), changesShown)] {
