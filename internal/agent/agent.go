@@ -19,6 +19,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
+	"github.com/dsfarm/dsfarm/internal/agent/services"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
@@ -43,7 +44,7 @@ type Config struct {
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
-	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed, Secrets and ShortOfDisk.
+	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed, AwaitOffers, Secrets and ShortOfDisk.
 	Pods pods.Config
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
@@ -64,12 +65,13 @@ func (cfg Config) address() netip.Addr {
 }
 
 type agent struct {
-	cfg     Config
-	log     logrus.FieldLogger
-	client  *consul.Client
-	runner  *pods.Runner
-	machine *machine
-	faults  *faults
+	cfg      Config
+	log      logrus.FieldLogger
+	client   *consul.Client
+	runner   *pods.Runner
+	services *services.Registrar
+	machine  *machine
+	faults   *faults
 	// background holds every goroutine but the one that does the duties.
 	background sync.WaitGroup
 
@@ -97,6 +99,8 @@ type agent struct {
 	accepted cluster.ID
 	// accepting is set until every pod has been judged under it once.
 	accepting bool
+	// newRoot is set until the agent of a root that had no state has read the node's record.
+	newRoot bool
 	// leaving is set once the agent has been told to stop.
 	leaving bool
 	// The warnings go into the node's record.
@@ -133,13 +137,21 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	a.newRoot = a.state.saved == nil
 	a.trails, err = loadTrails(cfg.Root)
 	a.faults.note("read "+a.trails.path, err)
 	a.ledger, err = loadLedger(cfg.Root)
 	a.faults.note("read "+a.ledger.path, err)
 	a.steadyTimer = time.AfterFunc(time.Hour, a.publishing.request)
 	defer a.steadyTimer.Stop()
-	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.Changed = cfg.Root, cfg.Node, a.log, a.publishing.request
+	a.services = services.New(services.Config{
+		Client: a.client, Node: cfg.Node, Root: cfg.Root, Log: a.log, Address: cfg.address, Changed: a.publishing.request,
+	})
+	cfg.Pods.Root, cfg.Pods.Node, cfg.Pods.Log, cfg.Pods.AwaitOffers = cfg.Root, cfg.Node, a.log, a.services.Await
+	cfg.Pods.Changed = func() {
+		a.publishing.request()
+		a.services.Wake()
+	}
 	cfg.Pods.Address = cfg.address
 	cfg.Pods.ShortOfDisk = func() bool { return cfg.Thresholds.CrossedBy(host.ReadDisk(ctx, cfg.Root)) }
 	wholeKeys := cfg.Consul
@@ -164,6 +176,7 @@ func (a *agent) run(ctx context.Context) error {
 	defer cancel()
 	a.log.WithField("root", a.cfg.Root).WithField("consul", a.client.Address()).Info("starting")
 	a.background.Go(func() { a.runner.Run(ctx) })
+	a.background.Go(func() { a.services.Run(ctx, a.runner.Pods) })
 	if a.cfg.Listener != nil {
 		a.background.Go(func() { a.listen(ctx) })
 	}

@@ -84,6 +84,7 @@ func (a *agent) attempt(ctx context.Context, d *duty) error {
 		for _, w := range a.watches {
 			w.resume.Ring()
 		}
+		a.services.Recheck()
 	}
 	d.notBefore = time.Time{}
 	d.retry.Reset()

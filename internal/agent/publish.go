@@ -53,7 +53,10 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	}
 	if !entry.Exists() {
 		a.labelling.request()
+	} else if a.newRoot {
+		a.services.Sweep() // An earlier root of this node may have left some.
 	}
+	a.newRoot = false
 	stored, record := decodeRecord(entry), a.currentRecord()
 	a.noteRecord(stored)
 	record.Registered = stored.Registered
@@ -113,7 +116,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		SessionTTL:     int(a.client.SessionTTL().Seconds()),
 		Suspensions:    a.runner.Suspensions(),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.orderWarnings, a.podWarnings, ofPods)),
+		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
 	}
 }
 

@@ -53,6 +53,7 @@ type Call struct {
 // Client talks to one Consul agent. It is safe for concurrent use.
 type Client struct {
 	settings *api.Config
+	auth     *authTransport
 	address  string
 	prefix   keys.Prefix
 	observe  func(Call)
@@ -84,7 +85,8 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("set up the Consul client: %w", err)
 	}
-	settings.HttpClient.Transport = newAuthTransport(settings)
+	auth := newAuthTransport(settings)
+	settings.HttpClient.Transport = auth
 	// Consul redirects a key with an empty segment to another key.
 	settings.HttpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	observe := cfg.Observe
@@ -92,7 +94,7 @@ func New(cfg Config) (*Client, error) {
 		observe = func(Call) {}
 	}
 	return &Client{
-		settings: settings, address: cmp.Or(socket, settings.Address), prefix: cfg.Prefix, observe: observe,
+		settings: settings, auth: auth, address: cmp.Or(socket, settings.Address), prefix: cfg.Prefix, observe: observe,
 		slots: semaphore.NewWeighted(maxInFlight), throttle: throttle{turn: semaphore.NewWeighted(1)},
 	}, nil
 }

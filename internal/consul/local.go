@@ -17,9 +17,11 @@ const PodServiceMeta = "dsfarm_pod"
 type Service struct {
 	ID   string
 	Name string `json:"Service"`
-	Port int
-	Tags []string
-	Meta map[string]string
+	// Address is empty for a service that is at its node's.
+	Address string
+	Port    int
+	Tags    []string
+	Meta    map[string]string
 }
 
 // LocalServices returns the Consul agent's own services, in the order of their ids.

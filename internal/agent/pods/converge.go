@@ -92,6 +92,8 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 func (p *pod) shutDown(ctx context.Context) error {
 	r := p.state.Current
 	if r == nil {
+		// A pod that has lost its state may have had services.
+		p.runner.cfg.AwaitOffers(ctx)
 		if err := p.runner.root.stopStrays(ctx, p.id, unknownGrace); err != nil {
 			return err
 		}
@@ -102,6 +104,9 @@ func (p *pod) shutDown(ctx context.Context) error {
 	p.log.WithField("revision", r.Manifest.Revision).Info("stopping the pod")
 	if r.Phase != stopping && r.Phase != activating {
 		p.update(func() { r.Phase = disabling })
+		if err := p.drain(ctx, r); err != nil {
+			return err
+		}
 		if err := p.runScripts(ctx, r, driver.Disable, r.Manifest.TerminationGracePeriod); err != nil {
 			return err
 		}

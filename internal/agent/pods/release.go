@@ -23,7 +23,7 @@ const (
 	enabling   phase = "enabling"   // the first start, and the enable scripts
 	reloading  phase = "reloading"  // in place of those two: the swap of the files, the reload and a check
 	running    phase = "running"
-	disabling  phase = "disabling" // the disable scripts
+	disabling  phase = "disabling" // the services' leaving, and the disable scripts
 	stopping   phase = "stopping"
 )
 
@@ -49,8 +49,10 @@ type release struct {
 	Halted bool `json:"halted,omitempty"`
 	// ReloadedFrom is the revision whose processes this one took over, if any.
 	ReloadedFrom types.Revision `json:"reloaded_from,omitempty"`
-	Restarts     int            `json:"restarts"`
-	Check        checkResult    `json:"check,omitzero"`
+	// Undisturbed says that those processes have nothing to read again.
+	Undisturbed bool        `json:"undisturbed,omitempty"`
+	Restarts    int         `json:"restarts"`
+	Check       checkResult `json:"check,omitzero"`
 
 	// source is the manifest with its look-ups still in it.
 	source *manifest.Manifest

@@ -24,16 +24,26 @@ func canReload(old, next *release) bool {
 	same := old.Manifest.StartsLike(next.Manifest.Manifest) && reflect.DeepEqual(old.User, next.User) &&
 		maps.Equal(old.Installs, next.Installs) && maps.Equal(old.Artifacts, next.Artifacts)
 	daemons := old.daemons()
+	if same && nothingToReread(old, next) {
+		return !slices.ContainsFunc(daemons, func(p *process) bool { return p.State != steady && p.State != finished })
+	}
 	// A process that has only just started may have no handler for a signal yet.
 	return same && len(daemons) > 0 && !slices.ContainsFunc(daemons, func(p *process) bool {
 		return p.State != steady || old.launchable(p.Launchable).Reload.IsZero()
 	})
 }
 
+// nothingToReread reports whether next changes only what old's processes never see.
+func nothingToReread(old, next *release) bool {
+	settled := old.Phase == running || old.Undisturbed
+	return settled && old.Secrets == next.Secrets && old.Manifest.Status.Host == next.Manifest.Status.Host &&
+		old.Manifest.DiffersInServicesAlone(next.Manifest.Manifest)
+}
+
 // takeOver gives r the processes of old, and the config paths that they were started with.
 func (r *release) takeOver(old *release) {
 	r.Processes, r.ConfigName, r.Check = old.Processes, old.configName(), old.Check
-	r.Phase, r.ReloadedFrom = reloading, old.Manifest.Revision
+	r.Phase, r.ReloadedFrom, r.Undisturbed = reloading, old.Manifest.Revision, nothingToReread(old, r)
 }
 
 // reload swaps the files of a release that has taken over, and has its processes read them.
@@ -43,6 +53,9 @@ func (p *pod) reload(ctx, goal context.Context, r *release) error {
 	}
 	if p.supervision == nil {
 		p.supervise(ctx, r)
+	}
+	if r.Undisturbed {
+		return nil
 	}
 	for i := range r.Manifest.Launchables {
 		l := &r.Manifest.Launchables[i]

@@ -48,6 +48,7 @@ type Status struct {
 	// Suspended and Restarted are as in nodeinfo.Health.
 	Suspended bool
 	Restarted nodeinfo.Mark
+	Offer     Offer
 }
 
 // Runner runs the pods of one root. It is safe for concurrent use.

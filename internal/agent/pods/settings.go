@@ -2,6 +2,7 @@ package pods
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/netip"
 	"syscall"
@@ -34,6 +35,9 @@ type Config struct {
 	// Changed is called, from any goroutine, when what Pods returns has changed.
 	// It must not block.
 	Changed func()
+	// AwaitOffers is called before a pod is stopped. It returns once the offers that Pods
+	// now gives have taken effect, or soon in any case.
+	AwaitOffers func(context.Context)
 
 	// Secrets is where pods' secrets are read from.
 	Secrets secrets.Sources
@@ -72,6 +76,9 @@ func (cfg *Config) complete() error {
 	}
 	if cfg.Changed == nil {
 		cfg.Changed = func() {}
+	}
+	if cfg.AwaitOffers == nil {
+		cfg.AwaitOffers = func(context.Context) {}
 	}
 	if cfg.Address == nil {
 		cfg.Address = func() netip.Addr { return netip.Addr{} }

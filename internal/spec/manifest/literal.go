@@ -8,7 +8,7 @@ func (m *Manifest) Literal() *Manifest {
 	old := *m
 	old.templates, old.Init, old.Artifacts, old.Files, old.Secrets = nil, nil, nil, nil, nil
 	old.Status.TCP, old.Status.Host, old.Status.Timing = false, "", Timing{}
-	old.Launchables = slices.Clone(m.Launchables)
+	old.Services, old.Launchables = nil, slices.Clone(m.Launchables)
 	for i := range old.Launchables {
 		l := &old.Launchables[i]
 		l.Preflight, l.Reload, l.StopSignal = nil, Reload{}, ""

@@ -25,6 +25,8 @@ const (
 	// inPrivate is a file or a variable, which other users of the node cannot read.
 	inPrivate
 	inURL
+	// inCatalog is a service's tag or meta value, which the whole datacenter can read.
+	inCatalog
 )
 
 // rewriteTexts replaces every text that takes look-ups. It copies what it changes, so
@@ -56,6 +58,27 @@ func (m *Manifest) rewriteTexts(rewrite func(field string, where place, text str
 	}
 	arguments("status.command", &m.Status.Command)
 	m.Status.Host = rewrite("status.host", inArgument, m.Status.Host)
+	m.Services = slices.Clone(m.Services)
+	for i := range m.Services {
+		s := &m.Services[i]
+		s.Tags, s.Meta = slices.Clone(s.Tags), maps.Clone(s.Meta)
+		for j, tag := range s.Tags {
+			s.Tags[j] = rewrite("services.tags", inCatalog, tag)
+		}
+		for _, key := range slices.Sorted(maps.Keys(s.Meta)) {
+			s.Meta[key] = rewrite("services.meta."+key, inCatalog, s.Meta[key])
+		}
+	}
+}
+
+// LooksUp reports whether a manifest that is not resolved has a look-up of this kind.
+func (m *Manifest) LooksUp(kind lookup.Kind) bool {
+	for _, template := range m.templates {
+		if keysOf(template, kind) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // readLookups checks the look-ups of a manifest that is otherwise read, and keeps the
@@ -141,6 +164,8 @@ func (m *Manifest) declare(name lookup.Name, where place, config *yaml.Node) (er
 		return fmt.Errorf("%s is not declared; add it under %s, or correct the name", name, section)
 	case where == inURL:
 		return fmt.Errorf("%s cannot be part of a URL; look up only the node and config there", name)
+	case where == inCatalog:
+		return fmt.Errorf("%s cannot go into Consul's catalog; look up only the node and config there", name)
 	case name.Kind == lookup.Secret && where != inPrivate:
 		return fmt.Errorf("%s would be seen by every user of the node; pass secret_files.%s, or put it in env or in files", name, name.Key)
 	}

@@ -41,6 +41,8 @@ type Manifest struct {
 	Artifacts []Artifact
 	Files     []File
 	Secrets   []Secret
+	// Services are in the order written.
+	Services []Service
 	// Config is the YAML for CONFIG_PATH. It is "{}\n" when there is no config.
 	Config []byte
 	Status Status

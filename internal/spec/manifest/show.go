@@ -32,7 +32,7 @@ func (m *Manifest) fill(node *yaml.Node, scope Scope) (err error) {
 			return err
 		}
 	}
-	for _, where := range []place{inArgument, inPrivate, inURL} {
+	for _, where := range []place{inArgument, inPrivate, inURL, inCatalog} {
 		if _, found := m.templates[placedText{where, node.Value}]; found {
 			node.Value, err = m.expand(where, node.Value, scope)
 			node.Style = yaml.DoubleQuotedStyle
