@@ -18,6 +18,9 @@ type Manifest struct {
 	// Needs is what an agent must be able to do to run the pod. It is sorted, has
 	// no repeats, and is nil if the pod needs nothing.
 	Needs []Feature `json:"-"`
+	// Requires is the pods that must be available on a node before this one starts
+	// there. It is sorted and has no repeats.
+	Requires []PodID `json:"-"`
 }
 
 // Claims are the resources that a pod reserves on its node.

@@ -28,6 +28,7 @@ var podFeatures = []types.Feature{
 	nodeinfo.FeatureOrders,
 	nodeinfo.FeaturePreflight,
 	nodeinfo.FeatureReload,
+	nodeinfo.FeatureRequires,
 	nodeinfo.FeatureRestart,
 	nodeinfo.FeatureSecrets,
 	nodeinfo.FeatureStopSignal,

@@ -80,6 +80,7 @@ func (state *podState) status() Status {
 		s.Starting = state.Current.Manifest.Revision
 	}
 	state.describeHalt(&s)
+	state.describeWait(&s)
 	return s
 }
 

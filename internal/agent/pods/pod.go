@@ -65,6 +65,8 @@ func (p *pod) run(ctx context.Context) {
 	defer p.stopSupervising()
 
 	p.endScript(ctx)
+	// An update or a restart of a pod that has started does not wait for what it requires.
+	started := p.state.Current.wasStarted()
 	for gone := false; !gone && ctx.Err() == nil; {
 		goal, abandon := context.WithCancel(ctx)
 		var wanted *manifest.Manifest
@@ -76,16 +78,20 @@ func (p *pod) run(ctx context.Context) {
 			p.state.stopped = p.state.stopped && suspended
 		})
 		switch {
+		case (removing || suspended) && !p.awaitDependents(ctx, goal):
 		case removing:
+			started = false
 			p.retry(goal, func() (err error) { gone, err = p.remove(ctx, goal); return err })
 		case suspended:
+			started = false
 			p.retry(goal, func() error { return p.halt(ctx) })
 			<-goal.Done()
 		case restarting:
 			p.retry(goal, func() error { return p.halt(ctx) })
 		case lost:
 			<-goal.Done()
-		default:
+		case started || p.awaitRequired(goal):
+			started = true
 			p.retry(goal, func() error { return p.converge(ctx, goal, wanted) })
 			<-goal.Done()
 		}

@@ -42,6 +42,7 @@ type podState struct {
 
 	// suspended is set while a suspension covers the pod, and stopped once it has no process.
 	suspended, stopped bool
+	waits              orderWait
 	// secretFault says why the secrets cannot be refreshed.
 	secretFault string
 	// lost says that Wanted holds only the pod's id. See lostState.

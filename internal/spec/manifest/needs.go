@@ -23,6 +23,7 @@ func (m *Manifest) needs() (all []types.Feature) {
 	need(nodeinfo.FeatureFiles, len(m.Files) > 0)
 	need(nodeinfo.FeatureInit, len(m.Init) > 0)
 	need(nodeinfo.FeatureLookups, len(m.templates) > 0)
+	need(nodeinfo.FeatureRequires, len(m.Requires) > 0)
 	need(nodeinfo.FeatureSecrets, len(m.Secrets) > 0)
 	need(nodeinfo.FeatureUnits, m.newUnits)
 	for _, l := range m.Launchables {

@@ -29,6 +29,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		oldHTTP              bool
 		statusNode           = new(yaml.Node)
 		configNode, initNode *yaml.Node
+		requiresNode         *yaml.Node
 	)
 	err := r.fields(root, document.Table{
 		"id":          document.Into(&m.ID, r.podID),
@@ -42,6 +43,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		"artifacts": newField(r, "artifacts", &m.Artifacts, r.artifacts),
 		"files":     newField(r, "files", &m.Files, files),
 		"secrets":   newField(r, "secrets", &m.Secrets, secrets),
+		"requires":  document.Keep(&requiresNode),
 		"init":      document.Keep(&initNode),
 		"ports":     document.Into(&m.Claims.Ports, r.ports),
 		"status": func(node *yaml.Node) (err error) {
@@ -70,6 +72,11 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 	if initNode != nil {
 		if m.Init, err = initOrder(initNode, m.Launchables); err != nil {
 			r.refuseField(initNode, "init", err)
+		}
+	}
+	if requiresNode != nil {
+		if m.Requires, err = requires(requiresNode, m.ID); err != nil {
+			r.refuseField(requiresNode, "requires", err)
 		}
 	}
 	r.readLookups(m, root, configNode)

@@ -34,6 +34,7 @@ const (
 	FeatureLookups    types.Feature = "pod/lookups"
 	FeaturePreflight  types.Feature = "pod/preflight"
 	FeatureReload     types.Feature = "pod/reload"
+	FeatureRequires   types.Feature = "pod/requires"
 	FeatureSecrets    types.Feature = "pod/secrets"
 	FeatureStopSignal types.Feature = "pod/stop_signal"
 )
