@@ -34,6 +34,7 @@ Deleting a node removes every key that it has. A node that is alive is refused.`
 	keepPods := cmd.Flags().Bool("keep-pods", false, "leave a set's pods running, with no owner")
 	downFor := cmd.Flags().Duration("down-for", 0, "with 'nodes': delete every node that has been down so long")
 	selector := cmd.Flags().StringP("selector", "l", "", "with 'nodes': only those that match, as in role=web,az!=a")
+	addDatacentersFlags(cmd, answerSoon)
 	return writes(cmd, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
 		kind, _, _ := strings.Cut(args[0], "/")
 		ofNodes, inBulk := isOneOf(nodeWords, kind), len(args) == 1 && isOneOf(nodeWords, args[0])

@@ -21,35 +21,35 @@ pages nobody. It exits with 1 if a check fails; a warning is not a failure.`,
   dsfarm doctor --config farm.yaml --token-file farm.token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			checks := doctor.Run(cmd.Context(), client, configPath)
-			if err := cmd.Context().Err(); err != nil {
-				return err
-			}
-			out := printer(cmd)
-			table := out.Table()
-			var failed []string
-			for _, check := range checks {
-				table.Row(tinted(check.Result), check.Name, check.Message)
-				if check.Result == doctor.Fail {
-					failed = append(failed, check.Name)
-				}
-			}
-			if out.Structured() {
-				err = out.Data(checks)
-			} else {
-				err = table.Print()
-			}
-			if err == nil && len(failed) > 0 {
-				err = fmt.Errorf("failed: %s", strings.Join(failed, ", "))
-			}
-			return err
+			return atEachSite(cmd, func(s site) error { return runDoctor(s, configPath) })
 		},
 	}
 	cmd.Flags().StringVar(&configPath, "config", "", "a farm.yaml to check, and compare with the running farms")
 	addOutputFlag(cmd)
+	addDatacentersFlags(cmd, answerSoon)
 	return cmd
+}
+
+func runDoctor(s site, configPath string) (err error) {
+	checks := doctor.Run(s.ctx, s.client, configPath)
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	table := s.out.Table()
+	var failed []string
+	for _, check := range checks {
+		table.Row(tinted(check.Result), check.Name, s.aimed(check.Message))
+		if check.Result == doctor.Fail {
+			failed = append(failed, check.Name)
+		}
+	}
+	if s.out.Structured() {
+		err = s.out.Data(checks)
+	} else {
+		err = table.Print()
+	}
+	if err == nil && len(failed) > 0 {
+		err = fmt.Errorf("failed: %s", strings.Join(failed, ", "))
+	}
+	return err
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dsfarm/dsfarm/internal/cli/output"
-	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -18,7 +17,8 @@ func newGetCommand() *cobra.Command {
 		Short: "List sets, nodes, pods, alerts, silences or events",
 		Example: `  dsfarm get ds
   dsfarm get nodes -l role=web
-  dsfarm get pods ds/logs -o json`,
+  dsfarm get pods ds/logs -o json
+  dsfarm get ds --datacenters all`,
 	},
 		newGetSetsCommand(types.DaemonSet), newGetSetsCommand(types.ReplicationController),
 		newGetNodesCommand(), newGetPodsCommand(), newGetAlertsCommand(), newGetSilencesCommand(), newGetEventsCommand())
@@ -44,9 +44,7 @@ func newGetCommand() *cobra.Command {
 
 // listQuery is one run of a subcommand of get.
 type listQuery struct {
-	cmd    *cobra.Command
-	client *consul.Client
-	out    *output.Printer
+	site
 	// name is the argument, if there is one.
 	name     string
 	selector labels.Selector
@@ -55,11 +53,12 @@ type listQuery struct {
 func addListFlags(cmd *cobra.Command, selects string) {
 	cmd.Flags().StringArrayP("selector", "l", nil, selects)
 	addOutputFlag(cmd)
+	addDatacentersFlags(cmd, answerSoon)
 }
 
 func runList(list func(listQuery) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		q := listQuery{cmd: cmd, out: printer(cmd)}
+		var q listQuery
 		if len(args) > 0 {
 			q.name = args[0]
 			if q.name == "" {
@@ -78,11 +77,7 @@ func runList(list func(listQuery) error) func(*cobra.Command, []string) error {
 			}
 		}
 		q.selector = labels.All(selectors...)
-		q.client, err = connect(cmd)
-		if err != nil {
-			return err
-		}
-		return list(q)
+		return atEachSite(cmd, func(s site) error { return list(listQuery{s, q.name, q.selector}) })
 	}
 }
 
@@ -101,9 +96,9 @@ func printList[T any](q listQuery, what string, items []T, table func(*output.Pr
 		return table(q.out, items).Print()
 	case q.selector.String() != "":
 		_, usage := pflag.UnquoteUsage(q.cmd.Flags().Lookup("selector"))
-		notes(q.cmd).Printf("No %s match %s. Here -l is %s.\n", what, q.selector, usage)
+		q.notes.Printf("No %s match %s. Here -l is %s.\n", what, q.selector, usage)
 	default:
-		notes(q.cmd).Printf("No %s.\n", what)
+		q.notes.Printf("No %s.\n", what)
 	}
 	return nil
 }

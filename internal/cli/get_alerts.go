@@ -36,7 +36,7 @@ first. 'dsfarm describe SET' says what to do about them.`,
 }
 
 func getAlerts(q listQuery) (err error) {
-	ctx, request := q.cmd.Context(), view.Trees(keys.Alerts, keys.Farms, keys.Silences)
+	ctx, request := q.ctx, view.Trees(keys.Alerts, keys.Farms, keys.Silences)
 	var ref types.SetRef
 	if q.name != "" {
 		ref, err = parseSet(q.name)
@@ -57,7 +57,7 @@ func getAlerts(q listQuery) (err error) {
 		}
 	}
 	if len(api.Members(state)) == 0 {
-		notes(q.cmd).Printf("%s no farm is running, so no alert opens or resolves.\n", output.Warn("Warning:"))
+		q.notes.Printf("%s no farm is running, so no alert opens or resolves.\n", output.Warn("Warning:"))
 	}
 	alerts := matching(q, api.WithSilences(records, api.Silences(state, time.Now())), func(r api.Alert) labels.Set {
 		return labels.Set{"name": r.Name, "severity": string(r.Severity), "state": alertState(r.Record), "silenced": strconv.FormatBool(r.Silence != nil)}

@@ -60,7 +60,7 @@ func checkTail(tail int) error {
 }
 
 func loadEvents(q listQuery, withNodes bool) ([]view.Event, error) {
-	ctx := q.cmd.Context()
+	ctx := q.ctx
 	if q.name == "" && withNodes {
 		return view.Events(ctx, q.client, view.Trees(keys.Events, keys.Changes))
 	}

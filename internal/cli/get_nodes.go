@@ -32,7 +32,7 @@ func newGetNodesCommand() *cobra.Command {
 }
 
 func getNodes(q listQuery) error {
-	ctx, request := q.cmd.Context(), view.Nodes()
+	ctx, request := q.ctx, view.Nodes()
 	var name types.NodeName
 	if q.name != "" {
 		var err error

@@ -29,7 +29,7 @@ INTENT is the revision that should run, and REALITY the one that does.`,
 }
 
 func getPods(q listQuery) error {
-	ctx, filter := q.cmd.Context(), admin.PodFilter{Selector: q.selector}
+	ctx, filter := q.ctx, admin.PodFilter{Selector: q.selector}
 	if strings.Contains(q.name, "/") {
 		o, err := parseObject(q.name)
 		if err != nil {

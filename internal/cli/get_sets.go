@@ -42,7 +42,7 @@ farm holds its lock, or "pending" until the farm has seen its current spec.`,
 }
 
 func getSets(q listQuery, kind types.Kind) error {
-	ctx, request := q.cmd.Context(), view.Sets(kind)
+	ctx, request := q.ctx, view.Sets(kind)
 	words, plural := kindWords(kind)
 	var ref types.SetRef
 	if q.name != "" {

@@ -61,14 +61,14 @@ func (r *remoteLogs) print(cmd *cobra.Command, arg string, pod logtail.Pod) erro
 	if err != nil {
 		return err
 	}
-	client, err := connect(cmd)
+	s, err := onlySite(cmd)
 	if err != nil {
 		return err
 	}
-	o := admin.Operator{Client: client}
+	o := admin.Operator{Client: s.client}
 	logs, err := o.Logs(cmd.Context(), q)
 	if err != nil {
-		return withExitCode(cmd, o, err)
+		return withExitCode(s, err)
 	}
 	if logs.Cut {
 		notes(cmd).Printf("Earlier lines are left out, because a reply holds %d KiB.\n", orders.MaxReplyBytes>>10)

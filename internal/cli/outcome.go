@@ -16,7 +16,8 @@ import (
 
 // printOutcome prints what a command wrote, and what will follow. A manifest may
 // hold secrets, so text has its diff only on request.
-func printOutcome(p *output.Printer, o *admin.Outcome, diffs bool) error {
+func printOutcome(s site, o *admin.Outcome, diffs bool) error {
+	p := s.out
 	if p.Structured() {
 		return p.Data(o)
 	}
@@ -36,6 +37,9 @@ func printOutcome(p *output.Printer, o *admin.Outcome, diffs bool) error {
 	}
 	for _, note := range o.Notes {
 		lines = append(lines, p.Sprintf("Note: %s", note))
+	}
+	for i, line := range lines {
+		lines[i] = s.aimed(line)
 	}
 	printRemarks(p, lines)
 	return nil

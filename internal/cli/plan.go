@@ -30,26 +30,33 @@ becomes available and nobody steps in.
   dsfarm plan -R -f specs/ --source infra --prune --exit-code
   dsfarm plan -f specs/ -o json | jq '.sets[].eventually.lose'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var verdict error
-			force, _ := cmd.Flags().GetBool("force") // applyFlags has it
-			err := runOperation(cmd, admin.Operator{DryRun: true, Force: force}, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
-				outcome, err := flags.apply(cmd)(ctx, o, args)
-				if _, refused := errors.AsType[admin.Refusal](err); refused && outcome != nil {
-					outcome.Notes = append(outcome.Notes, "apply refuses this, because "+strings.TrimPrefix(err.Error(), admin.NothingWritten))
-					verdict, err = refusedf("apply would be refused"), nil
-				} else if err == nil && outcome.Changed() {
-					verdict = codedError{errors.New("apply would change something"), exitChanges}
-				}
-				return outcome, err
-			}, args)
-			if err == nil && exitCode {
-				return verdict
+			sets, err := flags.sets(cmd, args)
+			if err != nil {
+				return err
 			}
-			return err
+			force, _ := cmd.Flags().GetBool("force") // applyFlags has it
+			return atEachSite(cmd, func(s site) error {
+				var verdict error
+				err := runOperation(s, admin.Operator{DryRun: true, Force: force}, func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
+					outcome, err := flags.apply(sets)(ctx, o, args)
+					if _, refused := errors.AsType[admin.Refusal](err); refused && outcome != nil {
+						outcome.Notes = append(outcome.Notes, "apply refuses this, because "+strings.TrimPrefix(err.Error(), admin.NothingWritten))
+						verdict, err = refusedf("apply would be refused"), nil
+					} else if err == nil && outcome.Changed() {
+						verdict = codedError{errors.New("apply would change something"), exitChanges}
+					}
+					return outcome, err
+				}, args)
+				if err == nil && exitCode {
+					return verdict
+				}
+				return err
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 6 if apply would change something, and with 5 if it would be refused")
 	flags.register(cmd)
 	addOutputFlag(cmd)
+	addDatacentersFlags(cmd, answerSoon)
 	return cmd
 }

@@ -55,7 +55,7 @@ func newRolloutHistoryCommand() *cobra.Command {
 			return err
 		}
 		out, revisions := printer(cmd), pastRevisions(past, changelog.Parse(log.Value), *diff)
-		if err := printList(listQuery{cmd: cmd, out: out}, "revisions yet", revisions, revisionTable); err != nil || out.Structured() {
+		if err := printList(listQuery{site: site{out: out, notes: notes(cmd)}}, "revisions yet", revisions, revisionTable); err != nil || out.Structured() {
 			return err
 		}
 		for _, r := range revisions {

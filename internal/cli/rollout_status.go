@@ -10,7 +10,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/admin/explain"
 	"github.com/dsfarm/dsfarm/internal/admin/wait"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
-	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -29,22 +28,29 @@ to wait for, or if all that is left is held or contended. It follows a paused
 rollout until that goes on. Ctrl-C stops only the watching.`,
 		Example: `  dsfarm rollout status ds/logs
   dsfarm rollout status rc/app --timeout 30m || dsfarm rollout undo rc/app`,
-	}
-	readsSet(cmd, func(client *consul.Client, ref types.SetRef) error {
-		progress := printer(cmd)
-		if progress.Structured() {
-			progress = notes(cmd)
-		}
-		return waitingForSet(client, ref).run(cmd, client, options, func(now wait.Standing) {
-			progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, now.Summary)
-			if hint := pauseHint(client.Prefix(), now); hint != "" {
-				progress.Printf("  %s\n", hint)
+		Args:              wantArgs(1, 1, "one set, such as ds/logs"),
+		ValidArgsFunction: completeArgs(completeSets),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ref, err := parseSet(args[0])
+			if err != nil {
+				return err
 			}
-		})
-	})
+			return atEachSite(cmd, func(s site) error { return followRollout(s, ref, options) })
+		},
+	}
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 0, "how long to follow it; 0 is for ever")
 	addOutputFlag(cmd)
+	addDatacentersFlags(cmd, answerEventually)
 	return cmd
+}
+
+func followRollout(s site, ref types.SetRef, options wait.Options) error {
+	return waitingFor(s.client, object{Set: ref}).run(s, options, func(now wait.Standing) {
+		s.progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, s.aimed(now.Summary))
+		if hint := pauseHint(s.client.Prefix(), now); hint != "" {
+			s.progress.Printf("  %s\n", s.aimed(hint))
+		}
+	})
 }
 
 func pauseHint(prefix keys.Prefix, now wait.Standing) string {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -17,17 +18,57 @@ func newUndoCommand() *cobra.Command {
 default is the latest other revision that finished rolling out. Going back to such a
 revision skips the canary, and is not held up by the pods that have failed.
 
-Change your own copy of the spec too, or the next apply brings the manifest back.`,
+Change your own copy of the spec too, or the next apply brings the manifest back.
+
+With --datacenters they all go to one revision: that of --to, or else the one that the
+first of them would go back to.`,
 		Example: `  dsfarm rollout undo ds/logs --dry-run    # see the diff
   dsfarm rollout undo ds/logs
   dsfarm rollout undo ds/logs --to 1f0c9a`,
 		Args: wantArgs(1, 1, "a set"),
 	}
 	to := cmd.Flags().String("to", "", "a `revision` from 'dsfarm rollout history', or its first digits")
-	return writesSet(cmd, func(ctx context.Context, o admin.Operator, ref types.SetRef, _ []string) (*admin.Outcome, error) {
+	addDatacentersFlags(cmd, answerSoon)
+	writesSet(cmd, func(ctx context.Context, o admin.Operator, ref types.SetRef, _ []string) (*admin.Outcome, error) {
 		if *to == "" && cmd.Flags().Changed("to") {
 			return nil, usagef("--to is empty; name a revision, or leave the flag out")
 		}
 		return o.Undo(ctx, ref, *to)
 	})
+	undo := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed(datacentersFlag) && !cmd.Flags().Changed("to") {
+			if err := chooseRevision(cmd, args[0]); err != nil {
+				return err
+			}
+		}
+		return undo(cmd, args)
+	}
+	return cmd
+}
+
+// chooseRevision sets --to by the first datacenter. Left to choose for itself, one that a
+// release never reached would go back to the revision before the good one.
+func chooseRevision(cmd *cobra.Command, set string) error {
+	ref, err := parseSet(set)
+	if err != nil {
+		return err
+	}
+	f, err := newFederation(cmd)
+	if err != nil {
+		return err
+	}
+	var to types.Revision
+	first := f.visit(f.names[0], func(s site) (err error) {
+		to, err = admin.Operator{Client: s.client}.UndoTarget(s.ctx, ref)
+		return withExitCode(s, err)
+	})
+	switch {
+	case cmd.Context().Err() != nil:
+		return cmd.Context().Err()
+	case first.err != nil:
+		return codedError{fmt.Errorf("nothing was written, because without --to the first datacenter chooses the revision. %s: %s", first.Datacenter, first.Error), first.ExitCode}
+	default:
+		return cmd.Flags().Set("to", string(to))
+	}
 }

@@ -84,7 +84,7 @@ func newGetSilencesCommand() *cobra.Command {
 }
 
 func getSilences(q listQuery) error {
-	state, err := view.Read(q.cmd.Context(), q.client, view.Trees(keys.Silences))
+	state, err := view.Read(q.ctx, q.client, view.Trees(keys.Silences))
 	if err != nil {
 		return err
 	}

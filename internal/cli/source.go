@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/internal/admin/specfile"
+	"github.com/dsfarm/dsfarm/internal/fleet"
 )
 
 // applyFlags are the flags that apply and plan share.
@@ -23,27 +24,29 @@ func (f *applyFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Bool("force", false, "go on despite new contention and, with --source, despite an undo, a disable, a pause or another source")
 }
 
+// sets reads the files. That is done once, however many datacenters are to have them.
+func (f *applyFlags) sets(cmd *cobra.Command, args []string) ([]*fleet.Set, error) {
+	if f.source.Name == "" && cmd.Flags().Changed("source") {
+		return nil, usagef("--source is empty; give a name, or leave the flag out")
+	}
+	if err := f.source.Check(); err != nil {
+		return nil, usagef("--source: %w", err)
+	}
+	found, err := f.read(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	f.source.Skipped = found.Skipped
+	sets, err := found.Sets()
+	if f.source.Prune && errors.Is(err, specfile.ErrEmptyFolder) {
+		return nil, refusedf("%w, and --prune takes no empty folder. To remove a source's last sets, use 'dsfarm delete'", err)
+	}
+	return sets, err
+}
+
 // apply is the operation that the flags ask for.
-func (f *applyFlags) apply(cmd *cobra.Command) operation {
-	return func(ctx context.Context, o admin.Operator, args []string) (*admin.Outcome, error) {
-		if f.source.Name == "" && cmd.Flags().Changed("source") {
-			return nil, usagef("--source is empty; give a name, or leave the flag out")
-		}
-		if err := f.source.Check(); err != nil {
-			return nil, usagef("--source: %w", err)
-		}
-		found, err := f.read(cmd, args)
-		if err != nil {
-			return nil, err
-		}
-		sets, err := found.Sets()
-		if f.source.Prune && errors.Is(err, specfile.ErrEmptyFolder) {
-			return nil, refusedf("%w, and --prune takes no empty folder. To remove a source's last sets, use 'dsfarm delete'", err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		f.source.Skipped = found.Skipped
+func (f *applyFlags) apply(sets []*fleet.Set) operation {
+	return func(ctx context.Context, o admin.Operator, _ []string) (*admin.Outcome, error) {
 		return o.Apply(ctx, sets, f.source)
 	}
 }

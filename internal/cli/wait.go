@@ -41,33 +41,28 @@ not converged. At the timeout, wait says where things stood and exits with 4.`,
 			return append(completeObjects(ctx, client, typed), theFarm)
 		}),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := connect(cmd)
-			if err != nil {
-				return err
-			}
-			w := waiting{name: theFarm, look: wait.Farm(client)}
+			var (
+				o   object
+				err error
+			)
 			if args[0] != theFarm {
-				o, err := parseObject(args[0])
-				if err != nil {
+				if o, err = parseObject(args[0]); err != nil {
 					return err
-				}
-				w = waitingForSet(client, o.Set)
-				if o.Node != "" {
-					w = waiting{name: o.String(), look: wait.Node(client, o.Node)}
 				}
 			}
 			if cmd.Flags().Changed("min-available") {
 				options.MinAvailable, err = spec.ParseAmount(minAvailable)
-				if err != nil || w.set.ID == "" {
+				if err != nil || o.Set.ID == "" {
 					return usagef("--min-available is for a set, and takes a count such as 3 or a percentage such as 95%%")
 				}
 			}
-			return w.run(cmd, client, options, nil)
+			return atEachSite(cmd, func(s site) error { return waitingFor(s.client, o).run(s, options, nil) })
 		},
 	}
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "how long to wait; 0 is for ever")
 	cmd.Flags().StringVar(&minAvailable, "min-available", "", "the count or percentage of a set's pods that must be available, with nodes that are down or held back counted in")
 	addOutputFlag(cmd)
+	addDatacentersFlags(cmd, answerEventually)
 	return cmd
 }
 
@@ -78,32 +73,40 @@ type waiting struct {
 	look wait.Look
 }
 
-func waitingForSet(client *consul.Client, ref types.SetRef) waiting {
-	return waiting{name: ref.String(), set: ref, look: wait.Set(client, ref)}
+// waitingFor takes the zero object for any farm.
+func waitingFor(client *consul.Client, o object) waiting {
+	switch {
+	case o.Node != "":
+		return waiting{name: o.String(), look: wait.Node(client, o.Node)}
+	case o.Set.ID != "":
+		return waiting{name: o.String(), set: o.Set, look: wait.Set(client, o.Set)}
+	default:
+		return waiting{name: theFarm, look: wait.Farm(client)}
+	}
 }
 
 // run shows progress on a terminal, and otherwise tells onChange, if set.
-func (w waiting) run(cmd *cobra.Command, client *consul.Client, options wait.Options, onChange func(wait.Standing)) error {
+func (w waiting) run(s site, options wait.Options, onChange func(wait.Standing)) error {
 	if options.Timeout < 0 {
 		return usagef("--timeout cannot be negative")
 	}
-	out, screen := printer(cmd), notes(cmd)
+	out, screen := s.out, s.notes
 	live, told := screen.Live(), ""
 	options.Report = func(now wait.Standing) {
 		if onChange == nil || out.Terminal() && screen.Terminal() {
-			live.Show(progressLines(client.Prefix(), now)...)
+			live.Show(progressLines(s.client.Prefix(), now)...)
 		} else if !now.Ready && now.Summary != told {
 			onChange(now)
 		}
 		told = now.Summary
 	}
-	last, err := wait.Until(cmd.Context(), w.name, w.look, options)
+	last, err := wait.Until(s.ctx, w.name, w.look, options)
 	switch {
-	case cmd.Context().Err() != nil:
+	case s.ctx.Err() != nil:
 		return err // the progress stays on the screen
 	case errors.Is(err, wait.ErrNoSet):
 		live.Show()
-		return noSuchSet(cmd.Context(), client, w.set)
+		return noSuchSet(s.ctx, s.client, w.set)
 	case errors.Is(err, wait.ErrTimedOut):
 		err = timedOutf("timed out after %s. %s: %s%s", options.Timeout, last.Name, last.Summary, problemText(last))
 	case errors.Is(err, wait.ErrStuck):
@@ -121,7 +124,7 @@ func (w waiting) run(cmd *cobra.Command, client *consul.Client, options wait.Opt
 		table.Row(verdict.Node, tinted(verdict.Reason), verdict.Detail)
 	}
 	if last.Status != nil && last.Status.Desired == 0 {
-		printStatusProblems(notes(cmd), last.Status.Problems)
+		printStatusProblems(s.notes, last.Status.Problems)
 	}
 	return printSection(out, "Left out", len(last.LeftOut), table)
 }

@@ -34,6 +34,13 @@ type operation func(ctx context.Context, o admin.Operator, args []string) (*admi
 
 // writes gives a command --dry-run, --cause and -o, and has it run an operation.
 func writes(cmd *cobra.Command, run operation) *cobra.Command {
+	return operates(cmd, func(o admin.Operator, args []string) error {
+		return atEachSite(cmd, func(s site) error { return runOperation(s, o, run, args) })
+	})
+}
+
+// operates is writes for a command that chooses where to act. The operator has no client yet.
+func operates(cmd *cobra.Command, run func(o admin.Operator, args []string) error) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would happen, and write nothing")
 	cause := cmd.Flags().String("cause", "", "why, for 'rollout history' and the events")
 	addOutputFlag(cmd)
@@ -43,41 +50,38 @@ func writes(cmd *cobra.Command, run operation) *cobra.Command {
 			return usagef("--cause: %w", err)
 		}
 		command := strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
-		return runOperation(cmd, admin.Operator{DryRun: *dryRun, Force: force, Command: command, Cause: *cause}, run, args)
+		return run(admin.Operator{DryRun: *dryRun, Force: force, Command: command, Cause: *cause}, args)
 	}
 	return cmd
 }
 
-func runOperation(cmd *cobra.Command, o admin.Operator, run operation, args []string) (err error) {
-	o.Client, err = connect(cmd)
-	if err != nil {
-		return err
-	}
-	outcome, err := run(cmd.Context(), o, args)
+func runOperation(s site, o admin.Operator, run operation, args []string) error {
+	o.Client = s.client
+	outcome, err := run(s.ctx, o, args)
 	if outcome != nil {
-		warn(cmd, outcome.Warnings)
-		if err := printOutcome(printer(cmd), outcome, o.DryRun); err != nil {
+		s.warn(outcome.Warnings)
+		if err := printOutcome(s, outcome, o.DryRun); err != nil {
 			return err
 		}
 	}
-	if _, ok := errors.AsType[admin.Unfinished](err); ok && cmd.Context().Err() != nil {
+	if _, ok := errors.AsType[admin.Unfinished](err); ok && s.interrupted() {
 		// An interrupt is otherwise silent, and this one leaves work to do.
-		notes(cmd).Printf("dsfarm: %v\n", err)
-		return cmd.Context().Err()
+		s.notes.Printf("dsfarm: %s\n", s.aimed(err.Error()))
+		return s.cmd.Context().Err()
 	}
-	return withExitCode(cmd, o, err)
+	return withExitCode(s, err)
 }
 
 // withExitCode gives an operation's error the code that docs/cli.md promises.
-func withExitCode(cmd *cobra.Command, o admin.Operator, err error) error {
+func withExitCode(s site, err error) error {
 	if _, ok := errors.AsType[admin.TimedOut](err); ok {
 		return timedOutf("%w", err)
 	}
 	if missing, ok := errors.AsType[admin.NoSuchSet](err); ok {
-		return noSuchSet(cmd.Context(), o.Client, missing.Ref)
+		return noSuchSet(s.ctx, s.client, missing.Ref)
 	}
 	if missing, ok := errors.AsType[admin.NoSuchNode](err); ok {
-		return noSuchNode(cmd.Context(), o.Client, missing.Name)
+		return noSuchNode(s.ctx, s.client, missing.Name)
 	}
 	if _, ok := errors.AsType[admin.NotFound](err); ok {
 		return notFoundf("%w", err)
@@ -88,11 +92,7 @@ func withExitCode(cmd *cobra.Command, o admin.Operator, err error) error {
 	return err
 }
 
-func warn(cmd *cobra.Command, warnings []string) {
-	for _, warning := range warnings {
-		notes(cmd).Printf("dsfarm: warning: %s\n", warning)
-	}
-}
+func warn(cmd *cobra.Command, warnings []string) { site{notes: notes(cmd)}.warn(warnings) }
 
 func addForceContentionFlag(cmd *cobra.Command) {
 	cmd.Flags().Bool("force", false, "write even if two sets would come to want one pod on a node")

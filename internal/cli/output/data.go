@@ -14,6 +14,10 @@ import (
 // Data prints a value as YAML if that is the format, and otherwise as JSON. Both
 // have the names and the order of the value's JSON.
 func (p *Printer) Data(value any) error {
+	if p.part != nil {
+		p.part.Data = value
+		return nil
+	}
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetEscapeHTML(false)

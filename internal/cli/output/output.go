@@ -44,6 +44,9 @@ type Printer struct {
 	// terminal is nil unless the stream is a terminal that takes escape codes.
 	terminal *os.File
 	colour   bool
+	// datacenter is set by For, and part by Into.
+	datacenter string
+	part       *Part
 }
 
 // New returns a printer that uses colour if w is a terminal and NO_COLOR is not set.
@@ -85,7 +88,9 @@ func (s Styled) String() string { return s.Text }
 type Lines string
 
 // Printf is fmt.Printf, but makes each argument Safe and colours the Styled ones.
-func (p *Printer) Printf(format string, args ...any) { fmt.Fprint(p.w, p.Sprintf(format, args...)) }
+func (p *Printer) Printf(format string, args ...any) {
+	fmt.Fprint(p.w, p.named(p.Sprintf(format, args...)))
+}
 
 // Sprintf returns what Printf would print.
 func (p *Printer) Sprintf(format string, args ...any) string {

@@ -19,13 +19,14 @@ type Table struct {
 	Indent string
 
 	p      *Printer
+	headed bool
 	rows   [][]Styled
 	widths []int
 }
 
 // Table starts a table, with a heading row if there are headings.
 func (p *Printer) Table(headings ...string) *Table {
-	t := &Table{p: p}
+	t := &Table{p: p, headed: len(headings) > 0}
 	if len(headings) > 0 {
 		cells := make([]any, len(headings))
 		for i, heading := range headings {
@@ -38,6 +39,13 @@ func (p *Printer) Table(headings ...string) *Table {
 
 // Row adds a row. Each cell is printed as by Printf's %v, and an empty one as "-".
 func (t *Table) Row(cells ...any) {
+	if t.p.datacenter != "" {
+		first := Plain(t.p.datacenter)
+		if t.headed && len(t.rows) == 0 {
+			first = Bold("DATACENTER")
+		}
+		cells = append([]any{first}, cells...)
+	}
 	row := make([]Styled, len(cells))
 	for i, cell := range cells {
 		styled, ok := cell.(Styled)
@@ -48,16 +56,26 @@ func (t *Table) Row(cells ...any) {
 		if styled.Text == "" {
 			styled.Text = "-"
 		}
+		row[i] = styled
+	}
+	t.add(row)
+}
+
+func (t *Table) add(row []Styled) {
+	for i, cell := range row {
 		if i == len(t.widths) {
 			t.widths = append(t.widths, 0)
 		}
-		row[i], t.widths[i] = styled, max(t.widths[i], min(runewidth.StringWidth(styled.Text), maxColumn))
+		t.widths[i] = max(t.widths[i], min(runewidth.StringWidth(cell.Text), maxColumn))
 	}
 	t.rows = append(t.rows, row)
 }
 
 // Print writes the table.
 func (t *Table) Print() error {
+	if t.p.part.keeps(t) {
+		return nil
+	}
 	w := bufio.NewWriter(t.p.w)
 	for _, row := range t.rows {
 		fmt.Fprint(w, t.Indent)

@@ -1,0 +1,51 @@
+package datacenters
+
+import (
+	"slices"
+
+	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/pkg/types"
+)
+
+// Reached is one datacenter that a release may have changed.
+type Reached struct {
+	Datacenter string
+	Ways       []admin.WayBack
+}
+
+// Undoing takes a set back in some datacenters. With no revision and no deletion, only the
+// earlier file can.
+type Undoing struct {
+	Set         types.SetRef
+	To          types.Revision
+	Delete      bool
+	Datacenters []string
+}
+
+// Undoings returns what takes a release back. A release that is resumed finds its specs
+// stored already, so beside the sets that this run changed it takes the one that failed,
+// or the only one. The other sets of a folder may be as they have been for months.
+func Undoings(reached []Reached, failed string) (all []Undoing) {
+	concerned := map[types.SetRef]bool{}
+	for _, r := range reached {
+		for _, way := range r.Ways {
+			if way.Result != admin.Unchanged || way.Set.String() == failed || len(r.Ways) == 1 {
+				concerned[way.Set] = true
+			}
+		}
+	}
+	for _, r := range reached {
+		for _, way := range r.Ways {
+			if !concerned[way.Set] {
+				continue
+			}
+			created := way.Result == admin.Created
+			at := slices.IndexFunc(all, func(u Undoing) bool { return u.Set == way.Set && u.To == way.To && u.Delete == created })
+			if at < 0 {
+				at, all = len(all), append(all, Undoing{Set: way.Set, To: way.To, Delete: created})
+			}
+			all[at].Datacenters = append(all[at].Datacenters, r.Datacenter)
+		}
+	}
+	return all
+}
