@@ -59,7 +59,7 @@ test: test-setup ## Run the unit and integration tests on a real Consul, with th
 test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which must be on PATH
 	$(GO_TEST) -tags alertmanager -run Alertmanager ./integration/
 
-test-recipes: test-setup ## Run the examples on Debian's haproxy, redis and node exporter, which must be on PATH (Linux)
+test-recipes: test-setup ## Run the examples on Debian's haproxy, redis and node exporter, and a Prometheus with Consul discovery, all on PATH (Linux)
 	PATH="$(TOOLS)/bin:$$PATH" $(GO_TEST) -tags recipes -run TestRecipe ./integration/
 
 test-vault: test-setup ## Test secrets on a real Vault, which must be on PATH

@@ -24,3 +24,5 @@ manifest:
         - --web.listen-address=${{ node.address }}:9100
       cgroup: {memory: 128M}
   status: {host: "${{ node.address }}", port: 9100, http: true, path: /}
+  services:
+    - {name: node-exporter, port: 9100, tags: [metrics]}

@@ -46,7 +46,7 @@ func (f *securedFleet) newRole(node string, files ...string) *role {
 	for _, file := range files {
 		text, err := os.ReadFile(filepath.Join(testrig.Root(f.t), "deploy", "acl", file+".hcl"))
 		f.must(err)
-		r.rules += strings.NewReplacer("NODE_NAME", node, "CONSUL_NODE", consulNode, "SECRET_GROUP", "edge").Replace(string(text))
+		r.rules += strings.NewReplacer("NODE_NAME", node, "CONSUL_NODE", consulNode, "SECRET_GROUP", "edge", "SERVICE_NAME", "edge").Replace(string(text))
 	}
 	r.policy, _, err = f.Client.ACL().PolicyCreate(&api.ACLPolicy{Name: fmt.Sprint(files[0], len(f.secrets)), Rules: r.rules}, nil)
 	f.must(err)

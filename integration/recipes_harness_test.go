@@ -39,8 +39,8 @@ type recipe struct {
 	user *user.User
 }
 
-// startRecipe starts a farm and an agent for each set of labels. The example's
-// port and user are replaced by ones that this machine has.
+// startRecipe starts a farm, and an agent and a Consul client for each set of labels. The
+// example's port and user are replaced by ones that this machine has.
 func startRecipe(t *testing.T, name, port, runAs string, labels ...string) *recipe {
 	t.Helper()
 	r := &recipe{fleet: newFleet(t).withPager(), name: name, text: readShipped(t, "../examples/"+name+".yaml"), user: succeed(user.Current())(t)}
@@ -56,7 +56,8 @@ func startRecipe(t *testing.T, name, port, runAs string, labels ...string) *reci
 
 	r.startFarm()
 	for i, name := range names("web", len(labels)) {
-		r.nodes = append(r.nodes, r.startNode(name, "--address", nodeAddress(i), "--label", labels[i], "--memory", "16G"))
+		host, _ := r.onClient()
+		r.nodes = append(r.nodes, host.startNode(name, "--address", nodeAddress(i), "--label", labels[i], "--memory", "16G"))
 	}
 	// The pods' user must be able to reach the roots.
 	if err := os.Chmod(filepath.Dir(t.TempDir()), 0o755); err != nil {

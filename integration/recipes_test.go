@@ -83,15 +83,18 @@ func TestRecipeNodeExporter(t *testing.T) {
 	}
 	r.edit("https://artifacts.example", server.URL)
 	r.edit(fmt.Sprintf(`%s: "%064d"`, runtime.GOARCH, 0), fmt.Sprintf(`%s: "%x"`, runtime.GOARCH, sha256.Sum256(archive)))
+	monitor := r.startMonitor()
 	r.rollOut()
 
 	r.mainPIDs("node_exporter")
-	for i := range r.nodes {
-		_, metrics, err := ask(newClient(false), http.MethodGet, "http://"+r.endpoint(i)+"/metrics")
-		if err != nil || !strings.Contains(metrics, "\nnode_cpu_seconds_total{") {
-			t.Errorf("%s gives %v: %.200s", r.endpoint(i), err, metrics)
-		}
+	monitor.waitDNS("metrics.node-exporter.service.consul.", r.endpoint(0), r.endpoint(1), r.endpoint(2))
+	monitor.waitScraped("node_boot_time_seconds", "web01 "+r.endpoint(0), "web02 "+r.endpoint(1), "web03 "+r.endpoint(2))
+
+	if output, code := r.run("suspend", "web02", "--for", "1h"); code != 0 {
+		t.Fatalf("suspend gives %d: %s", code, output)
 	}
+	monitor.waitDNS("node-exporter.service.consul.", r.endpoint(0), r.endpoint(2))
+	monitor.waitScraped("up", "web01 "+r.endpoint(0), "web03 "+r.endpoint(2))
 }
 
 // steadyLoad asks each node without pause, on new connections and on one that is kept

@@ -137,6 +137,12 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		pod + "termination_grace_period: 1m30s":                                                                        true,
 		pod + "termination_grace_period: soon":                                                                         false,
 
+		pod + "services: [{name: a-b, port: 1, tags: [a, 1], meta: {az: '${{ node.labels.az }}'}, drain_delay: 5s}]": true,
+		pod + "services: [{name: a}]":                                 false,
+		pod + "services: [{name: a.b, port: 1}]":                      false,
+		pod + "services: [{name: a, port: 1, meta: {a.b: c}}]":        false,
+		pod + "services: [{name: a, port: 1, meta: {dsfarm_pod: c}}]": false,
+
 		pod + "status: {port: 1, tcp: true, host: '${{ node.address }}', interval: 5s, timeout: 2s, failures: 3}": true,
 		pod + "status: {port: 1, host: '::1', start_period: 30s, restart_after: 1m}":                              true,
 		pod + "status: {port: 1, host: 'a:1'}":                                                                    false,

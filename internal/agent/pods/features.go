@@ -31,6 +31,7 @@ var podFeatures = []types.Feature{
 	nodeinfo.FeatureRequires,
 	nodeinfo.FeatureRestart,
 	nodeinfo.FeatureSecrets,
+	nodeinfo.FeatureServices,
 	nodeinfo.FeatureStopSignal,
 	nodeinfo.FeatureUnits,
 }

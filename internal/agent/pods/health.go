@@ -50,7 +50,7 @@ func (state *podState) status() Status {
 	s := Status{
 		ID: state.Wanted.ID, Cluster: state.Cluster, Wanted: state.Wanted.Revision, Removing: state.Removing,
 		Health: nodeinfo.Unknown, HealthRevision: state.Wanted.Revision, Message: "installing",
-		Asks: state.asks(), Warning: state.secretFault,
+		Asks: state.asks(), Warning: state.secretFault, Offer: state.offer(),
 	}
 	if state.Installed.Manifest != nil {
 		s.Installed = state.Installed.Text

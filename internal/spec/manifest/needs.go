@@ -25,6 +25,7 @@ func (m *Manifest) needs() (all []types.Feature) {
 	need(nodeinfo.FeatureLookups, len(m.templates) > 0)
 	need(nodeinfo.FeatureRequires, len(m.Requires) > 0)
 	need(nodeinfo.FeatureSecrets, len(m.Secrets) > 0)
+	need(nodeinfo.FeatureServices, len(m.Services) > 0)
 	need(nodeinfo.FeatureUnits, m.newUnits)
 	for _, l := range m.Launchables {
 		need(l.Type.feature(), true)

@@ -44,6 +44,7 @@ func (r *reader) manifest(root *yaml.Node) (*Manifest, error) {
 		"files":     newField(r, "files", &m.Files, files),
 		"secrets":   newField(r, "secrets", &m.Secrets, secrets),
 		"requires":  document.Keep(&requiresNode),
+		"services":  newField(r, "services", &m.Services, services),
 		"init":      document.Keep(&initNode),
 		"ports":     document.Into(&m.Claims.Ports, r.ports),
 		"status": func(node *yaml.Node) (err error) {
@@ -127,13 +128,15 @@ func (r *reader) ports(node *yaml.Node) ([]int, error) {
 	case yaml.ScalarNode:
 		node = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{node}}
 	}
-	ports, err := document.List(node, func(item *yaml.Node) (int, error) {
-		port, err := document.Int(item)
-		if err == nil && (port < 1 || port > maxPort) {
-			err = document.Errorf(item, "%d is not a port; write a number from 1 to %d", port, maxPort)
-		}
-		return port, err
-	})
+	ports, err := document.List(node, port)
 	slices.Sort(ports)
 	return slices.Compact(ports), err
+}
+
+func port(node *yaml.Node) (int, error) {
+	n, err := document.Int(node)
+	if err == nil && (n < 1 || n > maxPort) {
+		err = document.Errorf(node, "%d is not a port; write a number from 1 to %d", n, maxPort)
+	}
+	return n, err
 }

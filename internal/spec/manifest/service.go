@@ -124,11 +124,3 @@ func drainDelay(node *yaml.Node) (time.Duration, error) {
 	}
 	return d, err
 }
-
-func port(node *yaml.Node) (int, error) {
-	n, err := document.Int(node)
-	if err == nil && (n < 1 || n > maxPort) {
-		err = document.Errorf(node, "%d is not a port; write a number from 1 to %d", n, maxPort)
-	}
-	return n, err
-}

@@ -36,6 +36,7 @@ const (
 	FeatureReload     types.Feature = "pod/reload"
 	FeatureRequires   types.Feature = "pod/requires"
 	FeatureSecrets    types.Feature = "pod/secrets"
+	FeatureServices   types.Feature = "pod/services"
 	FeatureStopSignal types.Feature = "pod/stop_signal"
 )
 
