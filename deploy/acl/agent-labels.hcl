@@ -1,3 +1,3 @@
-# Add this to agent.hcl only for an agent that runs with --label. A node that
-# writes its own labels can draw any set's manifest to itself.
+# Add this to agent.hcl only for an agent that runs with --label, or that is to
+# create its node. A node that writes this key can draw any set's manifest to itself.
 key "labels/node/NODE_NAME" { policy = "write" }

@@ -60,7 +60,7 @@ func (o Operator) DeleteDownNodes(ctx context.Context, selector labels.Selector,
 		var names []types.NodeName
 		for _, name := range state.MarkedDown().Sorted() {
 			node := state.Node(name)
-			matches := selector.String() == "" || node.Readable() && selector.Matches(node.Labels)
+			matches := selector.String() == "" || node.Labelling.Matches(selector)
 			if lasted, down := upkeep.DownFor(node, time.Now()); down && lasted >= downFor && matches {
 				names = append(names, name)
 			}

@@ -63,7 +63,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 		if err := nodes.resolve(state); err != nil {
 			return nil, err
 		}
-		d, scope := newDraft(), view.Scope{Nodes: types.NodeSet{}}
+		d, scope, own := newDraft(), view.Scope{Nodes: types.NodeSet{}}, ownLabels{bySelector: bySelector, nodes: map[ownLabel]int{}}
 		sets, concerned, had := state.Sets(), map[types.SetRef]bool{}, map[string]bool{}
 		for _, name := range nodes.Names {
 			node, key := state.Node(name), keys.NodeLabels.Node(name)
@@ -77,29 +77,35 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 			case !node.Exists():
 				change.Result = Created
 			}
+			written := node.Labelling.Written()
 			for _, label := range marks.Remove {
-				_, has := node.Labels[label]
+				_, has := written[label]
 				had[label] = had[label] || has
 			}
-			wanted := marks.appliedTo(node.Labels)
-			change.Fields = differences(node.Labels, wanted)
+			wanted := marks.appliedTo(written)
+			change.Fields = differences(written, wanted)
+			if err := own.note(node, written, marks); err != nil {
+				return nil, err
+			}
 			if node.Exists() && len(change.Fields) == 0 {
 				d.add(change)
 				continue
 			}
 			d.add(change, kv.Put(key, node.LabelsIndex, edit.Labels(stored[key], wanted)))
 			scope.Nodes.Add(name)
+			after := node.Rewritten(wanted)
 			for _, set := range sets {
-				if !concerned[set.Ref] && set.Err == nil && node.SelectedBy(set.Spec) != set.Spec.Selects(name, wanted) {
+				if !concerned[set.Ref] && set.Err == nil && node.Selection(set.Spec) != after.Selection(name, set.Spec) {
 					concerned[set.Ref], scope.Sets = true, append(scope.Sets, set.Ref)
 				}
 			}
 		}
 		for _, label := range marks.Remove {
-			if !had[label] {
+			if !had[label] && own.nodes[ownLabel{label, stays}] == 0 {
 				d.notef("there was no label %q to remove", label)
 			}
 		}
+		own.tell(d)
 		if unreadable := len(state.Unreadable()); bySelector && unreadable > 0 {
 			d.notef("the selector could not be tried on %s with unreadable labels, such as %s", words.Count(unreadable, "node"), state.Unreadable().Sorted()[0])
 		}

@@ -119,7 +119,7 @@ func restartable(state *fleet.State, set *fleet.Set, when labels.Selector) (able
 	able, unable = types.NodeSet{}, types.NodeSet{}
 	for node := range state.Nodes() {
 		switch {
-		case !node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref) || !when.Matches(node.Labels):
+		case !node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref) || !node.Labelling.Matches(when):
 		case node.Alive && node.Has(nodeinfo.FeatureRestart):
 			able.Add(node.Name)
 		default:

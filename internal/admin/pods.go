@@ -41,7 +41,7 @@ func FindPods(ctx context.Context, client *consul.Client, f PodFilter) (pods []a
 	}
 	now, narrowed := time.Now(), f.Selector.String() != ""
 	for _, node := range slices.SortedFunc(state.Nodes(), func(a, b *fleet.Node) int { return cmp.Compare(a.Name, b.Name) }) {
-		if narrowed && (!node.Readable() || !f.Selector.Matches(node.Labels)) {
+		if narrowed && !node.Labelling.Matches(f.Selector) {
 			continue
 		}
 		for _, pod := range api.Pods(node, now) {

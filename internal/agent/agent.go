@@ -19,6 +19,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
+	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/agent/services"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -41,6 +42,9 @@ type Config struct {
 	Address netip.Addr
 	// Labels are added to the node's, where it lacks their keys.
 	Labels labels.Set
+	// ConsulLabelsEvery, unless zero, is how often the Consul agent's node meta and
+	// services are read, to be published as labels. The agent then creates its node.
+	ConsulLabelsEvery time.Duration
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
@@ -72,6 +76,8 @@ type agent struct {
 	services *services.Registrar
 	machine  *machine
 	faults   *faults
+	// consulLabels knows nothing without ConsulLabelsEvery.
+	consulLabels *selflabel.Reader
 	// background holds every goroutine but the one that does the duties.
 	background sync.WaitGroup
 
@@ -185,6 +191,7 @@ func (a *agent) run(ctx context.Context) error {
 	}
 	a.machine = newMachine(ctx, a.cfg, a.state.Conditions)
 	a.background.Go(func() { a.machine.run(ctx, a.publishing.request) })
+	a.readConsulLabels(ctx)
 	a.background.Go(func() { a.audit(ctx) })
 	a.watches = a.newWatches()
 	for _, w := range a.watches {

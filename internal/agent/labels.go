@@ -16,11 +16,11 @@ import (
 // addLabels is due at start and in a store that has forgotten the node. At
 // other times a missing label is one that an operator took away.
 func (a *agent) addLabels(ctx context.Context) error {
-	if len(a.cfg.Labels) == 0 {
+	if len(a.cfg.Labels) == 0 && a.cfg.ConsulLabelsEvery == 0 {
 		return nil
 	}
 	entry, err := a.client.Get(ctx, keys.NodeLabels.Node(a.cfg.Node))
-	if err != nil {
+	if err != nil || entry.Exists() && len(a.cfg.Labels) == 0 {
 		return err
 	}
 	value, err := mergeLabels(entry, a.cfg.Labels)

@@ -99,6 +99,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 			ofPods = append(ofPods, pod.Warning)
 		}
 	}
+	published, ofLabels := a.publishedLabels(facts.Capacity)
 	return nodeinfo.Node{
 		Conditions:     conditions,
 		Capacity:       facts.Capacity,
@@ -111,12 +112,13 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		Kernel:         facts.Kernel,
 		OS:             facts.OS,
 		AgentVersion:   a.cfg.Version,
+		Published:      published,
 		Features:       a.runner.Features(),
 		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
 		SessionTTL:     int(a.client.SessionTTL().Seconds()),
 		Suspensions:    a.runner.Suspensions(),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
+		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, ofLabels, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
 	}
 }
 

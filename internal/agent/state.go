@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/store/cluster"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -38,6 +39,8 @@ type stateFile struct {
 	Conditions []nodeinfo.Condition `json:"conditions,omitempty"`
 	// Taints are those that the node's events already tell of.
 	Taints []string `json:"taints,omitempty"`
+	// ConsulLabels are published until Consul can be read again.
+	ConsulLabels selflabel.Known `json:"consul_labels,omitzero"`
 
 	path  string
 	saved []byte

@@ -25,9 +25,12 @@ const (
 
 // Node is one host.
 type Node struct {
-	Name   types.NodeName `json:"name"`
-	State  NodeState      `json:"state"`
-	Labels labels.Set     `json:"labels"`
+	Name  types.NodeName `json:"name"`
+	State NodeState      `json:"state"`
+	// Labels are those that operators wrote, and Published the node's own that no
+	// operator has overruled. Selectors go by both.
+	Labels    labels.Set `json:"labels"`
+	Published labels.Set `json:"published_labels,omitempty"`
 	// LabelsError is why the labels cannot be read.
 	LabelsError string `json:"labels_error,omitempty"`
 	// Taints holds why each taint is there, by name.
@@ -44,7 +47,7 @@ func NodesMatching(state *fleet.State, selector labels.Selector) []*fleet.Node {
 	everything := selector.String() == ""
 	var nodes []*fleet.Node
 	for node := range state.Nodes() {
-		if node.Exists() && (everything || node.Readable() && selector.Matches(node.Labels)) {
+		if node.Exists() && (everything || node.Labelling.Matches(selector)) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -68,13 +71,11 @@ func StateOf(node *fleet.Node) NodeState {
 
 // DescribeNode returns one node. The result stays valid as the state changes.
 func DescribeNode(node *fleet.Node) Node {
-	d := Node{Name: node.Name, State: StateOf(node), Labels: node.Labels, Taints: map[string]string{}, Agent: node.Record}
+	d := Node{Name: node.Name, State: StateOf(node), Taints: map[string]string{}, Agent: node.Record}
+	d.Labels, d.Published = node.Labelling.Written(), node.Labelling.Published()
 	d.Suspensions = node.Suspensions(time.Now())
 	if node.LabelsErr != nil {
 		d.LabelsError = node.LabelsErr.Error()
-	}
-	if d.Labels == nil {
-		d.Labels = labels.Set{}
 	}
 	for _, taint := range node.Taints {
 		d.Taints[taint.Name] = taint.Why

@@ -6,12 +6,14 @@ import (
 	"math"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/agent"
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/farm/web"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -25,10 +27,12 @@ const (
 
 // agentFlags are the flags that need more checking than their type gives.
 type agentFlags struct {
-	node   string
-	labels []string
-	cpus   float64
-	listen string
+	node        string
+	labels      []string
+	cpus        float64
+	listen      string
+	fromConsul  bool
+	labelsEvery time.Duration
 }
 
 func newAgentCommand() *cobra.Command {
@@ -82,6 +86,8 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.StringVar(&cfg.Root, "root", "", "folder for this node's pods and state (required)")
 	flags.TextVar(&cfg.Address, "address", netip.Addr{}, "`IP` address that pods look up as node.address (default: the one with the default route)")
 	flags.StringArrayVar(&own.labels, "label", nil, "`key=value` to add if the node lacks that key; repeat it, or use commas")
+	flags.BoolVar(&own.fromConsul, "labels-from-consul", false, "create the node, and publish its Consul agent's node meta and services as labels")
+	flags.DurationVar(&own.labelsEvery, "labels-interval", selflabel.DefaultInterval, "how often --labels-from-consul reads them")
 	flags.Float64Var(&own.cpus, "cpus", 0, "cores that pods may claim (default: all)")
 	flags.Var((*host.Size)(&cfg.Capacity.MemoryBytes), "memory", "memory that pods may claim, such as 48G (default: all)")
 	flags.Var(&cfg.Thresholds.Disk, "min-free-disk", "OutOfDisk below this size or percentage; 0 is never")
@@ -131,6 +137,14 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 			return fmt.Errorf("--cpus is %v; give a number from %v to %d, or leave it out", f.cpus, leastCPUs, mostCPUs)
 		}
 		cfg.Capacity.MilliCPUs = int64(math.Round(f.cpus * 1000))
+	}
+	if f.labelsEvery < selflabel.MinInterval || f.labelsEvery > selflabel.MaxInterval {
+		return fmt.Errorf("--labels-interval is %s; give a time from %s to %s, or leave it out", f.labelsEvery, selflabel.MinInterval, selflabel.MaxInterval)
+	}
+	if f.fromConsul {
+		cfg.ConsulLabelsEvery = f.labelsEvery
+	} else if cmd.Flags().Changed("labels-interval") {
+		return errors.New("--labels-interval does nothing alone; add --labels-from-consul, or leave it out")
 	}
 	cfg.Labels, err = parseLabelFlags(f.labels)
 	return err

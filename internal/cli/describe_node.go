@@ -63,6 +63,9 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 	} else {
 		facts.Row("Labels:", output.Bad("deleted, so no set selects the node"))
 	}
+	if len(d.Published) > 0 {
+		facts.Row("From the node:", d.Published.String())
+	}
 	for _, taint := range slices.Sorted(maps.Keys(d.Taints)) {
 		facts.Row("Taint:", output.Warn(strings.TrimSuffix(taint+": "+d.Taints[taint], ": ")))
 	}

@@ -19,7 +19,10 @@ func newLabelCommand() *cobra.Command {
 		Short: "Change nodes' labels",
 		Long: `Set labels with KEY=VALUE and remove them with KEY-, and say which pods come and go.
 
-Labels that are JSON stay JSON that P2 can read. Any other form keeps its comments.`,
+Labels that are JSON stay JSON that P2 can read. Any other form keeps its comments.
+
+A label that the node publishes cannot be removed. One that you set with the same key
+wins over it, until you remove yours.`,
 		Example: `  dsfarm label web1 role=db canary-
   dsfarm label -l role=web,az=a tier=edge --dry-run
   dsfarm label web9 role=web --create`,

@@ -2,6 +2,7 @@ package farm
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,9 +30,13 @@ func (b *barrier) passed() time.Time {
 	return b.passedAt
 }
 
-// raiseBarrier rings the child's bell once the view is up to date, or cannot be.
-func (c *child) raiseBarrier(ctx context.Context) {
-	b := &c.barrier
+// raiseBarrier rings the child's bell once the view is up to date, or cannot be. The
+// nodes' records are large, so they are read only for a removal that rests on them.
+func (c *child) raiseBarrier(ctx context.Context, records bool) {
+	b, trees, began := &c.barrier, causes, time.Now()
+	if records {
+		trees = slices.Concat(causes, []string{string(keys.Nodes), string(keys.Alives)})
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.running {
@@ -39,8 +44,7 @@ func (c *child) raiseBarrier(ctx context.Context) {
 	}
 	b.running = true
 	b.work.Go(func() {
-		began := time.Now()
-		err := c.view.Sync(ctx, causes...)
+		err := c.view.Sync(ctx, trees...)
 		if err != nil {
 			_ = pace.Sleep(ctx, pace.Jitter(time.Second)) // the view reports its own faults
 		}

@@ -169,7 +169,7 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 		return 0, nil // the spec has changed in between
 	}
 	if p.NeedsSync {
-		c.raiseBarrier(ctx)
+		c.raiseBarrier(ctx, p.NeedsRecords)
 	}
 	if p.Undecided {
 		return childTick, nil

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
-	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -46,10 +46,10 @@ type Changes struct {
 // NodeChange is a change to a node's labels, record, liveness, time down, taints or claims.
 type NodeChange struct {
 	Node *Node
-	// Relabelled is set if it is the labels that changed. Was is then what they
-	// were, or nil if there were none that could be read.
+	// Relabelled is set if it is the labels that changed. Was is then what they were.
+	// A record with other labels makes two changes, of which one is Relabelled.
 	Relabelled bool
-	Was        labels.Set
+	Was        *Labelling
 	// Census is set if the node came, went, or became readable or unreadable.
 	Census bool
 	// Liveness is set if the node's agent took or lost its lock.
@@ -172,12 +172,17 @@ func (s *State) applyNode(tree keys.Tree, entry kv.Entry, changes *Changes) {
 	change.Node = s.editNode(tree.Rest(entry.Key), func(node *Node) {
 		switch tree {
 		case keys.NodeLabels:
-			change.Relabelled, change.Was = true, node.Labels
+			change.Relabelled, change.Was = true, node.Labelling
 			existed, wasReadable := node.Exists(), node.Readable()
 			s.relabel(node, entry)
 			change.Census = existed != node.Exists() || !wasReadable || !node.Readable()
 		case keys.Nodes:
-			node.Record = decodeRecord(entry)
+			was, published := node.Labelling, node.Published()
+			node.Record, node.RecordIndex = s.decodeRecord(entry), entry.ModifyIndex
+			if was != nil && node.Published() != published {
+				s.setLabelling(node, s.sharedLabelling(was.written, was.Written(), node.Record))
+				changes.Nodes = append(changes.Nodes, NodeChange{Node: node, Relabelled: true, Was: was})
+			}
 		case keys.Alives:
 			alive := entry.Session != ""
 			node.Alive, node.AliveIndex, change.Liveness = alive, entry.ModifyIndex, alive != node.Alive
@@ -199,19 +204,27 @@ func (s *State) relabel(node *Node, entry kv.Entry) {
 		s.labelled--
 	}
 	delete(s.unreadable, node.Name)
-	node.Labels, node.LabelsErr, node.LabelsIndex = nil, nil, entry.ModifyIndex
+	var labelling *Labelling
+	node.LabelsErr, node.LabelsIndex = nil, entry.ModifyIndex
 	if entry.Exists() {
 		s.labelled++
 		parsed := &parsedLabels{err: types.CheckName(node.Name)}
 		if parsed.err == nil {
 			parsed = s.nodeLabels.get(entry.Value, decodeNodeLabels)
 		}
-		node.Labels, node.LabelsErr = parsed.set, parsed.err
+		node.LabelsErr = parsed.err
 		if parsed.err != nil {
 			s.unreadable.Add(node.Name)
+		} else {
+			labelling = s.sharedLabelling(sha256.Sum256(entry.Value), parsed.set, node.Record)
 		}
 	}
-	if node.Readable() {
+	s.setLabelling(node, labelling)
+}
+
+func (s *State) setLabelling(node *Node, labelling *Labelling) {
+	node.Labelling, node.Labels = labelling, labelling.All()
+	if labelling != nil {
 		s.index.Put(node.Name, node.Labels)
 	} else {
 		s.index.Delete(node.Name)

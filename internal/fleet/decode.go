@@ -123,15 +123,23 @@ func (s *State) manifest(entry kv.Entry) *blueprint.Manifest {
 }
 
 // decodeRecord reads a record that makes no sense as a node that is not ready.
-func decodeRecord(entry kv.Entry) *nodeinfo.Node {
+func (s *State) decodeRecord(entry kv.Entry) *nodeinfo.Node {
 	if !entry.Exists() {
 		return nil
 	}
 	var record nodeinfo.Node
-	if err := json.Unmarshal(entry.Value, &record); err != nil {
+	// Nodes share equal labels, so those are decoded apart.
+	parts := struct {
+		*nodeinfo.Node
+		Labels json.RawMessage `json:"published"`
+	}{Node: &record}
+	if err := json.Unmarshal(entry.Value, &parts); err != nil {
 		return &nodeinfo.Node{Conditions: []nodeinfo.Condition{{
 			Type: nodeinfo.Ready, Reason: "Unreadable", Message: entry.Key + " is not a node record; restart the node's agent",
 		}}}
+	}
+	if parts.Labels != nil {
+		record.Published = s.published.get(parts.Labels, decodePublished)
 	}
 	return &record
 }

@@ -17,15 +17,18 @@ import (
 // Node is all that Consul holds about one host.
 type Node struct {
 	Name types.NodeName
-	// Labels is nil if LabelsErr is set.
+	// Labels is Labelling.All: the written and the published labels together. It is nil
+	// if LabelsErr is set. Try a selector with Labelling, which knows what is unknown.
 	Labels      labels.Set
+	Labelling   *Labelling
 	LabelsErr   error
 	LabelsIndex kv.Index
 
 	// Record is nil unless a dsfarm agent runs, or ran, the node.
-	Record *nodeinfo.Node
-	Alive  bool
-	epoch  uint32
+	Record      *nodeinfo.Node
+	RecordIndex kv.Index
+	Alive       bool
+	epoch       uint32
 	// AliveIndex is that of the node's dsfarm/alive/ key, held or not.
 	AliveIndex kv.Index
 	// DownSince is nil unless the leading farm has noted that the node is down. It
@@ -50,9 +53,9 @@ func (n *Node) Exists() bool { return n.LabelsIndex != 0 }
 // Readable reports whether the node exists and its labels can be used.
 func (n *Node) Readable() bool { return n.Exists() && n.LabelsErr == nil }
 
-// SelectedBy reports whether spec's pod belongs on the node.
+// SelectedBy reports whether spec's pod is known to belong on the node.
 func (n *Node) SelectedBy(spec *types.Spec) bool {
-	return n.Readable() && spec.Selects(n.Name, n.Labels)
+	return n.Readable() && spec.Selects(n.Name, n.Labels) && n.Labelling.Awaits(spec.Selector) == ""
 }
 
 // Has reports whether the node has an agent with a feature.

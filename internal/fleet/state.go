@@ -15,6 +15,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -59,6 +60,8 @@ type State struct {
 
 	manifests  memo[blueprint.Manifest]
 	nodeLabels memo[parsedLabels]
+	published  memo[nodeinfo.Published]
+	labellings memo[Labelling]
 	podLabels  memo[PodLabels]
 	healths    map[Health]*Health
 }
@@ -118,8 +121,10 @@ func ApprovalWord(entry kv.Entry) string {
 	return strings.ToLower(strings.Trim(strings.TrimSpace(text), `"'`))
 }
 
-// Select returns the nodes that match a selector, in name order.
-func (s *State) Select(selector labels.Selector) []types.NodeName { return s.index.Select(selector) }
+// Select returns the nodes that are known to match a selector, in name order.
+func (s *State) Select(selector labels.Selector) []types.NodeName {
+	return slices.DeleteFunc(s.index.Select(selector), func(name types.NodeName) bool { return s.nodes[name].Labelling.Awaits(selector) != "" })
+}
 
 // Entry returns a key of one of the trees that are kept undecoded.
 func (s *State) Entry(key string) kv.Entry {

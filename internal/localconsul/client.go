@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 )
 
 // StartClient starts a client agent that joins servers, and returns once it takes
@@ -37,4 +39,12 @@ func (s *Server) checkClientIdentity(ctx context.Context) error {
 		return fmt.Errorf("the agent at %s is another one, named %q", s.Addr(), self.Config.NodeName)
 	}
 	return nil
+}
+
+// Reload replaces the Extra of an agent that was started with one, as consul reload does.
+func (s *Server) Reload(ctx context.Context, extra string) error {
+	if err := os.WriteFile(filepath.Join(s.cfg.Dir, extraName), []byte(extra), 0o600); err != nil {
+		return err
+	}
+	return s.call(ctx, http.MethodPut, "agent/reload", nil)
 }

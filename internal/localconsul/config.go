@@ -120,13 +120,15 @@ func settingsFor(cfg Config, p ports, v version) settings {
 	return s
 }
 
+const extraName = "extra.json"
+
 // writeConfig writes the configuration files, and returns the arguments that start the server.
 func writeConfig(cfg Config, p ports, v version) ([]string, error) {
 	base, err := json.MarshalIndent(settingsFor(cfg, p, v), "", "  ")
 	if err != nil {
 		return nil, err
 	}
-	basePath, extraPath := filepath.Join(cfg.Dir, "consul.json"), filepath.Join(cfg.Dir, "extra.json")
+	basePath, extraPath := filepath.Join(cfg.Dir, "consul.json"), filepath.Join(cfg.Dir, extraName)
 	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
 		return nil, err
 	}

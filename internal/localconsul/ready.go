@@ -93,5 +93,8 @@ func (s *Server) call(ctx context.Context, method, path string, reply any) error
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
 		return fmt.Errorf("%s %s: %s: %q", method, path, resp.Status, body)
 	}
+	if reply == nil {
+		return nil
+	}
 	return json.NewDecoder(resp.Body).Decode(reply)
 }

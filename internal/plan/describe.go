@@ -58,6 +58,7 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 			r.problem(reason, nodes, firstDetail(o, nodes))
 		}
 	}
+	reportPresumed(&r, o)
 	if idle := o.nodes.where((*decision).idle); len(idle) > 0 {
 		r.problem(status.NoProcess, idle, fmt.Sprintf("The pod has no process on %s, because its artifact has no entry point. "+
 			"Add bin/launch to the artifact, or set data_only: true on the launchable if that is meant.", idle))

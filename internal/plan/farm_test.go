@@ -212,6 +212,9 @@ func (w *world) pass(ref types.SetRef) {
 	c := w.sets[ref]
 	if c.next = p.Next; p.NeedsSync {
 		w.catchUp(string(keys.NodeLabels), string(keys.DaemonSets), string(keys.Controllers), string(keys.Approvals), keys.Deletions)
+		if p.NeedsRecords {
+			w.catchUp(string(keys.Nodes), string(keys.Alives))
+		}
 		if synced := w.now.Add(-w.lag); synced.After(c.syncedAt) {
 			c.syncedAt, c.woken = synced, true
 		}

@@ -52,7 +52,8 @@ type observation struct {
 	health *fleet.Health
 	rivals []ds.Rival
 
-	selected bool
+	// presumed is set if the node counts as selected only because it has the pod.
+	selected, presumed bool
 	// unreadable is set if the node's labels, or the pod's, cannot be read.
 	unreadable bool
 	// down holds whether or not the set has a pod here. retired is set once a node
@@ -89,13 +90,14 @@ type observation struct {
 // observe returns the facts about a node, and its timers as they now are.
 func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, timers) {
 	pod := node.Pod(s.PodID)
-	o := observation{node: node, pod: pod, health: node.Health(pod, c.now), selected: s.selects(node), down: node.Down(pod, c.now)}
+	o := observation{node: node, pod: pod, health: node.Health(pod, c.now), down: node.Down(pod, c.now)}
 	o.unreadable = node.LabelsErr != nil && s.mode != deleted || pod.Labels != nil && pod.Labels.Err != nil
 	for _, rival := range s.rivals {
 		if node.SelectedBy(rival.set.Spec) {
 			o.rivals = append(o.rivals, rival.Rival)
 		}
 	}
+	o.observeSelection(s)
 	o.tenure, t.unwanted = observeTenure(s, &o, t.unwanted, c)
 	returned := t.down != 0 && !o.down
 	t.down = c.run(t.down, o.down)
@@ -165,13 +167,13 @@ func observeTenure(s *subject, o *observation, unwanted timer, c *clock) (ds.Ten
 		return ds.Wanted, 0
 	}
 	owner := s.Find(ref)
-	if owner.Set != nil && (!owner.Active() || o.node.SelectedBy(owner.Set.Spec)) || owner.Freeze != nil && ref != s.Ref {
+	if owner.Set != nil && (!owner.Active() || maySelect(owner.Set.Spec, o.node)) || owner.Freeze != nil && ref != s.Ref {
 		return ds.Wanted, 0
 	}
 	unwanted = c.run(unwanted, true)
 	var grace time.Duration
 	if owner.Set != nil {
-		grace = owner.Set.Spec.RemovalGrace
+		grace = max(owner.Set.Spec.RemovalGrace, recordGrace(owner.Set.Spec, o.node))
 	}
 	if ref == s.Ref {
 		grace = max(grace, leastGrace)

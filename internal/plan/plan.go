@@ -57,6 +57,8 @@ type Plan struct {
 	// NeedsSync is set if a removal waits for a later Input.SyncedAt. Undecided
 	// is set if the status and the conditions do too, and must not be used.
 	NeedsSync, Undecided bool
+	// NeedsRecords is set if that sync must take in the nodes' records, for the labels in them.
+	NeedsRecords bool
 
 	Status     status.Status
 	Conditions []alertbook.Condition

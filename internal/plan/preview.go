@@ -73,6 +73,8 @@ func Unselected(prefix keys.Prefix, set *fleet.Set, invalid bool, node *fleet.No
 		v.Detail = fmt.Sprintf("there is no such node: %s does not exist", prefix.Arg(keys.NodeLabels.Node(node.Name)))
 	case set.Spec.NodeName != "" && set.Spec.NodeName != node.Name:
 		v.Detail = "the set's node_name is " + string(set.Spec.NodeName)
+	case node.Selection(set.Spec).Awaits != "":
+		v.Detail = whyUnknown(node, node.Selection(set.Spec).Awaits)
 	case set.Spec.Selector.Matches(node.Labels):
 		v.Detail = "the set has not acted on this node yet"
 	default:
@@ -86,7 +88,7 @@ func verdictOf(o *outcome, d *decision) Verdict {
 	if d.owned() {
 		v.Revision, v.Current, v.Good = d.revision(), d.current(), d.pod.Intent != nil && o.set.isGood(d.pod.Intent)
 	}
-	if d.selected {
+	if d.selected && o.set.target.Awaits(d.node.Labels, d.node.Labelling.Unknown) == "" {
 		v.Override = o.set.target.Pick(d.node.Labels).Override
 	}
 	return v

@@ -73,6 +73,8 @@ func detailOf(o *outcome, d *decision) string {
 		return whyLost(s, d) + "; " + whyStill(s)
 	case d.leaving() && !graceOver(d) && s.spec.RemovalGrace > 0:
 		return whyLost(s, d) + "; the pod goes when removal_grace ends"
+	case d.leaving() && !graceOver(d) && d.losesByRecord(s):
+		return fmt.Sprintf("%s; the pod goes once the node's own labels have said so for %s", whyLost(s, d), recordGrace(s.spec, d.node))
 	case d.leaving():
 		return whyLost(s, d)
 	case d.action != "":
@@ -93,6 +95,8 @@ func detailOf(o *outcome, d *decision) string {
 		return absenceDetail(s, d)
 	case moving(s, d):
 		return causes[d.misplaced] + "; the pod goes when another replica is available"
+	case d.presumed:
+		return presumedDetail(s, d) + "; " + healthDetail(s, d, reason)
 	default:
 		return healthDetail(s, d, reason)
 	}

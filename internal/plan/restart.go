@@ -12,7 +12,7 @@ import (
 
 // restartName returns the name of the restart that a node's pod is to have had, if any.
 func (s *subject) restartName(o *observation) string {
-	if r := s.restart; r != nil && r.Err == nil && !o.rewound && o.node.Has(nodeinfo.FeatureRestart) && r.When.Matches(o.node.Labels) {
+	if r := s.restart; r != nil && r.Err == nil && !o.rewound && o.node.Has(nodeinfo.FeatureRestart) && o.node.Labelling.Matches(r.When) {
 		return r.Name
 	}
 	return ""

@@ -80,14 +80,14 @@ func routeNodes(state *fleet.State, changes []fleet.NodeChange, w Waker) {
 		}
 		for _, change := range changes {
 			node := change.Node
-			switch selected := node.SelectedBy(set.Spec); {
-			case !change.Relabelled && selected:
+			switch is := node.Selection(set.Spec); {
+			case !change.Relabelled && is.Selected:
 				w.Touch(set.Ref, node.Name)
-			case change.Relabelled && selected != (change.Was != nil && set.Spec.Selects(node.Name, change.Was)):
+			case change.Relabelled && is != change.Was.Selection(node.Name, set.Spec):
 				// Who selects a node matters to every set that has the same pod id.
 				w.Touch(set.Ref, node.Name)
 				routePod(state, fleet.PodChange{Node: node, Pod: set.Spec.Manifest.ID}, w)
-			case selected:
+			case is.Selected || change.Relabelled && is.FromNode && node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref):
 				w.TouchRelabelled(set.Ref, node.Name)
 			}
 		}

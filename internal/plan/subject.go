@@ -142,8 +142,6 @@ func (s *subject) entry() kv.Entry {
 	return s.Set.Entry
 }
 
-func (s *subject) selects(node *fleet.Node) bool { return s.spec != noSpec && node.SelectedBy(s.spec) }
-
 // rolledBack reports whether the spec's own manifest has been given up.
 func (s *subject) rolledBack() bool { return s.target != s.own }
 

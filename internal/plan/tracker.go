@@ -219,7 +219,7 @@ func quietness(s *subject, d *decision) quietKind {
 	// A report that expires needs a timer, and so a look in every plan.
 	steady := d.class == rollout.Available && d.health.Expires.IsZero()
 	switch {
-	case d.action != "" || len(d.rivals) > 0 || d.rewound || d.looping || d.idle() || d.restartedOnTrial(s):
+	case d.action != "" || len(d.rivals) > 0 || d.rewound || d.presumed || d.looping || d.idle() || d.restartedOnTrial(s):
 		return notQuiet
 	case d.spare && !d.occupied() && d.health == nil:
 		return quietSpare

@@ -43,6 +43,10 @@ func (s *subject) wantUnder(b *blueprint.Blueprint, o *observation) want {
 		w.Manifest = has
 		return w
 	}
+	if awaited := b.Awaits(o.node.Labels, o.node.Labelling.Unknown); awaited != "" {
+		w.Manifest, w.missing = variant.Manifest, blueprint.Missing{Unknown: awaited}
+		return w
+	}
 	w.Manifest, w.missing = variant.For(blueprint.Node{Labels: o.node.Labels, Arch: o.node.Arch(), Turn: o.turn(has), Restart: s.restartName(o), Has: has})
 	return w
 }

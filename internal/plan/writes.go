@@ -81,24 +81,23 @@ func stamp(o *outcome, d *decision) intent.Stamp {
 // grounds returns the checks that the cause of an action still holds, and a key that
 // must still be absent. A transaction can check for that only with write permission.
 func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
-	labels := kv.Unchanged(keys.NodeLabels.Node(d.node.Name), d.node.LabelsIndex)
 	switch {
 	case d.action == TakeOver:
 		giver := s.Find(*d.other)
 		if giver.Set == nil {
-			return []kv.Op{labels}, keys.Spec(giver.Ref)
+			return labelChecks(d.node, true), keys.Spec(giver.Ref)
 		}
-		return []kv.Op{labels, kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)}, ""
+		return append(labelChecks(d.node, true), kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)), ""
 	case d.action == Schedule && d.mayBeGone, (d.action == Update || d.action == Schedule && !d.rewound) && s.readsLabels() && d.node.Exists():
-		return []kv.Op{labels}, ""
+		return labelChecks(d.node, s.readsLabels()), ""
 	case (d.action == Repair || d.action == Schedule && d.rewound) && d.pod.Reality != nil:
 		return []kv.Op{kv.Unchanged(keys.Realities.Pod(d.node.Name, s.PodID), d.pod.RealityIndex)}, ""
 	case d.removal != removalAllowed || s.mode == deleted:
 		return nil, ""
 	case d.node.Exists():
-		return []kv.Op{labels}, ""
+		return labelChecks(d.node, d.losesByRecord(s)), ""
 	default:
-		return nil, labels.Key
+		return nil, keys.NodeLabels.Node(d.node.Name)
 	}
 }
 

@@ -49,7 +49,7 @@ type Part struct {
 }
 
 // Base asks for what tells which sets a change concerns.
-func Base() Request { return Specs().And(Trees(keys.NodeLabels, keys.Statuses)) }
+func Base() Request { return Specs().And(Trees(keys.NodeLabels, keys.Nodes, keys.Statuses)) }
 
 // ReadPart reads what the plans of a scope need.
 func ReadPart(ctx context.Context, client *consul.Client, scope Scope) (*Part, error) {
@@ -221,7 +221,7 @@ func (p *Part) concerned() types.NodeSet {
 func (p *Part) nodesAndPods() Request {
 	nodes := p.concerned()
 	trees := slices.DeleteFunc(slices.Clone(podTrees), func(tree keys.Tree) bool { return tree == keys.PodLabels })
-	request := Trees(nodeTrees...).And(Trees(keys.Claims))
+	request := Trees(keys.Alives, keys.Downs, keys.Taints, keys.Claims)
 	request.Keep = func(key string) bool {
 		for _, tree := range trees {
 			if tree.Holds(key) {
@@ -230,7 +230,7 @@ func (p *Part) nodesAndPods() Request {
 				return (p.Pods[types.PodID(pod)] || needed) && nodes.Has(types.NodeName(node))
 			}
 		}
-		return !keys.Nodes.Holds(key) || nodes.Has(types.NodeName(keys.Nodes.Rest(key)))
+		return true
 	}
 	for id := range p.Pods {
 		if types.CheckName(id) == nil {

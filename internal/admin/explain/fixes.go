@@ -131,6 +131,9 @@ func labelEdits(set *fleet.Set, node *fleet.Node) string {
 	}
 	var edits []string
 	for _, key := range neededKeys(set.Spec.Selector, node.Labels, example) {
+		if nodeinfo.Publishable(key) {
+			return "" // to overrule what a node says of itself is no fix
+		}
 		edit := key + "-"
 		if value, ok := example[key]; ok {
 			edit = key + "=" + value

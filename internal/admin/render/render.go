@@ -55,6 +55,9 @@ func podOn(set *fleet.Set, node *fleet.Node) (Pod, error) {
 	}
 	variant := set.Blueprint.Pick(node.Labels)
 	m, missing := variant.For(facts)
+	if key := set.Blueprint.Awaits(node.Labels, node.Labelling.Unknown); key != "" {
+		missing = blueprint.Missing{Unknown: key}
+	}
 	if missing != (blueprint.Missing{}) {
 		return Pod{}, fmt.Errorf("%s cannot run on %s: %s", set.Ref, node.Name, missing)
 	}

@@ -187,11 +187,7 @@ func cut[T any](c call, all []T, name func(T) string, keep func(T) bool) list[T]
 func (s *source) listNodes(c call) (list[api.Node], *refusal) {
 	matches := matcher(c.selector)
 	page := cut(c, s.roster(), func(m member) string { return string(m.name) }, matches)
-	// The roster can be a second older than the descriptions.
-	nodes := slices.DeleteFunc(s.nodes(page.Items), func(n api.Node) bool {
-		return !matches(member{labels: n.Labels, unreadable: n.LabelsError != ""})
-	})
-	return list[api.Node]{Items: nodes, NextCursor: page.NextCursor, Stale: c.stale}, nil
+	return list[api.Node]{Items: s.nodes(page.Items, c.selector), NextCursor: page.NextCursor, Stale: c.stale}, nil
 }
 
 func (s *source) listVerdicts(c call, ref types.SetRef) (page list[plan.Verdict], no *refusal) {

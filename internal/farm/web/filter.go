@@ -74,7 +74,7 @@ func (f filter) members(roster []member) (keep func(member) bool, byName bool, e
 	}
 	word := strings.TrimSpace(f.Selector)
 	byName = types.CheckName(strings.TrimPrefix(word, "node/")) == nil && !slices.ContainsFunc(roster, func(m member) bool {
-		_, labelled := m.labels[word]
+		_, labelled := m.labels.All()[word]
 		return labelled
 	})
 	matches := func(m member) bool { return nameHas(m.name, word) }

@@ -71,7 +71,7 @@ func stand(roster []member, sets []api.Set, found map[types.SetRef]*finding, who
 	all, place := make([]standing, len(roster)), make(map[types.NodeName]int, len(roster))
 	for i, m := range roster {
 		all[i], place[m.name] = standing{Node: m.name, Look: rest}, i
-		if wholeFleet && m.unreadable {
+		if wholeFleet && m.labels == nil {
 			all[i].Look, all[i].Detail = reasonLooks[status.InvalidLabels], "the node's labels cannot be read"
 		} else if wholeFleet && m.state == api.Down {
 			all[i].Look, all[i].Detail = reasonLooks[status.NotReady], "the node is down"

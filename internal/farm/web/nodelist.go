@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -62,7 +63,7 @@ func (s *site) nodeList(r *http.Request) (string, nodeList, *refusal) {
 	l.Caveat = st.caveat
 	var matches []standing
 	for _, n := range st.all {
-		m := member{name: n.Node, unreadable: true}
+		m := member{name: n.Node}
 		if len(roster) > 0 && roster[0].name == n.Node {
 			m, roster = roster[0], roster[1:]
 		}
@@ -74,7 +75,7 @@ func (s *site) nodeList(r *http.Request) (string, nodeList, *refusal) {
 	for _, n := range l.turnTo(matches, types.NodeName(r.URL.Query().Get("start"))) {
 		l.Rows, shown = append(l.Rows, nodeRow{standing: n}), append(shown, member{name: n.Node})
 	}
-	for _, node := range s.nodes(shown) {
+	for _, node := range s.nodes(shown, labels.Selector{}) {
 		l.Rows[slices.IndexFunc(l.Rows, func(row nodeRow) bool { return row.Node == node.Name })].Host = &node
 	}
 	return "Nodes", l, nil

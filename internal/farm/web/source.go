@@ -45,22 +45,22 @@ func (s *source) freshness() freshness {
 
 // member is as much of a node as filters and maps need.
 type member struct {
-	name       types.NodeName
-	labels     labels.Set
-	unreadable bool
-	state      api.NodeState
-	suspended  bool
+	name types.NodeName
+	// labels is nil if they cannot be read.
+	labels    *fleet.Labelling
+	state     api.NodeState
+	suspended bool
 }
 
 func (m member) selectedBy(spec *types.Spec) bool {
-	return spec != nil && !m.unreadable && spec.Selects(m.name, m.labels)
+	return spec != nil && m.labels.Selection(m.name, spec).Selected
 }
 
 // matcher returns a test for a selector. Only the empty one takes nodes whose
 // labels cannot be read.
 func matcher(selector labels.Selector) func(member) bool {
 	everything := selector.String() == ""
-	return func(m member) bool { return everything || !m.unreadable && selector.Matches(m.labels) }
+	return func(m member) bool { return everything || m.labels.Matches(selector) }
 }
 
 // roster returns the nodes that exist, in name order. Do not change it.
@@ -71,7 +71,7 @@ func (s *source) roster() []member {
 			members = make([]member, 0, state.NodeCount())
 			for node := range state.Nodes() {
 				if node.Exists() {
-					members = append(members, member{node.Name, node.Labels, !node.Readable(), api.StateOf(node), len(node.Suspensions(now)) > 0})
+					members = append(members, member{node.Name, node.Labelling, api.StateOf(node), len(node.Suspensions(now)) > 0})
 				}
 			}
 		})
@@ -80,12 +80,13 @@ func (s *source) roster() []member {
 	})
 }
 
-// nodes describes those of some members that still exist.
-func (s *source) nodes(members []member) []api.Node {
-	nodes := make([]api.Node, 0, len(members))
+// nodes describes those of some members that still exist and match a selector. The roster
+// can be a second older than the descriptions.
+func (s *source) nodes(members []member, selector labels.Selector) []api.Node {
+	nodes, matches := make([]api.Node, 0, len(members)), matcher(selector)
 	s.farm.View().Read(func(state *fleet.State) {
 		for _, m := range members {
-			if node := state.Node(m.name); node.Exists() {
+			if node := state.Node(m.name); node.Exists() && matches(member{labels: node.Labelling}) {
 				nodes = append(nodes, api.DescribeNode(node))
 			}
 		}

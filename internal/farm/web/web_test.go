@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/api"
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -68,7 +69,7 @@ func TestAMapAdmitsMissingAndOldReasons(t *testing.T) {
 		return api.Set{SetRef: types.SetRef{ID: id}, Name: "ds/" + string(id)}
 	}
 	sets := []api.Set{set("a"), set("b")}
-	roster := []member{{name: "down", state: api.Down}, {name: "idle"}, {name: "sick"}}
+	roster := []member{{name: "down", labels: &fleet.Labelling{}, state: api.Down}, {name: "idle", labels: &fleet.Labelling{}}, {name: "sick", labels: &fleet.Labelling{}}}
 	found := map[types.SetRef]*finding{
 		sets[0].SetRef: newFinding([]plan.Verdict{{Node: "sick", Reason: status.Running}}, time.Now(), version{}),
 	}

@@ -100,6 +100,8 @@ func (p Pod) BesideDaemons(daemons []*fleet.Set) *Gate {
 
 func (p Pod) missingValue() *Gate {
 	switch m := p.Missing; {
+	case m.Unknown != "":
+		return &Gate{status.MissingValue, fmt.Sprintf("%s. See to its agent, or add the label to %s", m, p.Node.Prefix.Arg(keys.NodeLabels.Node(p.Node.Name)))}
 	case m.Label != "":
 		return &Gate{status.MissingValue, fmt.Sprintf("%s. Add it to %s, or give such nodes an override", m, p.Node.Prefix.Arg(keys.NodeLabels.Node(p.Node.Name)))}
 	case m.Arch != "":

@@ -98,7 +98,7 @@ func Release(state *fleet.State) (groups [][]kv.Op) {
 		node := state.Node(name)
 		judged := state.Forgotten().Has(name) && node.Readable()
 		for _, pod := range node.Pods {
-			unwanted := node.Keeps(pod) && claimant(state, node, pod).ID == "" && node.LabelsErr == nil
+			unwanted := node.Keeps(pod) && claimant(state, node, pod).ID == "" && node.LabelsErr == nil && !awaited(state, node, pod)
 			var due nodeinfo.Keeping
 			if unwanted && (state.Recovering() || judged && len(state.InvalidSets(pod.ID)) == 0) {
 				due = pod.Keeping()
@@ -110,6 +110,11 @@ func Release(state *fleet.State) (groups [][]kv.Op) {
 		}
 	}
 	return groups
+}
+
+// awaited reports whether some set might want a pod if all of the node's labels were known.
+func awaited(state *fleet.State, node *fleet.Node, pod *fleet.Pod) bool {
+	return slices.ContainsFunc(state.SetsWithPod(pod.ID), func(set *fleet.Set) bool { return node.Selection(set.Spec).Awaits != "" })
 }
 
 func markReleased(node types.NodeName, pod *fleet.Pod, ends nodeinfo.Keeping) kv.Op {

@@ -73,6 +73,23 @@ func (b *Blueprint) Pick(set labels.Set) *Variant {
 	return b.variants[len(b.Overrides)]
 }
 
+// Awaits returns an unknown label without which a node's manifest cannot be told, or "".
+func (b *Blueprint) Awaits(set labels.Set, unknown func(key string) bool) string {
+	for _, o := range b.Overrides {
+		if key := o.When.Undecided(set, unknown); key != "" {
+			return key
+		}
+		if o.When.Matches(set) {
+			break
+		}
+	}
+	lookedUp := b.Pick(set).labels
+	if at := slices.IndexFunc(lookedUp, unknown); at >= 0 {
+		return lookedUp[at]
+	}
+	return ""
+}
+
 // Find returns the variant that has a base revision, or nil. b may be nil.
 func (b *Blueprint) Find(base types.Revision) *Variant {
 	if b == nil {
@@ -111,12 +128,17 @@ type Node struct {
 // Missing is what a node lacks to run a manifest. At most one field is set.
 type Missing struct {
 	Label string
+	// Unknown is a label that the node has neither published nor said that it lacks.
+	Unknown string
 	// Arch is the node's, for which some artifact has no checksum.
 	Arch manifest.Arch
 }
 
 // String says what is missing, if something is.
 func (m Missing) String() string {
+	if m.Unknown != "" {
+		return fmt.Sprintf("the manifest depends on the label %s, which the node has not published", m.Unknown)
+	}
 	if m.Label != "" {
 		return fmt.Sprintf("the manifest looks up the label %s, which the node lacks", m.Label)
 	}

@@ -46,6 +46,8 @@ type Node struct {
 	// Arch and Address are what a manifest's node.arch and node.address stand for.
 	Arch    string `json:"arch,omitempty"`
 	Address string `json:"address,omitempty"`
+	// Published is nil if the agent is older than labels from the node.
+	Published *Published `json:"published,omitempty"`
 	// Features is what the agent can do, sorted. Read it through AgentFeatures or Lacks.
 	Features []types.Feature `json:"features,omitempty"`
 	// ForgetAfter, unless zero, is how many seconds the node must be down for the

@@ -73,6 +73,7 @@ const (
 	WriteFailed     Reason = "write_failed"
 	NoNodes         Reason = "no_nodes"
 	NoProcess       Reason = "no_process"
+	UnknownLabels   Reason = "unknown_labels"
 	AwaitsPromotion Reason = "awaiting_promotion"
 )
 
