@@ -97,7 +97,7 @@ func TestSetsSelectOnWhatNodesPublish(t *testing.T) {
 	dumps.waitNone(a.node)
 	f.wantUntouched(records)
 	for _, h := range hosts {
-		edge.wantUndisturbed(h.node)
+		edge.waitOne(h.node, 1)
 	}
 }
 
