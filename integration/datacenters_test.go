@@ -44,6 +44,7 @@ func TestDatacentersGetAGoodReleaseInOrderAndABadOneStopsInTheFirst(t *testing.T
 	f.wantVersions("3", "2", "2")
 	f.want(1, []string{"rollout", "status", "ds/app", "--datacenters", "all"}, "west: ds/app: converged", "dsfarm: failed in east\n")
 	f.want(0, []string{"rollout", "undo", "ds/app", "--datacenters", "all", "--dry-run"}, "east: ds/app would be updated", "south: ds/app unchanged")
+	f.want(5, []string{"rollout", "undo", "ds/app", "--datacenters", "west,east"}, "nothing was written", "--to")
 	f.wantEnd(f.paste(output, "To undo"), 0)
 	f.wantVersions("2", "2", "2")
 
@@ -86,7 +87,18 @@ func TestDatacentersResumeAReleaseAndSkipNoBake(t *testing.T) {
 	}
 	f.wantEnd(p, 1, "stopped in east: ds/app failed", "into its bake")
 
-	p = f.start(f.releasing(versioned(d, "2"), "--bake", "1h")...)
+	healthy := f.file("")
+	checked := f.releasing(quickSpec("role=web", d.manifest("config: {v: 2}", fmt.Sprintf("status: {command: [test, -e, %q], interval: 1s, failures: 1}", healthy))), "--bake", "1h")
+	p = f.start(checked...)
+	p.WaitForOutput("east: baking")
+	if err := os.Remove(healthy); err != nil {
+		t.Fatal(err)
+	}
+	f.wantEnd(p, 1, "into its bake: degraded")
+
+	writeManualFile(t, healthy, "")
+	f.in["east"].waitState(ds("app"), "converged")
+	p = f.start(checked...)
 	p.WaitForOutput("east: baking")
 	f.want(0, []string{"rollout", "undo", "ds/app"})
 	f.wantEnd(p, 1, "stopped in east: ds/app: its spec was changed")
@@ -129,6 +141,8 @@ func TestDatacentersThatAreKilledOrFrozenDelayNoOther(t *testing.T) {
 	d.waitOne(f.nodes["west"], 1)
 	f.wantEnd(f.paste(output, "To go on without south"), 0)
 	d.waitOne(f.nodes["west"], 2)
+	f.want(1, []string{"rollout", "undo", "ds/app", "--datacenters", "all"}, "nothing was written")
+	f.want(1, []string{"rollout", "undo", "ds/app", "--datacenters", "east,south,west"}, "west: ds/app updated", "dsfarm rollout undo ds/app --to=")
 	f.want(1, []string{"delete", "ds/app", "--datacenters", "all"}, "west: ds/app deleted", "dsfarm delete ds/app --datacenters=south\n")
 }
 

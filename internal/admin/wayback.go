@@ -10,13 +10,15 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// UndoTarget returns the revision that Undo would go back to if it were given none.
-func (o Operator) UndoTarget(ctx context.Context, ref types.SetRef) (types.Revision, error) {
+// UndoStep returns the revision of a set's spec, and the one that Undo would go back to if
+// it were given none. The first may come with an error about the second.
+func (o Operator) UndoStep(ctx context.Context, ref types.SetRef) (from, to types.Revision, err error) {
 	set, err := o.validSet(ctx, ref)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return o.revisionBefore(ctx, set)
+	to, err = o.revisionBefore(ctx, set)
+	return set.Blueprint.Revision, to, err
 }
 
 func (o Operator) revisionBefore(ctx context.Context, set *fleet.Set) (types.Revision, error) {

@@ -43,8 +43,10 @@ func needDatacenters(cmd *cobra.Command, flags ...string) error {
 
 // federation is the datacenters of one command, in order.
 type federation struct {
-	cmd           *cobra.Command
-	names         []string
+	cmd   *cobra.Command
+	names []string
+	// all is set if the names are Consul's, and not the operator's.
+	all           bool
 	config        consul.Config
 	answerTimeout time.Duration
 }
@@ -66,7 +68,7 @@ func newFederation(cmd *cobra.Command) (f federation, err error) {
 	if err != nil {
 		return f, usagef("--datacenters: %w", err)
 	}
-	if f.names == nil {
+	if f.all = f.names == nil; f.all {
 		if f.names, err = f.known(); err == nil {
 			f.names, err = datacenters.Order(f.names)
 		}

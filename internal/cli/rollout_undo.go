@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/datacenters"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -58,17 +60,30 @@ func chooseRevision(cmd *cobra.Command, set string) error {
 	if err != nil {
 		return err
 	}
-	var to types.Revision
-	first := f.visit(f.names[0], func(s site) (err error) {
-		to, err = admin.Operator{Client: s.client}.UndoTarget(s.ctx, ref)
-		return withExitCode(s, err)
-	})
-	switch {
-	case cmd.Context().Err() != nil:
-		return cmd.Context().Err()
-	case first.err != nil:
-		return codedError{fmt.Errorf("nothing was written, because without --to the first datacenter chooses the revision. %s: %s", first.Datacenter, first.Error), first.ExitCode}
-	default:
-		return cmd.Flags().Set("to", string(to))
+	steps, answers := make([]datacenters.Step, len(f.names)), make([]*answer, len(f.names))
+	var asking sync.WaitGroup
+	for i, name := range f.names {
+		asking.Go(func() {
+			answers[i] = f.visit(name, func(s site) (err error) {
+				steps[i].From, steps[i].To, err = admin.Operator{Client: s.client}.UndoStep(s.ctx, ref)
+				return withExitCode(s, err)
+			})
+			steps[i].Datacenter = name
+		})
 	}
+	asking.Wait()
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	for i, a := range answers {
+		// With all, nobody has said that the first is where releases start.
+		if a.err != nil && (i == 0 || f.all && a.ExitCode == exitFailed) {
+			return codedError{fmt.Errorf(admin.NothingWritten+"no revision could be chosen; name one with --to. %s: %s", a.Datacenter, a.Error), a.ExitCode}
+		}
+	}
+	to, err := datacenters.CommonRevision(steps)
+	if err != nil {
+		return refusedf(admin.NothingWritten+"%w. Name a revision with --to, or put first the datacenter where the release began", err)
+	}
+	return cmd.Flags().Set("to", string(to))
 }

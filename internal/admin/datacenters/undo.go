@@ -1,11 +1,30 @@
 package datacenters
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
+
+// Step is what an undo would do in one datacenter. From is empty if that is not known.
+type Step struct {
+	Datacenter string
+	From, To   types.Revision
+}
+
+// CommonRevision returns the revision that the first datacenter would go back to, unless
+// another has a third one: then the first may not have the release that is to be undone.
+func CommonRevision(steps []Step) (types.Revision, error) {
+	first := steps[0]
+	for _, other := range steps[1:] {
+		if other.From != "" && other.From != first.From && other.From != first.To {
+			return "", fmt.Errorf("%s would go back from %s to %s, and %s has %s", first.Datacenter, first.From, first.To, other.Datacenter, other.From)
+		}
+	}
+	return first.To, nil
+}
 
 // Reached is one datacenter that a release may have changed.
 type Reached struct {
