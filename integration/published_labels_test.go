@@ -73,6 +73,7 @@ func TestSetsSelectOnWhatNodesPublish(t *testing.T) {
 
 	f.wantExit(0, "without --labels-from-consul", "explain", "ds/other", "plain")
 	f.wantExit(0, dbLabel+"=true", "describe", "node/a")
+	f.wantExit(0, tierLabel+"=edge", "get", "nodes", "--published")
 	f.wantExit(0, `"labels": {},`, "get", "nodes", "-l", dbLabel, "-o", "json")
 	f.wantExit(1, "publishes the label "+dbLabel+" itself", "label", "a", dbLabel+"-")
 	f.wantExit(0, "ds/other", "label", "a", tierLabel+"=core", "--dry-run")

@@ -28,6 +28,7 @@ func newGetNodesCommand() *cobra.Command {
 		RunE:              runList(getNodes),
 	}
 	addListFlags(cmd, "a `selector` on the nodes' labels")
+	cmd.Flags().Bool("published", false, "also show the labels that each node publishes; -o json always has them")
 	return cmd
 }
 
@@ -60,7 +61,8 @@ func getNodes(q listQuery) error {
 	for i, node := range found {
 		nodes[i] = api.DescribeNode(node)
 	}
-	return printList(q, "nodes", nodes, nodeTable)
+	published, _ := q.cmd.Flags().GetBool("published") // `get node/NAME` has no such flag
+	return printList(q, "nodes", nodes, func(out *output.Printer, nodes []api.Node) *output.Table { return nodeTable(out, nodes, published) })
 }
 
 func intentsOn(nodes []*fleet.Node) (request view.Request) {
@@ -73,8 +75,12 @@ func intentsOn(nodes []*fleet.Node) (request view.Request) {
 	return request
 }
 
-func nodeTable(out *output.Printer, nodes []api.Node) *output.Table {
-	table := out.Table("NAME", "STATE", "PRESSURE", "TAINTS", "LABELS")
+func nodeTable(out *output.Printer, nodes []api.Node, published bool) *output.Table {
+	header := []string{"NAME", "STATE", "PRESSURE", "TAINTS", "LABELS"}
+	if published {
+		header = append(header, "FROM THE NODE")
+	}
+	table := out.Table(header...)
 	for _, node := range nodes {
 		var pressure []string
 		if node.Agent != nil && node.Agent.Condition(nodeinfo.OutOfDisk).Status {
@@ -88,7 +94,8 @@ func nodeTable(out *output.Printer, nodes []api.Node) *output.Table {
 			marks = append(marks, "(suspended)")
 		}
 		taints := strings.Join(marks, ",")
-		table.Row(node.Name, tinted(node.State), output.Bad(strings.Join(pressure, ",")), output.Warn(taints), shownLabels(node))
+		row := []any{node.Name, tinted(node.State), output.Bad(strings.Join(pressure, ",")), output.Warn(taints), shownLabels(node), node.Published.String()}
+		table.Row(row[:len(header)]...)
 	}
 	return table
 }
