@@ -117,6 +117,9 @@ func TestDatacentersThatAreKilledOrFrozenDelayNoOther(t *testing.T) {
 	f.want(0, []string{"doctor", "--datacenters", "all"}, "south  ok")
 
 	f.in["south"].Freeze()
+	pods := f.start("get", "pods", "--datacenters", "all", "--answer-timeout", "4s")
+	doctor := f.start("doctor", "--datacenters", "all", "--answer-timeout", "4s")
+	status := f.start("rollout", "status", "ds/app", "--datacenters", "all", "--answer-timeout", "4s")
 	p := f.start("get", "nodes", "--datacenters", "south,west,east", "--answer-timeout", "1h")
 	p.WaitForOutput("east1")
 	p.WaitForOutput("west1")
@@ -125,9 +128,7 @@ func TestDatacentersThatAreKilledOrFrozenDelayNoOther(t *testing.T) {
 	}
 	p.Signal(syscall.SIGINT)
 	f.wantEnd(p, 130)
-	doctor := f.start("doctor", "--datacenters", "all", "--answer-timeout", "4s")
-	status := f.start("rollout", "status", "ds/app", "--datacenters", "all", "--answer-timeout", "4s")
-	f.want(1, []string{"get", "pods", "--datacenters", "all", "--answer-timeout", "4s"}, "east1", "west1", "south: no answer for 4s", "failed in south\n")
+	f.wantEnd(pods, 1, "east1", "west1", "south: no answer for 4s", "failed in south\n")
 	f.wantEnd(doctor, 1, "west  ok", "south: no answer")
 	f.wantEnd(status, 1, "west: ds/app: converged", "south: no answer")
 
@@ -137,6 +138,7 @@ func TestDatacentersThatAreKilledOrFrozenDelayNoOther(t *testing.T) {
 	if !slices.Equal(codes, []int{1, 0, 1, 0}) || answers[1].Datacenter != "south" || answers[1].Error == "" || !bytes.Contains(answers[2].Result, []byte(`"ds/app"`)) {
 		t.Errorf("the exit codes are %v, and the error of %s is %q", codes, answers[1].Datacenter, answers[1].Error)
 	}
+	f.want(1, []string{"wait", "ds/app", "--datacenters", "south", "--answer-timeout", "2s"}, "south: no answer for 2s")
 	output := f.want(1, f.releasing(versioned(d, "2")), "stopped in south", "Done: east")
 	d.waitOne(f.nodes["west"], 1)
 	f.wantEnd(f.paste(output, "To go on without south"), 0)

@@ -22,11 +22,17 @@ func WhileAnswering(ctx context.Context, probe *consul.Client, limit time.Durati
 	ctx, cancel := context.WithCancelCause(ctx)
 	silent := fmt.Errorf("no answer for %s", limit)
 	timer := time.AfterFunc(limit, func() { cancel(silent) })
-	var prober sync.WaitGroup
+	var (
+		prober sync.WaitGroup
+		fault  error // of the last probe, if that ended by itself
+	)
 	prober.Go(func() {
 		for pace.Sleep(ctx, limit/probesPerLimit) == nil {
 			if _, err := probe.Get(ctx, keys.Cluster); err == nil || errors.Is(err, consul.ErrDenied) {
 				timer.Reset(limit)
+				fault = nil
+			} else if ctx.Err() == nil {
+				fault = err
 			}
 		}
 	})
@@ -35,8 +41,12 @@ func WhileAnswering(ctx context.Context, probe *consul.Client, limit time.Durati
 	prober.Wait()
 	timer.Stop()
 	// The error of an unfinished write says what may have been written.
-	if _, wrote := errors.AsType[admin.Unfinished](err); err != nil && !wrote && errors.Is(context.Cause(ctx), silent) {
+	switch _, wrote := errors.AsType[admin.Unfinished](err); {
+	case err == nil || wrote || !errors.Is(context.Cause(ctx), silent):
+		return err
+	case fault != nil:
+		return fmt.Errorf("%w: %w", silent, fault)
+	default:
 		return silent
 	}
-	return err
 }
