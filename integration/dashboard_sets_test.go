@@ -54,3 +54,31 @@ func TestBrowserCountsARolloutAndAHoldTruly(t *testing.T) {
 	b.want(texts("#sets .meter"), "3 / 4|1 / 4")
 	b.want(texts("#sets thead th:last-child"), "Exceptions")
 }
+
+func TestBrowserShowsARolloutByWave(t *testing.T) {
+	nodes := names("web", 4)
+	f := newFleet(t)
+	f.label("role=web,az=b", nodes[:2]...)
+	f.label(`{"role": "web", "az": "<i>a"}`, nodes[2])
+	f.label("role=web", nodes[3])
+	release := func(version string) {
+		f.apply(ds("logs"), "node_selector: role=web\nrollout: {by: az, order: [b], bake: 1h, max_unavailable: 2, min_ready: 100ms}\n"+
+			"manifest: {id: logship, config: {v: "+version+"}}")
+	}
+	release("one")
+	p := f.startFarm()
+	f.waitIntents("logship", nodes...)
+	f.prepare("logship", nodes...)
+	f.waitState(ds("logs"), status.Converged)
+	b := openTab(t, p.url+"/ds/logs")
+
+	release("two")
+	b.waitValue(texts("#waves .badge"), "↑updating|…waiting|…waiting")
+	f.waitValue("intent/"+nodes[1]+"/logship", "two")
+	f.prepare("logship", nodes[:2]...)
+	b.waitValue(texts("#waves .badge"), "◷baking|…waiting|…waiting")
+	b.want(texts("#waves tbody th"), "az=b|az=<i>a|!az")
+	b.want(texts("#waves [data-label=Updated]"), "2 / 2|0 / 1|0 / 1")
+	b.waitText("#facts", "Bakes until")
+	b.checkLooks("waves")
+}

@@ -33,12 +33,14 @@ func (o Operator) Approve(ctx context.Context, ref types.SetRef, limit int) (*Ou
 	})
 }
 
-// Promote lets a canary go on.
+// Promote lets a canary, or a wave that bakes, go on.
 func (o Operator) Promote(ctx context.Context, ref types.SetRef) (*Outcome, error) {
 	return o.approving(ctx, ref, func(d *draft, st status.Status) (string, error) {
-		switch {
-		case !st.Canary:
-			d.notef("%s is %s and has no canary, so there is nothing to promote", ref, st.State)
+		switch baking := st.Bake != (status.Bake{}); {
+		case baking && !o.Force:
+			return "", refusef("%s has yet to finish its bake. Follow it with 'dsfarm rollout status %[1]s', or pass --force to go on without the rest of this bake", ref)
+		case !st.Canary && !baking:
+			d.notef("%s is %s and has no canary or bake, so there is nothing to promote", ref, st.State)
 			return "", nil
 		case !awaitsPromotion(st) && !o.Force:
 			return "", refusef("the canary of %s does not await promotion: it is not available yet, or it is promoted automatically. "+

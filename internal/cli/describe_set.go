@@ -91,6 +91,14 @@ func addStatusFacts(facts *output.Table, st *status.Status) {
 		revision += "; the last good one is " + string(st.LastGood)
 	}
 	facts.Row("Revision:", revision)
+	if turn := st.Turn(); turn != "" {
+		facts.Row("Now:", turn)
+	}
+	title := "Waves:"
+	for _, line := range waveLines(st.Waves) {
+		facts.Row(title, line)
+		title = ""
+	}
 	facts.Row("Farm:", st.Farm)
 }
 
@@ -106,13 +114,15 @@ func addSpecFacts(facts *output.Table, spec *types.Spec) {
 	if claims := spec.Manifest.Claims; !claims.IsZero() {
 		facts.Row("Claims:", shownRoom(claims))
 	}
-	ro := spec.Rollout
+	ro, waves := spec.Rollout, spec.Waves
 	pace := fmt.Sprintf("max_unavailable %s, min_ready %s, progress_deadline %s", ro.MaxUnavailable, ro.MinReady, ro.ProgressDeadline)
 	for _, option := range []struct {
 		set  bool
 		text string
 	}{
 		{ro.Canary > 0, "canary " + ro.CanarySize().String()}, {ro.ManualPromote, "promote manual"},
+		{waves.CanarySelector != nil, fmt.Sprint("canary_selector ", waves.CanarySelector)},
+		{waves.By != "", "by " + waves.By}, {len(waves.Order) > 0, "order " + strings.Join(waves.Order, " ")}, {waves.Bake > 0, fmt.Sprint("bake ", waves.Bake)},
 		{ro.MaxStarting > 0, fmt.Sprint("max_starting ", ro.MaxStarting)}, {spec.MinHealth > 0, fmt.Sprint("min_health ", spec.MinHealth)},
 		{ro.AutoRollback, "auto_rollback"}, {ro.Paused, "paused"},
 	} {

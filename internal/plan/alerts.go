@@ -79,7 +79,9 @@ func reportHold(r *report, o *outcome, held decisions) bool {
 // reportRollout says what a person must know of the rollout.
 func reportRollout(r *report, o *outcome) {
 	s, ro := r.set, o.state.Rollout
-	if o.phase == rollout.Stalled {
+	if o.phase == rollout.Stalled && s.policy(ro).Halted(ro) {
+		reportHalt(r, o)
+	} else if o.phase == rollout.Stalled {
 		stuck, advice := stallAdvice(o)
 		r.raise(alertbook.RolloutStalled, stuck, fmt.Sprintf("%s: the rollout of revision %s has stalled on %s", s.Ref, s.target.Revision, stuck),
 			fmt.Sprintf("No node has progressed for %s. %s", s.spec.Rollout.ProgressDeadline, advice), stallRemedies(o, stuck))
@@ -137,8 +139,12 @@ func revalued(o *outcome, d *decision) bool {
 // stallAdvice returns the nodes that a rollout has stalled on, and what to do.
 func stallAdvice(o *outcome) (decisions, string) {
 	s, stuck := o.set, o.nodes.named(o.tally.Charged)
+	if len(stuck) == 0 && o.front.Candidates && o.tally.Candidates == 0 {
+		return o.nodes.where(func(d *decision) bool { return d.hold == rollout.HoldCanary }), fmt.Sprintf(
+			"No live, uncordoned node that the revision changes matches canary_selector, %s. Label one, or change the selector.", words.Clip(s.spec.Waves.CanarySelector.String()))
+	}
 	if len(stuck) == 0 {
-		stuck = ailing(o)
+		stuck = ailing(o).where(func(d *decision) bool { return s.wave(d.node) == o.front.Wave || len(o.tally.Behind) == 0 })
 	}
 	if len(stuck) > 0 {
 		if revalued(o, stuck[0]) {
@@ -152,7 +158,7 @@ func stallAdvice(o *outcome) (decisions, string) {
 	}
 	stuck = o.nodes.where(func(d *decision) bool {
 		reason := reasonOf(o, d)
-		return reason == status.Waiting || reason.IsGate() && d.owned() && d.suspended == nil
+		return reason == status.Waiting && d.hold != rollout.HoldWave || reason.IsGate() && d.owned() && d.suspended == nil
 	})
 	if len(stuck) == 0 {
 		return nil, ""

@@ -30,6 +30,7 @@ type outcome struct {
 
 	phase    rollout.Phase
 	tally    rollout.Tally
+	front    rollout.Front
 	unplaced int
 	shortage shortage
 }
@@ -38,7 +39,7 @@ type outcome struct {
 // nodes and has not been given them.
 func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 	s := seen.set
-	o := &outcome{sight: seen, quiet: t.counts(), state: s.stored.State.Clone()}
+	o := &outcome{sight: seen, quiet: t.quiet.counts(), state: s.stored.State.Clone()}
 	if s.resetting {
 		o.state = setstate.State{Reset: setstate.Stamp(c.now)}
 		o.useApproval()
@@ -90,7 +91,7 @@ func decide(seen sight, t *tracker, timers *setTimers, c *clock) *outcome {
 // all of the set's nodes.
 func (o *outcome) serve(t *tracker, c *clock) bool {
 	s, highWater := o.set, max(t.highWater, o.set.Set.Entry.ModifyIndex)
-	o.state.Rollout = o.recharged(c)
+	o.recharge(c)
 	o.noteRevision(highWater, c)
 	if s.controller != nil {
 		o.state.Scale = rescale(s, o.state.Scale, o.nodes)
@@ -115,7 +116,11 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 		o.count(pods)
 	}
 
+	// The backlog holds only the nodes whose turn it was.
 	ro := o.state.Rollout
+	if o.front = rollout.FrontOf(s.policy(ro), ro, o.tally); !o.all && o.front != t.front && o.quiet.Behind > 0 {
+		return false
+	}
 	a := admission{set: s, state: o.state, door: rollout.NewDoor(s.policy(ro), ro, o.tally, highWater, c.now), acting: o.acting}
 	a.repair(o.nodes)
 	a.update(o.nodes)
@@ -133,14 +138,17 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 
 func (o *outcome) pods() []rollout.Pod { return o.nodes.rolloutPods(o.set, o.state.Rollout) }
 
-// recharged adds the charges that no grant has recorded.
-func (o *outcome) recharged(c *clock) setstate.Rollout {
-	ro := o.state.Rollout
-	if !ro.Open() {
-		return ro
+// recharge adds the charges that no grant has recorded.
+func (o *outcome) recharge(c *clock) {
+	was := o.state.Rollout
+	if !was.Open() {
+		return
 	}
 	pods := o.pods()
-	return rollout.Relapse(rollout.Upgrade(ro, pods, c.now), pods, c.now)
+	o.state.Rollout = rollout.Relapse(o.set.policy(was), rollout.Upgrade(was, pods, c.now), pods, c.now)
+	if failed := o.state.Rollout.BakeFailedOn; len(failed) > len(was.BakeFailedOn) {
+		o.note(c, "bake_failed", fmt.Sprintf("the pod on %s did not stay available through the bake", failed[len(failed)-1]))
+	}
 }
 
 // noteRevision adds a new manifest to the history, and starts its rollout.

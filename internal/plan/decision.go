@@ -6,6 +6,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -65,6 +66,9 @@ func (d *decision) leaving() bool { return d.move == ds.Lose || d.move == ds.Han
 // kept reports whether the pod is the set's, is to stay, and may be changed.
 func (d *decision) kept() bool { return d.owned() && !d.leaving() && !d.unreadable }
 
+// cordoned reports whether an operator has written the node off.
+func (d *decision) cordoned() bool { return d.node.Tainted(keys.Cordoned) }
+
 // idle reports whether the set's pod has no process, and nothing says that this is meant.
 func (d *decision) idle() bool { return d.owned() && !d.down && d.health != nil && d.health.NoProcess }
 
@@ -78,6 +82,7 @@ func (d *decision) rolloutPod(s *subject) rollout.Pod {
 	pod := rollout.Pod{
 		Node: d.node.Name, Class: d.class, Wave: s.wave(d.node), Installed: d.installed(), Damaged: d.damaged, Empty: d.empty,
 		New: d.new, TimedOut: d.timedOut, DownFor: d.downFor, IntentIndex: d.pod.IntentIndex,
+		Cordoned: d.cordoned(), Candidate: s.candidate(d.node), Up: d.up(s),
 	}
 	if m := cmp.Or(d.meant, d.pod.Intent); m != nil {
 		pod.Revision, pod.Current, pod.Good = m.Base(), m.Revision == d.want.Revision, s.isGood(m)

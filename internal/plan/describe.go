@@ -26,7 +26,7 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 	}
 	st := counts(o, byReason)
 	st.ObservedIndex, st.Revision, st.PodID = s.entry().ModifyIndex, s.target.Revision, s.PodID
-	st.LastGood, st.RolledBackFrom, st.MaxUnavailable, st.Charged = ro.Good, ro.Failed, o.tally.Budget, len(o.tally.Charged)
+	st.LastGood, st.RolledBackFrom, st.MaxUnavailable, st.Charged = ro.Good, ro.Failed, o.budget(), len(o.tally.Charged)
 	st.Canary, st.Timers = s.mode == active && s.policy(ro).InCanary(ro), reportTimers(s, o.nodes)
 
 	r := report{set: s, problems: []status.Problem{}}
@@ -49,7 +49,9 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 	if s.mode == active {
 		// Whether a set with a broken spec still contends is unknown.
 		unsure = s.Unknown
+		st.Waves, st.Bake = describeWaves(o), describeBake(o)
 		reportRollout(&r, o)
+		reportWaves(&r, o)
 		reportFailures(&r, o)
 		reportReplicas(&r, o)
 	}
@@ -119,7 +121,7 @@ func stateOf(o *outcome, held, contended bool) status.State {
 		return status.Unreported
 	case degraded(o):
 		return status.Degraded
-	case o.unplaced > 0 || slices.ContainsFunc(o.nodes, func(d *decision) bool { return unsettled(o, d) }):
+	case o.unplaced > 0 || o.quiet.Behind > 0 || slices.ContainsFunc(o.nodes, func(d *decision) bool { return unsettled(o, d) }):
 		return status.Progressing
 	default:
 		return status.Converged
@@ -128,7 +130,7 @@ func stateOf(o *outcome, held, contended bool) status.State {
 
 // unsettled reports whether a node keeps the set from being converged.
 func unsettled(o *outcome, d *decision) bool {
-	awaited := o.set.wave(d.node) == rollout.Main
+	awaited := !d.cordoned()
 	switch reason := reasonOf(o, d); reason {
 	case status.Starting, status.Removing, status.Rewound:
 		return true

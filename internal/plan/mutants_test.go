@@ -42,9 +42,17 @@ var valueMutants = []mutant{
 	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
 }
 
+var waveMutants = []mutant{
+	{"a wave that ignores the charges of another", "rule one wave", "rollout/door.go", "len(t.Charged) > d.wave.Charged", "false"},
+	{"a budget of the whole set", "rule budget", "rollout/wave.go", "p.MaxUnavailable.Of(t.of(f.Wave).Up)", "t.Budget"},
+	{"no order", "rule order", "rollout/wave.go", "Wave{rank: at, value: value}", "Wave{rank: byName, value: value}"},
+	{"a bake that ignores failures", "rule bake", "rollout/charges.go", "if baking && at >= 0 {", "if false {"},
+}
+
 func TestTheOracleCatchesEachMutant(t *testing.T) {
 	wantCaught(t, "TestRandomHistories", mutants)
 	wantCaught(t, "TestRandomValues", valueMutants)
+	wantCaught(t, "TestRandomWaves", waveMutants)
 }
 
 func wantCaught(t *testing.T, simulation string, mutants []mutant) {

@@ -41,7 +41,7 @@ type setTimers struct {
 
 // New returns a planner for a set. The prefix is for the commands in messages.
 func New(ref types.SetRef, prefix keys.Prefix) *Planner {
-	return &Planner{ref: ref, prefix: prefix, touched: types.NodeSet{}, tracker: tracker{rows: map[types.NodeName]*row{}, open: types.NodeSet{}}}
+	return &Planner{ref: ref, prefix: prefix, touched: types.NodeSet{}, tracker: newTracker()}
 }
 
 // Crowded reports whether the set may be waiting for room on some node.
@@ -83,7 +83,7 @@ func (p *Planner) plan(in Input) (*Plan, *outcome) {
 	for all := false; o == nil; all = true {
 		o = decide(p.look(in, all, first, c), &p.tracker, &p.timers, c)
 	}
-	p.tracker.settle(o.set, o.nodes)
+	p.tracker.settle(o.set, o.nodes, o.front)
 	p.crowded.Store(slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.gate != nil && d.gate.Reason.LacksRoom() }))
 
 	plan := &Plan{

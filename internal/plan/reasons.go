@@ -86,9 +86,9 @@ func detailOf(o *outcome, d *decision) string {
 	case d.gate != nil:
 		return d.gate.Detail
 	case d.hold != rollout.NoHold && d.damaged:
-		return damage(d) + "; " + holdDetail(o, d.hold)
+		return damage(d) + "; " + holdDetail(o, d)
 	case d.hold != rollout.NoHold:
-		return holdDetail(o, d.hold)
+		return holdDetail(o, d)
 	case d.unreadable:
 		return unreadableDetail(s, d)
 	case !d.owned():
@@ -180,21 +180,25 @@ var holds = map[rollout.Hold]string{
 	rollout.HoldPaused:      "the rollout is paused",
 	rollout.HoldStalled:     "the rollout has stalled",
 	rollout.HoldCanary:      "waiting for the canary",
-	rollout.HoldWave:        "cordoned nodes are updated last",
+	rollout.HoldCordoned:    "cordoned nodes are updated last",
 	rollout.HoldUnsettled:   "waiting for the pod to report",
 	rollout.HoldMinHealth:   "an update would leave fewer than min_health pods available",
 	rollout.HoldRoom:        "waiting its turn: as many pods are changing as a farm can keep track of",
 	rollout.HoldMaxStarting: "waiting its turn: as many pods are starting as max_starting allows",
 }
 
-func holdDetail(o *outcome, hold rollout.Hold) string {
-	if hold == rollout.HoldPaused && o.set.standsStill() {
+func holdDetail(o *outcome, d *decision) string {
+	switch {
+	case d.hold == rollout.HoldPaused && o.set.standsStill():
 		return whyStill(o.set)
+	case d.hold == rollout.HoldWave:
+		return waveDetail(o, d)
+	case d.hold == rollout.HoldCanary && o.phase == rollout.Baking:
+		return "waiting for the canary, which bakes until " + bakeEnd(o)
+	case d.hold != rollout.HoldBudget:
+		return holds[d.hold]
 	}
-	if hold != rollout.HoldBudget {
-		return holds[hold]
-	}
-	text := "waiting its turn: max_unavailable allows " + words.Count(o.tally.Budget, "pod") + " at a time"
+	text := "waiting its turn: max_unavailable allows " + words.Count(o.budget(), "pod") + " at a time"
 	if charged := o.tally.Charged; len(charged) > 0 {
 		text += ", and the rollout is waiting for " + words.Some(charged)
 	}

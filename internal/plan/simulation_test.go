@@ -118,6 +118,7 @@ func (s *simulation) newWish() wish {
 		minHealth: pick(s, 0, 0, 0, 0, 1, 5), maxStarting: pick(s, 0, 0, 0, 2),
 		minReady: pick(s, 10*time.Second, 10*time.Second, time.Minute), grace: pick(s, 0, 0, time.Minute),
 		tolerates: pick(s, "", "", "", "not_ready", keys.Cordoned, keys.Draining),
+		waves:     pick(s, "", "", "", ", by: role", ", by: role, order: [web], bake: 30s"),
 	}
 }
 

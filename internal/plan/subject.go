@@ -182,24 +182,28 @@ func (s *subject) isGood(m *blueprint.Manifest) bool {
 	return m.Base() == s.stored.State.Rollout.Good || s.good.Find(m.Base()) != nil
 }
 
-// readsLabels reports whether a relabelling can change what a node should run.
+// readsLabels reports whether a relabelling can change what a node should run, or when.
 func (s *subject) readsLabels() bool {
-	return s.restart != nil || s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
+	waves := s.spec.Waves
+	return s.restart != nil || waves.By != "" || waves.CanarySelector != nil ||
+		s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
 }
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {
 	pace := s.spec.Rollout
 	pace.Paused = pace.Paused || s.standsStill()
 	return rollout.Policy{
-		Rollout: pace, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
+		Rollout: pace, Waves: &s.spec.Waves, MinHealth: s.spec.MinHealth, Timeout: s.spec.Timeout,
 		Target: s.target.Revision, HasGood: s.blueprint(ro.Good) != nil, Unreported: s.unreported, Unbounded: s.unbounded,
 	}
 }
 
 // wave returns when a node's turn comes.
 func (s *subject) wave(node *fleet.Node) rollout.Wave {
-	if node.Tainted(keys.Cordoned) {
-		return rollout.Cordoned
-	}
-	return rollout.Main
+	return rollout.WaveOf(&s.spec.Waves, node.Labels)
+}
+
+// candidate reports whether a node may be the canary.
+func (s *subject) candidate(node *fleet.Node) bool {
+	return s.spec.Waves.CanarySelector == nil || node.Labelling.Matches(*s.spec.Waves.CanarySelector)
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
-	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -19,12 +18,11 @@ type tracker struct {
 	rows map[types.NodeName]*row
 	// open holds the nodes to look at in the next plan: all but the quiet rows.
 	open  types.NodeSet
-	quiet [quietKinds]int
-	// spared and tried are those counts of rollout.Quiet.
-	spared, tried int
-	// backlog holds the rows that wait quietly for the rollout to reach them. It
-	// may also hold rows that have since moved on.
+	quiet quietCounts
+	// backlog holds the rows of front that wait quietly for the rollout to reach them.
+	// It may also hold rows that have since moved on.
 	backlog []types.NodeName
+	front   rollout.Front
 	sorted  bool
 
 	basis  basis
@@ -37,32 +35,19 @@ type tracker struct {
 	highWater kv.Index
 }
 
+func newTracker() tracker {
+	return tracker{rows: map[types.NodeName]*row{}, open: types.NodeSet{}, quiet: quietCounts{waves: map[rollout.Wave]*rollout.WaveCount{}}}
+}
+
 type row struct {
 	timers
 	// due runs while nothing but the guard stands before the pod's removal.
-	due        timer
-	quiet      quietKind
-	hasAgent   bool
-	backlogged bool
-	// spared and tried say which of those counts a quiet row is in.
-	spared, tried bool
+	due      timer
+	quiet    quietRow
+	hasAgent bool
+	// next is set if it belongs in the backlog, and backlogged if it is there.
+	next, backlogged bool
 }
-
-// quietKind says why a row needs no look until its node changes.
-type quietKind uint8
-
-const (
-	notQuiet quietKind = iota
-	// quietRunning is a current, available pod.
-	quietRunning
-	// quietSilent is a current pod of an unreported set.
-	quietSilent
-	// quietSpare is an eligible node that a replication controller does not need.
-	quietSpare
-	// quietBehind is an available pod that the rollout has yet to reach.
-	quietBehind
-	quietKinds
-)
 
 // basis is what every row was judged under. When it changes, all are judged again.
 type basis struct {
@@ -73,18 +58,19 @@ type basis struct {
 	restart kv.Index
 	// spareFits is the revision that a controller's spare nodes have room for.
 	spareFits types.Revision
+	// wave is that of a controller, whose spare nodes get another revision once it comes.
+	wave string
 }
 
 func basisOf(s *subject) basis {
 	b := basis{set: s.Set, mode: s.mode, pod: s.PodID, target: s.target.Revision, restart: s.Restart.ModifyIndex}
-	if ro := s.stored.State.Rollout; s.controller != nil && s.policy(ro).Withheld(ro) {
-		b.spareFits = ro.Good
+	if ro := s.stored.State.Rollout; s.controller != nil {
+		b.wave = ro.Wave
+		if s.policy(ro).Withheld(ro) {
+			b.spareFits = ro.Good
+		}
 	}
 	return b
-}
-
-func (t *tracker) counts() rollout.Quiet {
-	return rollout.Quiet{Running: t.quiet[quietRunning], Behind: t.quiet[quietBehind], Silent: t.quiet[quietSilent], Spared: t.spared, Tried: t.tried}
 }
 
 // gather returns the nodes to look at, and whether that is all of the set's. It
@@ -133,7 +119,7 @@ func (t *tracker) openBacklog(n int) {
 		name := t.backlog[seen]
 		switch r := t.rows[name]; {
 		case r == nil:
-		case r.quiet != quietBehind:
+		case !r.next:
 			r.backlogged = false
 		case !t.open.Has(name):
 			waiting = append(waiting, name)
@@ -156,8 +142,7 @@ func (t *tracker) observe(s *subject, nodes []*fleet.Node, before *past, c *cloc
 			r = &row{timers: before.timers(s, node, c)}
 			t.rows[node.Name] = r
 		}
-		t.quiet[r.quiet] -= one(r.quiet != notQuiet)
-		t.spared, t.tried, r.spared, r.tried = t.spared-one(r.spared), t.tried-one(r.tried), false, false
+		t.quiet.remove(r.quiet)
 		t.agents -= one(r.hasAgent)
 		d := &store[i]
 		d.observation, r.timers = observe(s, node, r.timers, c)
@@ -165,7 +150,7 @@ func (t *tracker) observe(s *subject, nodes []*fleet.Node, before *past, c *cloc
 			delete(t.rows, node.Name)
 			continue
 		}
-		r.quiet, r.hasAgent = notQuiet, node.Record != nil && (d.owned() || d.selected)
+		r.quiet, r.next, r.hasAgent = quietRow{}, false, node.Record != nil && (d.owned() || d.selected)
 		t.agents += one(r.hasAgent)
 		t.reported = t.reported || d.owned() && (d.pod.Reality != nil || d.health != nil)
 		t.highWater = max(t.highWater, d.pod.IntentIndex)
@@ -187,8 +172,8 @@ func (t *tracker) due(losses decisions, c *clock) []bool {
 }
 
 // settle sets aside the rows that need nothing until their node changes.
-func (t *tracker) settle(s *subject, nodes decisions) {
-	t.basis, t.open, t.rivals = basisOf(s), types.NodeSet{}, t.rivals[:0]
+func (t *tracker) settle(s *subject, nodes decisions, front rollout.Front) {
+	t.basis, t.front, t.open, t.rivals = basisOf(s), front, types.NodeSet{}, t.rivals[:0]
 	for _, rival := range s.rivals {
 		t.rivals = append(t.rivals, rival.set)
 	}
@@ -197,43 +182,19 @@ func (t *tracker) settle(s *subject, nodes decisions) {
 		if !d.leaving() {
 			r.due = 0
 		}
-		r.quiet = quietness(s, d)
-		if r.quiet == notQuiet {
+		kind := quietness(s, d)
+		if kind == notQuiet {
 			t.open.Add(d.node.Name)
 			continue
 		}
-		t.quiet[r.quiet]++
-		r.spared, r.tried = d.owned() && !d.want.target, r.quiet == quietRunning && d.tries(s)
-		t.spared, t.tried = t.spared+one(r.spared), t.tried+one(r.tried)
-		if r.quiet == quietBehind && !r.backlogged {
+		r.quiet = t.quiet.add(s, d, kind)
+		r.next = kind == quietBehind && front.Has(r.quiet.wave.Wave, r.quiet.candidate)
+		if r.next && !r.backlogged {
 			r.backlogged, t.sorted, t.backlog = true, false, append(t.backlog, d.node.Name)
 		}
 	}
 	if !t.sorted {
 		slices.Sort(t.backlog)
 		t.backlog, t.sorted = slices.Compact(t.backlog), true
-	}
-}
-
-func quietness(s *subject, d *decision) quietKind {
-	// A report that expires needs a timer, and so a look in every plan.
-	steady := d.class == rollout.Available && d.health.Expires.IsZero()
-	switch {
-	case d.action != "" || len(d.rivals) > 0 || d.rewound || d.presumed || d.looping || d.idle() || d.restartedOnTrial(s):
-		return notQuiet
-	case d.spare && !d.occupied() && d.health == nil:
-		return quietSpare
-	case !d.kept() || !d.selected || d.misplaced != noCause:
-		return notQuiet
-	case d.current() && steady:
-		return quietRunning
-	case d.current() && s.unreported && !rollout.Recorded(s.stored.State.Rollout, d.node.Name):
-		return quietSilent
-	case d.tries(s) && s.target.Revision != s.stored.State.Rollout.Good:
-		return notQuiet // it counts for the canary, though its values are old
-	case steady && d.hold != rollout.NoHold && s.wave(d.node) == rollout.Main && !fit.Grows(d.pod.Intent, d.want.Manifest):
-		return quietBehind
-	default:
-		return notQuiet
 	}
 }

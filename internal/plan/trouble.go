@@ -13,7 +13,7 @@ import (
 // nobody has written off.
 func ailing(o *outcome) decisions {
 	return o.nodes.where(func(d *decision) bool {
-		return d.kept() && d.class != rollout.Available && !d.down && o.set.wave(d.node) == rollout.Main
+		return d.kept() && d.class != rollout.Available && !d.down && !d.cordoned()
 	})
 }
 
@@ -29,7 +29,7 @@ func dry(o *outcome) bool {
 // wanting returns the live, uncordoned nodes that the set selects and no other set has.
 func wanting(o *outcome) decisions {
 	return o.nodes.where(func(d *decision) bool {
-		return d.selected && d.up(o.set) && o.set.wave(d.node) == rollout.Main && (d.owned() || d.move == ds.Gain && !d.spare)
+		return d.selected && d.up(o.set) && !d.cordoned() && (d.owned() || d.move == ds.Gain && !d.spare)
 	})
 }
 
@@ -48,13 +48,13 @@ func unavailable(o *outcome, dry timer, c *clock) bool {
 
 // loopers returns the pods in a crash loop, on nodes that nobody has written off.
 func loopers(o *outcome) decisions {
-	return o.nodes.where(func(d *decision) bool { return d.looping && d.kept() && !d.down && o.set.wave(d.node) == rollout.Main })
+	return o.nodes.where(func(d *decision) bool { return d.looping && d.kept() && !d.down && !d.cordoned() })
 }
 
 // looping reports whether more pods than the budget, or all, are in a crash loop.
 func looping(o *outcome) bool {
 	n := len(loopers(o))
-	all := o.quiet.Total() + o.nodes.count(func(d *decision) bool { return d.kept() && d.up(o.set) && o.set.wave(d.node) == rollout.Main })
+	all := o.quiet.Total() + o.nodes.count(func(d *decision) bool { return d.kept() && d.up(o.set) && !d.cordoned() })
 	return n > o.tally.Budget || n > 0 && n >= all
 }
 

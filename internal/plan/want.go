@@ -26,7 +26,7 @@ func (s *subject) want(o *observation) want { return s.wantUnder(s.target, o) }
 // wantNew returns what a node gets as its first pod. One that is down can prove
 // nothing, so it too gets the last good revision, and is updated when it returns.
 func (s *subject) wantNew(o *observation, ro setstate.Rollout) want {
-	if policy := s.policy(ro); policy.Withheld(ro) || policy.HasGood && o.down {
+	if policy := s.policy(ro); policy.WithheldFrom(ro, s.wave(o.node)) || policy.HasGood && o.down {
 		return s.wantUnder(s.blueprint(ro.Good), o)
 	}
 	return o.want

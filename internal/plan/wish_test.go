@@ -10,7 +10,7 @@ import (
 
 // wish is what the simulated operator asks of a set.
 type wish struct {
-	selector, version, tolerates             string
+	selector, version, tolerates, waves      string
 	budget, removals                         amount
 	canary, replicas, minHealth, maxStarting int
 	minReady, grace                          time.Duration
@@ -40,9 +40,9 @@ func (a amount) of(total int) int {
 func (w *wish) spec(kind types.Kind) string {
 	promote := map[bool]string{true: "manual", false: "auto"}[w.manual && w.canary > 0]
 	spec := fmt.Sprintf("node_selector: %q\nmanifest: %s\ndisabled: %t\nmax_removals: %s\nremoval_grace: %s\nmin_health: %d\ntolerations: [%s]\ntimeout: 90s\n"+
-		"rollout: {max_unavailable: %s, min_ready: %s, canary: %d, promote: %s, max_starting: %d, paused: %t, auto_rollback: %t, progress_deadline: 2m}\n",
+		"rollout: {max_unavailable: %s, min_ready: %s, canary: %d, promote: %s, max_starting: %d, paused: %t, auto_rollback: %t, progress_deadline: 2m%s}\n",
 		w.selector, manifest(w.version), w.disabled, w.removals, w.grace, w.minHealth, w.tolerates,
-		w.budget, w.minReady, w.canary, promote, w.maxStarting, w.paused, w.rollback)
+		w.budget, w.minReady, w.canary, promote, w.maxStarting, w.paused, w.rollback, w.waves)
 	if kind == types.ReplicationController {
 		spec += replicas(w.replicas) + "\nreplace_after: 1m\n"
 		if w.static {

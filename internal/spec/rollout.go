@@ -16,17 +16,31 @@ import (
 
 func (d *decoder) rollout(node *yaml.Node) error {
 	r := &d.spec.Rollout
-	var canary types.Amount
+	var (
+		canary *types.Amount
+		waves  = &d.spec.Waves
+	)
 	err := foreign.Names.Fields(node, document.Table{
 		"max_unavailable":   document.Into(&r.MaxUnavailable, maxUnavailable),
 		"min_ready":         document.Into(&r.MinReady, document.Duration),
-		"canary":            document.Into(&canary, Amount),
+		"canary":            document.Into(&canary, optional(Amount)),
 		"promote":           document.Into(&r.ManualPromote, isManual),
 		"max_starting":      document.Into(&r.MaxStarting, document.Count),
 		"progress_deadline": document.Into(&r.ProgressDeadline, progressDeadline),
 		"auto_rollback":     document.Into(&r.AutoRollback, document.Bool),
 		"paused":            document.Into(&r.Paused, document.Bool),
+		"by":                document.Into(&waves.By, waveLabel),
+		"order":             document.Into(&waves.Order, waveOrder),
+		"bake":              document.Into(&waves.Bake, document.Duration),
+		"canary_selector":   document.Into(&waves.CanarySelector, optional(nodeSelector)),
 	})
+	if err != nil {
+		return err
+	}
+	if canary == nil && waves.CanarySelector != nil {
+		canary = &types.Amount{Value: 100, Percent: true}
+	}
+	canary = cmp.Or(canary, new(types.Amount))
 	r.Canary = canary.Value
 	if canary.Percent {
 		r.Canary, r.CanaryPercent = min(1, canary.Value), canary.Value
@@ -34,7 +48,15 @@ func (d *decoder) rollout(node *yaml.Node) error {
 	if r.ManualPromote && r.Canary == 0 {
 		d.warn(node, "rollout", "promote: manual waits for nothing without a canary; add canary: 1")
 	}
-	return err
+	return d.judgeWaves(node)
+}
+
+// optional is for a field whose absence differs from its zero value.
+func optional[T any](read func(*yaml.Node) (T, error)) func(*yaml.Node) (*T, error) {
+	return func(node *yaml.Node) (*T, error) {
+		value, err := read(node)
+		return &value, err
+	}
 }
 
 func maxUnavailable(node *yaml.Node) (types.Amount, error) {

@@ -129,11 +129,13 @@ func TestExtraFields(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
-		"node_name: n\nmanifest:\n  id: a\n  prots: [1]":   `manifest: line 4: unknown field "prots"`,
-		"node_name: n\nmanifest: |\n  id: a\n  prots: [1]": `line 2: manifest: in its text, line 2: unknown field "prots"`,
-		least + "timeout: 3600000":                         "line 3: timeout: a bare number is nanoseconds, so this is 3.6ms",
-		least + "tolerations: [NotReady, gpu]":             "the built-in one is not_ready",
-		least + "rollout: {promote: manual}":               "without a canary",
+		"node_name: n\nmanifest:\n  id: a\n  prots: [1]":     `manifest: line 4: unknown field "prots"`,
+		"node_name: n\nmanifest: |\n  id: a\n  prots: [1]":   `line 2: manifest: in its text, line 2: unknown field "prots"`,
+		least + "timeout: 3600000":                           "line 3: timeout: a bare number is nanoseconds, so this is 3.6ms",
+		least + "tolerations: [NotReady, gpu]":               "the built-in one is not_ready",
+		least + "rollout: {promote: manual}":                 "without a canary",
+		least + "rollout: {bake: 5m}":                        "bake waits for nothing",
+		least + "rollout: {canary: 0, canary_selector: a=b}": "canary_selector chooses nothing",
 	} {
 		if got := mustParse(t, text).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("%q: warnings = %q, want one with %q", text, got, want)

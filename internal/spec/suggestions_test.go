@@ -12,7 +12,7 @@ func TestAnUnknownFieldGetsAdviceThatFits(t *testing.T) {
 		least + "rollout: {stagger: 30s}":           "write rollout.min_ready",
 		least + "rollout: {max_parallel: 2}":        "write rollout.max_unavailable",
 		least + "rollout: {maxSurge: 2}":            "there is no surge",
-		least + "rollout: {banana: 2}":              "the valid names are auto_rollback, canary,",
+		least + "rollout: {banana: 2}":              "the valid names are auto_rollback, bake,",
 		least + "max_unavailable: 2":                "write rollout.max_unavailable",
 		least + "nodeSelector: a":                   `the nearest valid name is "node_selector"`,
 		least + "selector: a":                       `the nearest valid name is "node_selector"`,

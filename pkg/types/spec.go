@@ -30,6 +30,7 @@ type Spec struct {
 	// Timeout is how long a pod may take to become available. Zero is no limit.
 	Timeout time.Duration
 	Rollout Rollout
+	Waves   Waves  `json:",omitzero"`
 	Alerts  Alerts `json:",omitzero"`
 
 	// Warnings are things in the spec that are accepted but look like mistakes.
@@ -69,6 +70,18 @@ type Rollout struct {
 	ProgressDeadline time.Duration
 	AutoRollback     bool
 	Paused           bool
+}
+
+// Waves holds the fields of rollout that say which nodes go when.
+type Waves struct {
+	// By is the label whose values are updated one at a time, or empty.
+	By string
+	// Order holds the values that go first.
+	Order []string
+	// Bake is how long the canary, and each wave, must stay available before the next.
+	Bake time.Duration
+	// CanarySelector is nil if any node may be the canary.
+	CanarySelector *labels.Selector
 }
 
 // CanarySize returns the canary as the spec gives it.

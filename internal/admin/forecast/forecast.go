@@ -23,6 +23,11 @@ type Set struct {
 	Revision types.Revision `json:"revision,omitempty"`
 	// MaxUnavailable is the rollout's budget, in pods.
 	MaxUnavailable int `json:"max_unavailable"`
+	// Waves names the first of the WaveCount waves that have pods to update, in order.
+	// Bake is how long each must stay available, such as 30m0s.
+	Waves     []string `json:"waves,omitempty"`
+	WaveCount int      `json:"wave_count,omitempty"`
+	Bake      string   `json:"bake,omitempty"`
 
 	// Now needs no pod to become available and no removal_grace to end.
 	Now Effects `json:"now"`

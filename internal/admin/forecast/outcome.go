@@ -35,6 +35,7 @@ func (sim *simulation) describe(ref types.SetRef) Set {
 	st := f.last.Status
 	set := Set{
 		SetRef: ref, Name: ref.String(), PodID: f.pod, Revision: st.Revision, MaxUnavailable: f.budget,
+		Waves: f.pace.waves, WaveCount: f.pace.waveCount, Bake: f.pace.bake,
 		Now: f.now.effects(), Eventually: f.eventually.effects(),
 		Waiting: []Waiting{}, Guard: Guard{Nodes: []types.NodeName{}}, Problems: []status.Problem{},
 	}

@@ -44,6 +44,7 @@ type passage struct {
 type fate struct {
 	now, eventually tally
 	budget          int
+	pace            pace
 	// pod outlives a deleted set's last pod.
 	pod  types.PodID
 	last *plan.Preview
@@ -72,7 +73,7 @@ func (s *Scene) Forecast(ops []kv.Op) Forecast {
 	sim.settle()
 	sim.horizon = plan.Later
 	for round := range maxRounds {
-		if sim.heal() == 0 && round > 0 {
+		if sim.heal(round) == 0 && round > 0 {
 			break
 		}
 		sim.settle()
@@ -117,6 +118,9 @@ func (sim *simulation) settle() {
 func (sim *simulation) serve(ref types.SetRef) (steps int) {
 	f, h := sim.fates[ref], sim.Stored[ref]
 	p := sim.preview(ref, sim.horizon, math.MaxInt)
+	if f.last == nil {
+		f.pace = paceOf(p, sim.State.Set(ref))
+	}
 	f.last = p
 	if sim.horizon == plan.Now {
 		f.budget = p.Status.MaxUnavailable
@@ -174,7 +178,7 @@ func (s *Scene) inFocus(node types.NodeName) bool {
 }
 
 // heal makes every starting pod available, and returns their number.
-func (sim *simulation) heal() (healed int) {
+func (sim *simulation) heal(round int) (healed int) {
 	passing, _ := json.Marshal(nodeinfo.Health{Status: nodeinfo.Passing}) // it always encodes
 	var ops []kv.Op
 	for _, ref := range sim.Sets {
@@ -200,13 +204,7 @@ func (sim *simulation) heal() (healed int) {
 			ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Realities.Pod(v.Node, pod.ID), Value: texts[pod.Intent]}, kv.Op{Verb: kv.Set, Key: health, Value: passing})
 			healed, available = healed+1, available+1
 		}
-		// The pace decides when a pod changes and not whether. Without it, a
-		// rollout of one pod at a time takes one round here and not ten thousand.
-		spec := set.Spec
-		spec.Rollout.MaxUnavailable, spec.Rollout.MaxStarting = types.Amount{Value: 100, Percent: true}, 0
-		if available > spec.MinHealth {
-			spec.MinHealth = 0
-		}
+		hurry(set.Spec, p.Status, available, round)
 	}
 	sim.Commit(ops)
 	return healed

@@ -86,6 +86,9 @@ func summarize(st *status.Status) string {
 	if st.Canary {
 		text += ", in canary"
 	}
+	if turn := st.Turn(); turn != "" {
+		text += "; " + turn
+	}
 	if st.State == status.Unreported {
 		text += "; no node reports on its pods"
 	}

@@ -20,6 +20,7 @@ type setPage struct {
 	Notices  noticeList
 	Changes  []change
 	Settings []setting
+	Waves    []waveRow
 	Map      fleetMap
 	Commands []command
 	Journal  journal
@@ -45,6 +46,7 @@ func (s *site) setPage(kind types.Kind) func(*http.Request) (string, setPage, *r
 		base := filter{Set: set.Name}
 		p.Map = drawMap(st, base)
 		if set.Status != nil {
+			p.Waves = waveRows(set.Status.Waves)
 			p.Map.Legend = tallies(reasonLooks, set.Status.Reasons, base.linkTo)
 			p.Problems = slices.DeleteFunc(set.Status.Problems, func(problem status.Problem) bool {
 				_, ofNodes := reasonLooks[problem.Reason]
@@ -73,6 +75,18 @@ func settings(spec *types.Spec) []setting {
 	}
 	if spec.Rollout.Canary > 0 {
 		all = append(all, setting{"canary", spec.Rollout.CanarySize().String()})
+	}
+	if selector := spec.Waves.CanarySelector; selector != nil {
+		all = append(all, setting{"canary_selector", selector.String()})
+	}
+	if spec.Waves.By != "" {
+		all = append(all, setting{"by", spec.Waves.By})
+	}
+	if len(spec.Waves.Order) > 0 {
+		all = append(all, setting{"order", strings.Join(spec.Waves.Order, ", ")})
+	}
+	if spec.Waves.Bake > 0 {
+		all = append(all, setting{"bake", spec.Waves.Bake.String()})
 	}
 	if spec.Rollout.AutoRollback {
 		all = append(all, setting{"auto_rollback", "true"})

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
@@ -19,6 +20,8 @@ const (
 	Resting Phase = iota
 	// Rolling includes the canary. The progress deadline runs.
 	Rolling
+	// Baking: the canary or a wave is available, and must stay so for a time.
+	Baking
 	Paused
 	AwaitingPromotion
 	Stalled
@@ -26,7 +29,7 @@ const (
 	RollingBack
 )
 
-// Promotion is an operator's word that a canary may go on.
+// Promotion is an operator's word that a canary, or a wave that bakes, may go on.
 type Promotion uint8
 
 // The promotions.
@@ -73,28 +76,30 @@ func (p *Progress) note(now time.Time, kind, message string) {
 func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progress) {
 	var p Progress
 	t, now := f.Tally, clock.Now()
-	unfinished := len(t.Behind) > 0 || len(t.Charged) > 0 || f.Vacant > 0 && f.InCanary(ro)
+	unfinished := t.behind > 0 || len(t.Charged) > 0 || f.Vacant > 0 && f.InCanary(ro) || f.Halted(ro)
+	baking := false
 	if !f.Unreported {
-		if !unfinished && f.Vacant == 0 && t.Proven > t.used[Main] && t.used[Main] <= t.Budget && ro.Good != f.Target {
+		if !unfinished && f.Vacant == 0 && t.Proven > t.used && t.used <= t.Budget && ro.Good != f.Target {
 			ro.Good = f.Target
 			p.note(now, "rolled_out", fmt.Sprintf("revision %s is available, and is now the last good revision", f.Target))
 		}
-		ro = judgeValues(ro, t)
-		switch {
-		case f.InCanary(ro):
-			ro = judgeCanary(open(ro, f.HighWater, now), f, now, &p)
-		case len(t.Charged) > 0:
+		inCanary := f.InCanary(ro)
+		if inCanary || len(t.Charged) > 0 {
 			ro = open(ro, f.HighWater, now)
-		case !unfinished:
+		}
+		ro, baking = judgeStages(ro, f, unfinished, clock, &p)
+		if !inCanary && !unfinished {
 			ro = closed(ro)
 		}
 	}
-	unproven := f.Target != ro.Good && (t.used[Main] > 0 || f.Vacant > 0)
+	unproven := f.Target != ro.Good && (t.used > 0 || f.Vacant > 0)
 	switch {
-	case unfinished && f.InCanary(ro) && canaryPassed(f):
+	case unfinished && f.InCanary(ro) && canaryPassed(f) && !baking && !f.Halted(ro):
 		p.Phase = AwaitingPromotion
 	case f.Paused:
 		p.Phase = Paused
+	case baking:
+		p.Phase = Baking
 	case f.Unreported || !unfinished && !unproven:
 		p.Phase = Resting
 	default:
@@ -107,26 +112,10 @@ func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progr
 
 func canaryPassed(f Facts) bool { return f.Tally.Tried >= f.Tally.Canary && len(f.Tally.Charged) == 0 }
 
-func judgeCanary(ro setstate.Rollout, f Facts, now time.Time, p *Progress) setstate.Rollout {
-	p.PromotionUsed = f.Promotion != NoPromotion
-	if f.Promotion == StalePromotion {
-		p.note(now, "approval_expired", "a promotion was deleted: it was given before this revision existed")
-	}
-	switch {
-	case f.Promotion == Promoted:
-		ro.Promoted = true
-		p.note(now, "promoted", "an operator promoted the canary")
-	case canaryPassed(f) && !f.ManualPromote:
-		ro.Promoted = true
-		p.note(now, "promoted", fmt.Sprintf("the canary is available on %s, so the rollout goes on", words.Count(f.Tally.Tried, "node")))
-	}
-	return ro
-}
-
 // judgeProgress runs the progress deadline, and gives up a revision that has failed.
 func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setstate.Rollout {
 	t := f.Tally
-	if !ro.Stalled && t.suspended > 0 && t.suspended == len(t.Charged) {
+	if !ro.Stalled && !f.Halted(ro) && t.suspended > 0 && t.suspended == len(t.Charged) {
 		// It waits for an operator's suspension to end, which is no stall.
 		ro.Rest()
 		p.Phase = Rolling
@@ -140,11 +129,16 @@ func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setst
 	if !ro.Stalled && clock.Elapsed(ro.ProgressAt, f.ProgressDeadline) && clock.Watched(f.ProgressDeadline) && !t.warming {
 		ro.Stalled, ro.Stuck = true, t.stuck
 	}
+	if f.Halted(ro) {
+		ro.Stalled, ro.Stuck = true, 0
+	}
 	switch {
 	case f.AutoRollback && f.HasGood && ro.Good != f.Target && t.blames(ro.Stalled) && (ro.Stalled || clock.Watched(f.Timeout)):
 		ro.Rest()
 		ro.Failed, ro.FailedBecause = f.Target, "its rollout stalled"
-		if len(t.Charged) > 0 {
+		if f.Halted(ro) {
+			ro.FailedBecause = "it failed its bake on " + words.Some(sortedSet(slices.Clone(ro.BakeFailedOn)))
+		} else if len(t.Charged) > 0 {
 			ro.FailedBecause = "it failed on " + words.Some(t.Charged)
 		}
 		p.Phase = RollingBack

@@ -58,7 +58,7 @@ func Record(ro setstate.Rollout, grants []Grant, now time.Time) setstate.Rollout
 	charged, cordoned, given := slices.Clone(ro.Charged), slices.Clone(ro.ChargedCordoned), slices.Clone(ro.Given)
 	revalued := slices.Clone(ro.Revalued)
 	for _, g := range grants {
-		if g.charges && g.wave == Cordoned {
+		if g.charges && g.cordoned {
 			cordoned = append(cordoned, g.node)
 		} else if g.charges {
 			charged = append(charged, g.node)
@@ -66,7 +66,7 @@ func Record(ro setstate.Rollout, grants []Grant, now time.Time) setstate.Rollout
 		if g.spends && ro.Open() {
 			given = append(given, g.want.Manifest.Base())
 		}
-		if g.spends && g.change == Update && g.want.Revalues && g.wave == Main && len(revalued) < maxRevalued {
+		if g.spends && g.change == Update && g.want.Revalues && !g.cordoned && len(revalued) < maxRevalued {
 			revalued = append(revalued, g.node)
 		}
 		if g.spends && g.change == Update {
@@ -97,7 +97,7 @@ func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 		}
 		switch {
 		case !Recorded(ro, pod.Node) || pod.Class == Available || excuse && pod.Current:
-		case pod.Wave == Main:
+		case !pod.Cordoned:
 			charged = append(charged, pod.Node)
 		case has(ro.ChargedCordoned, pod.Node):
 			cordoned = append(cordoned, pod.Node)
@@ -109,14 +109,21 @@ func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 
 // Relapse charges again the pods that have run a revision of the open rollout, and
 // have failed since. Otherwise one that kills its host just after min_ready would
-// be let through the whole fleet.
-func Relapse(ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
+// be let through the whole fleet. In a bake, one that has restarted has failed too.
+func Relapse(p Policy, ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
 	if !ro.Open() {
 		return ro
 	}
-	return charge(ro, pods, func(pod Pod) bool {
-		return pod.Installed && OnTrial(ro, pod) && pod.DownFor <= now.Sub(ro.Opened)
+	baking := now.Before(p.BakeEnds(ro))
+	next := charge(ro, pods, func(pod Pod) bool {
+		failed := !pod.Class.Serving() || baking && pod.Class == Warming && !pod.New
+		return failed && pod.Installed && OnTrial(ro, pod) && pod.DownFor <= now.Sub(ro.Opened)
 	})
+	at := slices.IndexFunc(next.Charged, func(node types.NodeName) bool { return !has(ro.Charged, node) })
+	if baking && at >= 0 {
+		return failBake(next, next.Charged[at])
+	}
+	return next
 }
 
 // Upgrade records the charges of a rollout that a farm of format 1 left open.
@@ -135,7 +142,7 @@ func Upgrade(ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
 			ro.Given = append(ro.Given, pod.Revision)
 		}
 	}
-	return charge(ro, pods, reached)
+	return charge(ro, pods, func(pod Pod) bool { return !pod.Class.Serving() && reached(pod) })
 }
 
 // Inherit takes over pods of which no state says anything. If they are in the
@@ -150,12 +157,12 @@ func Inherit(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 	return charge(ro, pods, func(pod Pod) bool { return underWay && pod.Class == Down && (pod.Current || !serving[pod.Revision]) })
 }
 
-// charge records a charge for the pods that are not serving and pass a test.
+// charge records a charge for the pods that pass a test.
 func charge(ro setstate.Rollout, pods []Pod, test func(Pod) bool) setstate.Rollout {
 	var added []types.NodeName
 	room := roomLeft(ro)
 	for _, pod := range pods {
-		if !pod.Class.Serving() && !pod.Suspended && pod.Wave == Main && !Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && chargeSize(pod.Node) <= room && test(pod) {
+		if !pod.Suspended && !pod.Cordoned && !Recorded(ro, pod.Node) && !has(ro.Excused, pod.Node) && chargeSize(pod.Node) <= room && test(pod) {
 			added, room = append(added, pod.Node), room-chargeSize(pod.Node)
 		}
 	}
@@ -165,7 +172,7 @@ func charge(ro setstate.Rollout, pods []Pod, test func(Pod) bool) setstate.Rollo
 	return ro
 }
 
-// GoBack makes the rollout a rollback: it has no canary, and the pods that are
+// GoBack makes the rollout a rollback: it has no canary and no bake, and the pods that are
 // broken already do not hold it up. One that is only inside min_ready is not
 // broken: after a failover, all are. Nor is one that an earlier rollback is just
 // starting. One that new values broke is not excused, since those would then reach more pods.
@@ -178,8 +185,8 @@ func GoBack(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 			excused = append(excused, pod.Node)
 		}
 	}
-	ro.Promoted, ro.Excused = true, excused
-	return ro
+	ro.Promoted, ro.Back, ro.Excused, ro.Baked = true, true, excused, nil
+	return nextStage(ro)
 }
 
 // open begins a rollout. No intent of the set has an index above highWater.
@@ -192,6 +199,6 @@ func open(ro setstate.Rollout, highWater kv.Index, now time.Time) setstate.Rollo
 
 func closed(ro setstate.Rollout) setstate.Rollout {
 	ro.After, ro.Opened, ro.Given, ro.Excused = 0, time.Time{}, nil, nil
-	ro.Revalued, ro.ValuesProven = nil, false
-	return ro
+	ro.Revalued, ro.ValuesProven, ro.Back, ro.Baked = nil, false, false, nil
+	return nextStage(ro)
 }

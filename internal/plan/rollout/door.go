@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
@@ -44,7 +45,9 @@ const (
 	HoldPaused
 	HoldStalled
 	HoldCanary
+	// HoldWave: it is the turn of another wave, and HoldCordoned that of the other nodes.
 	HoldWave
+	HoldCordoned
 	HoldUnsettled
 	HoldBudget
 	HoldMinHealth
@@ -55,10 +58,10 @@ const (
 
 // Grant lets one manifest be written to one node. Only a Door makes one.
 type Grant struct {
-	node   types.NodeName
-	wave   Wave
-	want   Want
-	change Change
+	node     types.NodeName
+	cordoned bool
+	want     Want
+	change   Change
 	// spends is set if the write is part of a rollout, and charges if it adds a charge.
 	spends, charges bool
 }
@@ -76,6 +79,10 @@ type Door struct {
 	tally     Tally
 	highWater kv.Index
 	now       time.Time
+	// front is whose turn it is. wave counts its pods, and budget is theirs.
+	front  Front
+	wave   WaveCount
+	budget int
 	// room is the bytes left for charges.
 	room int
 	// updated counts the updates let through, of pods that were not charged.
@@ -86,7 +93,11 @@ type Door struct {
 
 // NewDoor returns a door that has admitted nothing yet.
 func NewDoor(p Policy, ro setstate.Rollout, t Tally, highWater kv.Index, now time.Time) *Door {
-	return &Door{policy: p, ro: ro, tally: t, highWater: highWater, now: now, room: roomLeft(ro), revalued: len(ro.Revalued)}
+	front := FrontOf(p, ro, t)
+	return &Door{
+		policy: p, ro: ro, tally: t, highWater: highWater, now: now, room: roomLeft(ro), revalued: len(ro.Revalued),
+		front: front, wave: t.of(front.Wave), budget: t.BudgetOf(p, front),
+	}
 }
 
 // Result returns the rollout and the tally, given all that has passed.
@@ -95,7 +106,7 @@ func (d *Door) Result() (setstate.Rollout, Tally) { return d.ro, d.tally }
 // Admit says whether a pod may be given a manifest now. It changes nothing: a
 // grant that is used must go to Pass before the next pod is admitted.
 func (d *Door) Admit(pod Pod, change Change, want Want) (Grant, Hold) {
-	g := Grant{node: pod.Node, wave: pod.Wave, want: want, change: change}
+	g := Grant{node: pod.Node, cordoned: pod.Cordoned, want: want, change: change}
 	var hold Hold
 	switch change {
 	case Update:
@@ -123,7 +134,7 @@ func (d *Door) holdInstall(pod Pod, change Change, want Want) Hold {
 		return HoldUnsettled
 	case change == Install && d.policy.MaxStarting > 0 && d.tally.starting >= d.policy.MaxStarting:
 		return HoldMaxStarting
-	case d.takesCanarySlot(pod, change, want) && d.canaryFull():
+	case d.takesCanarySlot(pod, change, want) && d.canaryBars(pod):
 		return HoldCanary
 	default:
 		return NoHold
@@ -134,8 +145,8 @@ func (d *Door) takesCanarySlot(pod Pod, change Change, want Want) bool {
 	return change != Restore && want.Target && !holdsCanarySlot(pod, Charged(d.ro, pod))
 }
 
-func (d *Door) canaryFull() bool {
-	return d.policy.InCanary(d.ro) && d.tally.canaries >= d.tally.Canary
+func (d *Door) canaryBars(pod Pod) bool {
+	return d.policy.InCanary(d.ro) && (d.tally.canaries >= d.tally.Canary || !pod.Candidate)
 }
 
 func (d *Door) valuesCanaryFull() bool {
@@ -145,6 +156,10 @@ func (d *Door) valuesCanaryFull() bool {
 
 func (d *Door) holdUpdate(pod Pod) Hold {
 	t, available, fix := &d.tally, one(pod.Class == Available), awaitsFix(d.ro, pod)
+	used, budget := d.wave.used, d.budget
+	if pod.Cordoned {
+		used, budget = t.used+t.usedCordoned, t.Budget
+	}
 	switch {
 	case pod.Class == Down && !fix || pod.Suspended:
 		return HoldDown
@@ -152,19 +167,22 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 		return HoldPaused
 	case d.policy.Unreported || fix:
 		return NoHold
-	case d.ro.Stalled && len(t.Charged) > 0:
+	case d.ro.Stalled && len(t.Charged) > 0 || d.policy.Halted(d.ro):
 		return HoldStalled
-	case d.canaryFull() && !pod.Tries || d.valuesCanaryFull() && !has(d.ro.Revalued, pod.Node):
+	case d.canaryBars(pod) && !pod.Tries || d.valuesCanaryFull() && !has(d.ro.Revalued, pod.Node):
 		return HoldCanary
-	case pod.Wave > Main && len(t.Behind)+len(t.Charged) > 0:
+	case pod.Cordoned && t.behind+len(t.Charged) > 0:
+		return HoldCordoned
+	// A charge elsewhere is a pod that has failed since, is new, or has changed its wave.
+	case !pod.Cordoned && (!d.front.Has(pod.Wave, pod.Candidate) || len(t.Charged) > d.wave.Charged):
 		return HoldWave
 	case pod.Class == Broken:
 		return NoHold
-	case pod.Class == Starting && len(t.Charged)+d.updated < t.Budget:
+	case pod.Class == Starting && len(t.Charged)+d.updated < budget:
 		return NoHold
 	case pod.Class == Starting:
 		return HoldUnsettled
-	case t.usedThrough(pod.Wave)+available > t.Budget:
+	case used+available > budget:
 		return HoldBudget
 	case t.Available-available < d.policy.MinHealth:
 		return HoldMinHealth
@@ -177,7 +195,7 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 func (d *Door) Pass(pod Pod, g Grant) {
 	t := &d.tally
 	t.starting += one(g.change == Install && pod.Class != Down)
-	t.canaries += one(d.takesCanarySlot(pod, g.change, g.want))
+	t.canaries += one(pod.Candidate && d.takesCanarySlot(pod, g.change, g.want))
 	d.room -= one(g.charges) * chargeSize(pod.Node)
 	if !g.spends || g.change != Update {
 		return
@@ -185,9 +203,15 @@ func (d *Door) Pass(pod Pod, g Grant) {
 	available := one(pod.Class == Available)
 	d.updated += one(!Charged(d.ro, pod))
 	t.Available -= available
-	t.used[pod.Wave] += available
-	if pod.Wave == Main {
-		d.revalued += one(g.want.Revalues && !has(d.ro.Revalued, pod.Node))
-		d.ro = open(d.ro, d.highWater, d.now)
+	if pod.Cordoned {
+		t.usedCordoned += available
+		return
+	}
+	t.used += available
+	d.revalued += one(g.want.Revalues && !has(d.ro.Revalued, pod.Node))
+	d.ro = open(d.ro, d.highWater, d.now)
+	if pod.Wave == d.front.Wave {
+		d.wave.used += available
+		d.ro.Wave = cmp.Or(d.ro.Wave, pod.Wave.Name(d.policy.Waves.By))
 	}
 }

@@ -14,6 +14,7 @@ import (
 // Policy is what a set's spec asks of its rollout.
 type Policy struct {
 	types.Rollout
+	Waves     *types.Waves
 	MinHealth int
 	Timeout   time.Duration
 
@@ -35,6 +36,11 @@ func (p Policy) InCanary(ro setstate.Rollout) bool {
 // Withheld reports whether new pods get the last good revision, and not the target.
 func (p Policy) Withheld(ro setstate.Rollout) bool {
 	return p.HasGood && (p.InCanary(ro) || p.Paused || ro.Stalled)
+}
+
+// WithheldFrom is Withheld for one wave, whose turn may be yet to come.
+func (p Policy) WithheldFrom(ro setstate.Rollout, wave Wave) bool {
+	return p.Withheld(ro) || p.HasGood && p.Target != ro.Good && !p.reached(ro, wave)
 }
 
 // Class says how a pod is doing.
@@ -59,16 +65,6 @@ const (
 // Serving reports whether the pod is doing its job.
 func (c Class) Serving() bool { return c == Available || c == Warming }
 
-// Wave says when a node's turn comes.
-type Wave uint8
-
-// The waves, in order. The rollout neither waits for a cordoned node nor stalls
-// on one.
-const (
-	Main Wave = iota
-	Cordoned
-)
-
 // Fate is what placement has decided for a pod.
 type Fate uint8
 
@@ -89,6 +85,9 @@ type Pod struct {
 	Class Class
 	Wave  Wave
 	Fate  Fate
+	// Cordoned pods go last. The rollout neither waits for one nor stalls on one.
+	// Candidate is set if the node may be the canary, and Up if it counts toward a percentage.
+	Cordoned, Candidate, Up bool
 	// Revision is the base of the intent, or of the one to put back if it is Damaged.
 	// Current is set if that intent is what the node should run, and Installed if it has.
 	Revision                    types.Revision
@@ -110,12 +109,12 @@ type Pod struct {
 	IntentIndex kv.Index
 }
 
-// Turn orders the pods that await an update: wave by wave, and in each those
+// Turn orders the pods that await an update: cordoned ones last, and otherwise those
 // first whose update costs least.
 func Turn(ro setstate.Rollout, pod Pod) int {
 	order := [...]int{Broken: 1, Warming: 2, Starting: 3, Available: 4, Down: 5}
 	if awaitsFix(ro, pod) {
-		return int(pod.Wave) * len(order)
+		return one(pod.Cordoned) * len(order)
 	}
-	return int(pod.Wave)*len(order) + order[pod.Class]
+	return one(pod.Cordoned)*len(order) + order[pod.Class]
 }

@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"slices"
+
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -13,8 +15,12 @@ type Quiet struct {
 	Silent int
 	// Spared counts those of all three for which the target changes nothing.
 	Spared int
-	// Tried counts those of Running that the target has changed.
+	// Candidates counts the uncordoned ones that may be the canary, and are not spared.
+	Candidates int
+	// Tried counts those of Running that the target has changed, and that may be the canary.
 	Tried int
+	// Waves counts the uncordoned ones, in no order.
+	Waves []WaveCount
 }
 
 // Total returns their number.
@@ -29,13 +35,19 @@ type Tally struct {
 	Available, Proven, Tried int
 	// Charged are the nodes whose pod is unavailable since the rollout reached it.
 	Charged []types.NodeName
-	// Behind are the nodes that the rollout must still reach. Of a long backlog,
-	// only the first are here.
+	// Behind are the nodes that the rollout must still reach, but for the quiet ones.
 	Behind []types.NodeName
 
-	// used is the part of the budget that is taken, by wave. A wave's own pods
-	// and those of the waves before it count against it.
-	used [Cordoned + 1]int
+	// Waves is in order.
+	Waves []WaveCount
+	// Candidates are the live pods that the target changes, and that may be the canary.
+	Candidates int
+
+	// behind is the number of those that the rollout must still reach.
+	behind int
+	// used is the part of the whole set's budget that is taken. usedCordoned is taken
+	// too, but only from other cordoned nodes.
+	used, usedCordoned int
 	// wholeCanary is the canary's size if no node were spared.
 	wholeCanary int
 	// canaries have the target and are not written off.
@@ -57,50 +69,88 @@ type Tally struct {
 // Count tallies a set that should have up pods on the nodes that are up.
 func Count(p Policy, ro setstate.Rollout, up int, quiet Quiet, pods []Pod) Tally {
 	t := Tally{
-		Budget: max(1, p.MaxUnavailable.Of(up)), wholeCanary: max(p.Canary, p.CanarySize().Of(up)),
+		Budget: max(1, p.MaxUnavailable.Of(up)), Candidates: quiet.Candidates, behind: quiet.Behind, Waves: slices.Clone(quiet.Waves),
 		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, Tried: quiet.Tried, canaries: quiet.Tried + quiet.Silent, starting: quiet.Silent,
+	}
+	places := make(map[Wave]int, len(t.Waves))
+	for at, w := range t.Waves {
+		places[w.Wave] = at
 	}
 	changing := up - quiet.Spared
 	for _, pod := range pods {
-		t.add(pod, Charged(ro, pod), has(ro.Excused, pod.Node))
 		changing -= one(pod.Spared && pod.Class != Down && pod.Fate == Stays)
+		charged, excused := Charged(ro, pod), has(ro.Excused, pod.Node)
+		switch {
+		// A replica that is to be scaled away keeps its charge until it is gone.
+		case pod.Fate == Unselected || pod.Fate == Surplus && !charged:
+		case pod.Cordoned && pod.Class == Available:
+			t.addAvailable(pod)
+		case pod.Cordoned:
+			t.usedCordoned += one(charged || pod.Class != Down && !excused)
+		default:
+			at, known := places[pod.Wave]
+			if !known {
+				at, places[pod.Wave], t.Waves = len(t.Waves), len(t.Waves), append(t.Waves, WaveCount{Wave: pod.Wave})
+			}
+			t.add(&t.Waves[at], pod, charged, excused)
+		}
 	}
-	t.Canary = max(p.Canary, p.CanarySize().Of(max(0, changing)))
+	slices.SortFunc(t.Waves, compareWaves)
+	t.wholeCanary, t.Canary = t.canarySize(p, up), t.canarySize(p, max(0, changing))
 	return t
 }
 
-func (t *Tally) add(pod Pod, charged, excused bool) {
-	// A replica that is to be scaled away keeps its charge until it is gone.
-	if pod.Fate == Unselected || pod.Fate == Surplus && !charged {
-		return
+// canarySize returns the canary of so many nodes. It is never more than canary_selector
+// allows, unless that is none: the rollout must then wait.
+func (t *Tally) canarySize(p Policy, nodes int) int {
+	size := max(p.Canary, p.CanarySize().Of(nodes))
+	if p.Waves.CanarySelector != nil {
+		return min(size, max(1, t.Candidates))
 	}
+	return size
+}
+
+func (t *Tally) addAvailable(pod Pod) {
+	t.Available++
+	t.Proven += one(pod.Current)
+	t.Tried += one(pod.Tries && pod.Candidate)
+	t.canaries += one(pod.Tries && pod.Candidate)
+}
+
+// add counts the pod of an uncordoned node.
+func (t *Tally) add(w *WaveCount, pod Pod, charged, excused bool) {
 	live := pod.Class != Down
-	if !pod.Current && pod.Fate == Stays && pod.Class != Absent && pod.Wave == Main && (live || excused && !pod.Suspended) {
-		t.Behind = append(t.Behind, pod.Node)
+	w.Up += one(pod.Up)
+	w.Updated += one(pod.Up && pod.Current)
+	t.Candidates += one(pod.Candidate && !pod.Spared && (pod.Up || charged))
+	if !pod.Current && pod.Fate == Stays && pod.Class != Absent && (live || excused && !pod.Suspended) {
+		t.Behind, t.behind = append(t.Behind, pod.Node), t.behind+1
+		w.Behind++
+		w.Candidates += one(pod.Candidate)
 	}
 	switch {
 	case pod.Class == Available:
-		t.Available++
-		t.Proven += one(pod.Current)
-		t.Tried += one(pod.Tries)
-		t.canaries += one(pod.Tries)
-	case pod.Wave == Cordoned:
-		t.used[Cordoned] += one(charged || live && !excused)
+		t.addAvailable(pod)
+		w.Available++
 	case charged || live && !excused:
-		t.used[Main]++
-		t.canaries += one(holdsCanarySlot(pod, charged))
+		t.used++
+		w.used++
+		t.canaries += one(pod.Candidate && holdsCanarySlot(pod, charged))
 		t.starting += one(pod.New && live)
 		t.warming = t.warming || pod.Current && pod.Class == Warming
 	}
-	if charged && pod.Wave == Main && pod.Suspended {
-		t.Charged, t.suspended = append(t.Charged, pod.Node), t.suspended+1
-	} else if charged && pod.Wave == Main {
-		t.Charged = append(t.Charged, pod.Node)
-		t.stuck += one(!pod.Class.Serving())
-		lost, failed := !live && !pod.Installed, pod.Current && !pod.Class.Serving() && pod.TimedOut
-		t.lost += one(lost)
-		t.failed, t.failedLost = t.failed || failed && !lost, t.failedLost || failed && lost
+	if !charged {
+		return
 	}
+	t.Charged, w.Charged = append(t.Charged, pod.Node), w.Charged+1
+	if pod.Suspended {
+		t.suspended++
+		return
+	}
+	t.stuck += one(!pod.Class.Serving())
+	lost, failed := !live && !pod.Installed, pod.Current && !pod.Class.Serving() && pod.TimedOut
+	t.lost += one(lost)
+	t.failed, t.failedLost = t.failed || failed && !lost, t.failedLost || failed && lost
 }
 
 // blames reports whether a stall, or a pod that has timed out, speaks against the
@@ -117,13 +167,6 @@ func (t *Tally) blames(stalled bool) bool {
 // holdsCanarySlot includes a charged pod whose intent is gone, since the node may
 // have the target all the same.
 func holdsCanarySlot(pod Pod, charged bool) bool { return pod.Tries || charged && pod.Damaged }
-
-func (t *Tally) usedThrough(wave Wave) (used int) {
-	for _, n := range t.used[:wave+1] {
-		used += n
-	}
-	return used
-}
 
 func one(so bool) int {
 	if so {

@@ -24,9 +24,8 @@ func valuesCanary(ro setstate.Rollout, t Tally) int {
 	return min(t.wholeCanary, maxRevalued)
 }
 
-func judgeValues(ro setstate.Rollout, t Tally) setstate.Rollout {
-	if size := valuesCanary(ro, t); size > 0 && len(ro.Revalued) >= size && len(t.Charged) == 0 {
-		ro.ValuesProven = true
-	}
-	return ro
+// valuesTried reports whether that canary is available, and the rest still wait for it.
+func valuesTried(ro setstate.Rollout, t Tally) bool {
+	size := valuesCanary(ro, t)
+	return size > 0 && len(ro.Revalued) >= size && len(t.Charged) == 0
 }

@@ -68,6 +68,17 @@ type Rollout struct {
 	// Passed is the last revision before it that needed none any more.
 	Passed types.Revision `json:"passed,omitempty"`
 
+	// Wave names the wave that has begun and has yet to end, and Baked those that have ended.
+	Wave  string   `json:"wave,omitempty"`
+	Baked []string `json:"baked,omitempty"`
+	// BakeBegan is zero unless the canary or a wave is baking, or has baked and awaits
+	// promotion, which BakeOver says. BakeFailedOn has a node for each time that it failed.
+	BakeBegan    time.Time        `json:"bake_began,omitzero"`
+	BakeOver     bool             `json:"bake_over,omitempty"`
+	BakeFailedOn []types.NodeName `json:"bake_failed_on,omitempty"`
+
+	// Back is set until a rollback has reached every live pod.
+	Back bool `json:"going_back,omitempty"`
 	// Failed is the current revision, if it was rolled back.
 	Failed        types.Revision `json:"rolled_back,omitempty"`
 	FailedBecause string         `json:"rolled_back_because,omitempty"`

@@ -117,6 +117,10 @@ type Status struct {
 	// RolledBackFrom is the spec's revision, when Revision is the last good one.
 	RolledBackFrom types.Revision `json:"rolled_back_from,omitempty"`
 
+	// Waves is set while a rollout with rollout.by is under way.
+	Waves Waves `json:"waves,omitzero"`
+	Bake  Bake  `json:"bake,omitzero"`
+
 	Reasons  map[Reason]int `json:"reasons"`
 	Problems []Problem      `json:"problems"`
 	Timers   Timers         `json:"timers,omitzero"`
