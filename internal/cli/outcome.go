@@ -169,7 +169,7 @@ func printEffects(p *output.Printer, predicted forecast.Forecast) error {
 
 func setRemarks(p *output.Printer, set forecast.Set) (lines []string) {
 	if len(set.Eventually.Update) > len(set.Now.Update) {
-		lines = append(lines, p.Sprintf("%s updates up to %s at a time, as they become available.", set.Name, words.Count(set.MaxUnavailable, "pod")))
+		lines = append(lines, p.Sprintf("%s", paceRemark(set)))
 	}
 	if g := set.Guard; g.Holds {
 		lines = append(lines, p.Sprintf("%s: %s keeps %s and pages, because %s.\n  Nodes: %s\n  To let them go: dsfarm approve %[2]s",

@@ -70,6 +70,9 @@ func progressLines(prefix keys.Prefix, now wait.Standing) []output.Styled {
 	lines := []output.Styled{output.Bold(now.Name + ": " + now.Summary)}
 	if st := now.Status; st != nil && st.Desired > 0 {
 		lines = append(lines, progressBar("updated", st.Updated, st.Desired), progressBar("available", st.Available, st.Desired))
+		for _, line := range waveLines(st.Waves) {
+			lines = append(lines, output.Plain("  "+line))
+		}
 	}
 	for _, problem := range problemsOf(now) {
 		if problem.Reason != status.AwaitsPromotion {
