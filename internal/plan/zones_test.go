@@ -195,6 +195,9 @@ func (z *zones) intent(h *host) string {
 
 func (z *zones) serves(h *host) bool { return h.healthy && z.intent(h) == h.runs }
 
+// saidSteady reports whether the host has shown itself alive after min_ready.
+func (h *host) saidSteady() bool { return strings.HasSuffix(h.told["app"], " 10") }
+
 func (z *zones) changed(string, bool) {}
 
 func (z *zones) caughtUp() { z.review() }
@@ -220,7 +223,7 @@ func (z *zones) review() {
 			z.servingSince[name] = z.now
 		case z.now.Sub(since) >= 10*time.Second:
 			delete(z.takenDown, name)
-			if h.runs == z.wish.version {
+			if h.runs == z.wish.version && h.saidSteady() {
 				r.proven.Add(name)
 			}
 		}
