@@ -89,6 +89,14 @@ func validate(found specfile.Found) (v validation) {
 		}
 		v.Files = append(v.Files, result)
 	}
+	for i, file := range found.Files {
+		if file.Err != nil {
+			continue
+		}
+		if cycle := forecast.Cycle(file.Set, sets); cycle != nil {
+			v.Files[i].Warnings = append(v.Files[i].Warnings, plan.CycleAdvice(cycle))
+		}
+	}
 	v.Conflicts, v.Warnings = forecast.Overlaps(sets), found.Warnings()
 	return v
 }

@@ -64,6 +64,8 @@ type PodChange struct {
 	Was types.SetRef
 	// Claims is set if the resources in use on the node may have changed.
 	Claims bool
+	// Ordered is set if the pod requires others, or did.
+	Ordered bool
 	// Rewound is set if the pod is or was kept or recovering.
 	Rewound bool
 	// Restarts is how many more the pod reports than it did.
@@ -267,7 +269,7 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			node.Pods[at] = new(*node.Pods[at])
 		}
 		pod := node.Pods[at]
-		change.Pod, change.Rewound = pod.ID, pod.inRewind()
+		change.Pod, change.Rewound, change.Ordered = pod.ID, pod.inRewind(), pod.ordered()
 		change.Was, _ = pod.Owner()
 		switch tree {
 		case keys.Intents:
@@ -284,12 +286,14 @@ func (s *State) applyPod(tree keys.Tree, entry kv.Entry, now time.Time, changes 
 			change.Claims = (pod.Intent == nil || pod.Intent == Unreadable) && (claimed || claims(pod.Reality))
 		case keys.Healths:
 			was := pod.agentHealth
-			pod.agentHealth = s.shared(decodeHealth(entry, now))
+			health, since := decodeHealth(entry, now)
+			pod.agentHealth, pod.reportedAt = s.shared(health), max(0, min(since.UnixMilli(), now.UnixMilli()))
 			change.Restarts = restartsBetween(was, pod.agentHealth)
 		default:
-			pod.p2Health = s.shared(decodeHealth(entry, now))
+			health, _ := decodeHealth(entry, now)
+			pod.p2Health = s.shared(health)
 		}
-		change.Rewound = change.Rewound || pod.inRewind()
+		change.Rewound, change.Ordered = change.Rewound || pod.inRewind(), change.Ordered || pod.ordered()
 		if change.Rewound {
 			include(s.rewound, node.Name, slices.ContainsFunc(node.Pods, (*Pod).inRewind))
 		}

@@ -189,14 +189,14 @@ const (
 )
 
 // decodeHealth moves the report's expiry to our clock: the report lives as long
-// from now as it was meant to from when it was written.
-func decodeHealth(entry kv.Entry, now time.Time) *Health {
+// from now as it was meant to from when it was written, which it also returns.
+func decodeHealth(entry kv.Entry, now time.Time) (*Health, time.Time) {
 	if !entry.Exists() {
-		return nil
+		return nil, time.Time{}
 	}
 	var h nodeinfo.Health
 	if err := json.Unmarshal(entry.Value, &h); err != nil {
-		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}
+		return &Health{Status: nodeinfo.Unknown, Message: entry.Key + " is not a health report"}, time.Time{}
 	}
 	health := &Health{Status: cmp.Or(h.Status, nodeinfo.Unknown), Revision: h.Revision, Restarts: h.Restarts, Message: shorten(h.Message, maxMessageRunes)}
 	health.Steady, health.NoProcess, health.Suspended = time.Duration(h.Steady)*time.Second, h.NoProcess, h.Suspended
@@ -217,7 +217,7 @@ func decodeHealth(entry kv.Entry, now time.Time) *Health {
 	default:
 		health.Expires = now.Add(lifetime)
 	}
-	return health
+	return health, h.Time
 }
 
 // DecodeForgotten reads keys.Forgotten, oldest first. A value that is no list is an empty one.

@@ -115,6 +115,8 @@ type Pod struct {
 	RealityIndex kv.Index
 
 	agentHealth, p2Health *Health
+	// reportedAt is ReportedAt in milliseconds. It is kept out of Health, which pods share.
+	reportedAt int64
 }
 
 // Unreadable stands for a value that is not a manifest. It has no revision.

@@ -138,6 +138,7 @@ func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
 	if old != nil && old.Spec != nil {
 		id := old.Spec.Manifest.ID
 		s.byPod[id], s.claiming = without(s.byPod[id], old), without(s.claiming, old)
+		s.indexRequires(old, without)
 		if len(s.byPod[id]) == 0 {
 			delete(s.byPod, id)
 		}
@@ -154,6 +155,7 @@ func (s *State) putSet(ref types.SetRef, entry kv.Entry) (old, set *Set) {
 		s.unparsed[ref] = struct{}{}
 	} else {
 		s.byPod[set.Spec.Manifest.ID] = with(s.byPod[set.Spec.Manifest.ID], set)
+		s.indexRequires(set, with)
 		if set.Blueprint.HasClaims() {
 			s.claiming = with(s.claiming, set)
 		}

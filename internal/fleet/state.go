@@ -37,12 +37,13 @@ type State struct {
 	// recovering is set while keys.Recovery counts.
 	recovering bool
 
-	sets     map[types.SetRef]*Set
-	byPod    map[types.PodID][]*Set
-	claiming []*Set
-	unparsed map[types.SetRef]struct{}
-	vanished map[types.SetRef]Vanishing
-	freezes  map[types.SetRef]*Freeze
+	sets      map[types.SetRef]*Set
+	byPod     map[types.PodID][]*Set
+	requiring map[types.PodID][]*Set
+	claiming  []*Set
+	unparsed  map[types.SetRef]struct{}
+	vanished  map[types.SetRef]Vanishing
+	freezes   map[types.SetRef]*Freeze
 	// owned counts pods by their owner label.
 	owned    map[types.SetRef]map[types.PodID]int
 	ownersOf map[types.PodID]map[types.SetRef]struct{}
@@ -76,6 +77,7 @@ func New() *State {
 		rewound:    types.NodeSet{},
 		sets:       map[types.SetRef]*Set{},
 		byPod:      map[types.PodID][]*Set{},
+		requiring:  map[types.PodID][]*Set{},
 		unparsed:   map[types.SetRef]struct{}{},
 		freezes:    map[types.SetRef]*Freeze{},
 		vanished:   map[types.SetRef]Vanishing{},

@@ -77,7 +77,7 @@ func (a *admission) update(nodes decisions) {
 			t.gate = gate
 			continue
 		}
-		a.request(t.decision, Update, rollout.Update, t.want, func() *fit.Gate { return cmp.Or(pod.CannotRun(), pod.Update(t.pod.Intent)) })
+		a.request(t.decision, Update, rollout.Update, t.want, func() *fit.Gate { return cmp.Or(pod.CannotRun(), pod.Update(t.pod.Intent, s.order)) })
 	}
 }
 
@@ -97,7 +97,7 @@ func (a *admission) acquire(gains decisions) {
 		default:
 			// The rollout may have moved on since the node was placed.
 			w := a.set.wantNew(&d.observation, a.state.Rollout)
-			d.gate = d.fit(a.set, w).New(a.set.spec.Tolerations)
+			d.gate = d.fit(a.set, w).New(a.set.spec.Tolerations, a.set.order)
 			if d.gate == nil {
 				a.request(d, Schedule, rollout.Install, w, nil)
 			}

@@ -45,6 +45,7 @@ func describe(o *outcome, overlap func(a, b *fleet.Set) (Overlap, bool)) (status
 		unsure = []types.SetRef{s.Ref}
 	}
 	held := reportHold(&r, o, byReason[status.RemovalHeld])
+	reportOrder(&r, byReason[status.Required], o)
 	contended := s.mode == active && reportRivals(&r, o, overlap)
 	if s.mode == active {
 		// Whether a set with a broken spec still contends is unknown.
@@ -134,11 +135,13 @@ func unsettled(o *outcome, d *decision) bool {
 	switch reason := reasonOf(o, d); reason {
 	case status.Starting, status.Removing, status.Rewound:
 		return true
+	case status.Required:
+		return !d.down
 	case status.Waiting, status.Unhealthy:
 		return d.action != "" || awaited
 	default:
 		// A gate on a live pod holds back its update.
-		return reason.IsGate() && d.owned() && !d.down && awaited
+		return reason.IsGate() && d.owned() && !d.down && awaited || d.awaitsRequired() && o.set.controller == nil
 	}
 }
 

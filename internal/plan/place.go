@@ -38,7 +38,7 @@ func place(s *subject, state setstate.State, nodes decisions) placement {
 	var p placement
 	for _, d := range nodes {
 		if d.move == ds.Gain && !d.occupied() {
-			d.gate = d.fit(s, s.wantNew(&d.observation, state.Rollout)).New(s.spec.Tolerations)
+			d.gate = d.fit(s, s.wantNew(&d.observation, state.Rollout)).New(s.spec.Tolerations, s.order)
 		}
 		switch {
 		case d.move == ds.Gain && d.gate == nil:
@@ -65,7 +65,7 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 	for _, d := range nodes {
 		if d.owned() {
 			in.Replicas = append(in.Replicas, rc.Replica{
-				Node: d.node.Name, Misplaced: d.misplaced != noCause, Pinned: d.unreadable,
+				Node: d.node.Name, Misplaced: d.misplaced != noCause, Pinned: d.unreadable, Required: d.required(),
 				Healthy: d.class.Serving() || s.unreported, Available: d.class == rollout.Available || s.unreported,
 			})
 		}
@@ -77,7 +77,7 @@ func placeReplicas(s *subject, state setstate.State, nodes decisions) placement 
 			continue
 		}
 		pod := d.fit(s, s.wantNew(&d.observation, state.Rollout))
-		d.gate = pod.New(s.spec.Tolerations)
+		d.gate = pod.New(s.spec.Tolerations, s.order)
 		if d.gate == nil && choosing {
 			d.gate = pod.BesideDaemons(s.Daemons)
 		}

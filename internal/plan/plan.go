@@ -82,6 +82,8 @@ type Verdict struct {
 	Available bool           `json:"available"`
 	// Override is the number, from 1, of the override that matches the node.
 	Override int `json:"override,omitempty"`
+	// Awaits is the required pod for which the node waits.
+	Awaits types.PodID `json:"awaits,omitempty"`
 	// Current is set if the intent is what the node should run, and Good if it is of
 	// the last good revision.
 	Current bool `json:"-"`

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -25,6 +26,8 @@ type Planner struct {
 	tracker        tracker
 	timers         setTimers
 	began, resumed time.Time
+	// providers are those by which the quiet nodes were judged.
+	providers fleet.Providers
 	// horizon is set for a preview.
 	horizon Horizon
 }
@@ -84,6 +87,7 @@ func (p *Planner) plan(in Input) (*Plan, *outcome) {
 		o = decide(p.look(in, all, first, c), &p.tracker, &p.timers, c)
 	}
 	p.tracker.settle(o.set, o.nodes, o.front)
+	watchUnrouted(o, c)
 	p.crowded.Store(slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.gate != nil && d.gate.Reason.LacksRoom() }))
 
 	plan := &Plan{
@@ -125,7 +129,9 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 		s = newSubject(state.Excerpt(p.ref), in.Stored, p.prefix)
 		p.readsLabels.Store(s.readsLabels())
 		s.unbounded = p.horizon != 0
-		nodes, all = p.tracker.gather(state, s, all)
+		s.order = fit.Order{Providers: state.Providers(s.requires()), Clock: c, Served: p.horizon == Later}
+		nodes, all = p.tracker.gather(state, s, all || !s.order.Providers.Same(p.providers))
+		p.providers = s.order.Providers
 	})
 	var before past
 	if p.horizon != 0 {

@@ -88,6 +88,9 @@ func verdictOf(o *outcome, d *decision) Verdict {
 	if d.owned() {
 		v.Revision, v.Current, v.Good = d.revision(), d.current(), d.pod.Intent != nil && o.set.isGood(d.pod.Intent)
 	}
+	if v.Reason == status.Requires {
+		v.Awaits = d.gate.Awaits
+	}
 	if d.selected && o.set.target.Awaits(d.node.Labels, d.node.Labelling.Unknown) == "" {
 		v.Override = o.set.target.Pick(d.node.Labels).Override
 	}

@@ -18,6 +18,8 @@ func reasonOf(o *outcome, d *decision) status.Reason {
 	switch {
 	case d.removal == removalHeld:
 		return status.RemovalHeld
+	case d.staysForOthers(s):
+		return status.Required
 	case d.leaving():
 		return status.Removing
 	case d.rewound && d.action == "" && (d.owned() || !d.taken()):
@@ -67,6 +69,8 @@ func detailOf(o *outcome, d *decision) string {
 	switch reason := reasonOf(o, d); {
 	case d.removal == removalHeld:
 		return whyLost(s, d) + "; the removal guard holds the pod"
+	case reason == status.Required:
+		return whyLost(s, d) + "; " + requiredDetail(d)
 	case d.move == ds.HandOver:
 		return fmt.Sprintf("the pod passes to %s in place", d.other)
 	case d.leaving() && s.standsStill():

@@ -29,7 +29,7 @@ func remove(s *subject, state setstate.State, losses decisions, due []bool, pods
 		switch {
 		case d.cost == costsRemoval && counted > ruling.Allowed:
 			d.removal = removalHeld
-		case due[i]:
+		case due[i] && !d.outlasts(s):
 			d.removal, d.action = removalAllowed, leavingAction(s, d)
 		default:
 			d.removal = removalWaiting

@@ -115,11 +115,15 @@ func routePod(state *fleet.State, change fleet.PodChange, w Waker) {
 			w.WakeSoon(other)
 		}
 	}
-	if !change.Claims {
-		return
+	routeOrder(state, change, w)
+	if change.Claims {
+		touchLacking(state.SetsWithClaims(), node, w)
 	}
-	for _, set := range state.SetsWithClaims() {
-		// A set whose pod is in place does not care how full the node is.
+}
+
+// touchLacking leaves out the sets whose pod is in place, which do not care what else the node has.
+func touchLacking(sets []*fleet.Set, node *fleet.Node, w Waker) {
+	for _, set := range sets {
 		intent := node.Pod(set.Spec.Manifest.ID).Intent
 		if (intent == nil || intent.Base() != set.Blueprint.Pick(node.Labels).Revision) && node.SelectedBy(set.Spec) {
 			w.Touch(set.Ref, node.Name)
@@ -141,6 +145,7 @@ func routeSet(state *fleet.State, ref types.SetRef, old *fleet.Set, w Waker) {
 			w.WakeSoon(set.Ref) // it may be leaving room for this set's pod
 		}
 	}
+	wakeRequiring(state, pods, w)
 	for _, pod := range pods {
 		for _, peer := range state.SetsWithPod(pod) {
 			w.Wake(peer.Ref)

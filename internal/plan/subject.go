@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
@@ -53,6 +54,8 @@ type subject struct {
 	good *blueprint.Blueprint
 	// trusted are the revisions whose manifests need no canary. It is empty if the target is good.
 	trusted []*blueprint.Blueprint
+	// order is for the gate requires.
+	order fit.Order
 	// rivals are the other enabled sets with this pod id.
 	rivals []rival
 	// heard is set if some node of the set has an agent, or has reported on its pod.

@@ -63,7 +63,7 @@ func looping(o *outcome) bool {
 func degraded(o *outcome) bool {
 	ro := o.state.Rollout
 	onItsWay := func(d *decision) bool {
-		return d.action != "" && !d.leaving() || d.move == ds.Wait || d.class.Serving() || d.kept() && !d.down && !d.failing() && !d.timedOut
+		return d.action != "" && !d.leaving() || d.move == ds.Wait || d.awaitsRequired() || d.class.Serving() || d.kept() && !d.down && !d.failing() && !d.timedOut
 	}
 	if ro.Looping || o.desired() > 0 && o.quiet.Total() == 0 && !slices.ContainsFunc(o.nodes, onItsWay) {
 		return true
@@ -94,5 +94,9 @@ func judgeShortage(o *outcome, since timer, c *clock) (shortage, timer) {
 		short -= stranded(o).count(func(d *decision) bool { return d.up(o.set) })
 	}
 	since = c.run(since, short > 0)
-	return shortage{replicas: max(0, short), lasting: c.lasted(since, shortageGrace)}, since
+	grace := shortageGrace
+	if short > 0 && short <= o.nodes.count(func(d *decision) bool { return d.awaitsRequired() && !d.owned() }) {
+		grace = max(grace, o.set.spec.Rollout.ProgressDeadline)
+	}
+	return shortage{replicas: max(0, short), lasting: c.lasted(since, grace)}, since
 }

@@ -34,7 +34,7 @@ func writes(o *outcome, in Input) []Step {
 				texts[manifest] = manifest.Intent()
 			}
 			checks, absent := grounds(o.set, d)
-			step.Ops, step.Absent = slices.Concat(podOps(o, d, texts[manifest]), checks, claimOps(o.set, d)), absent
+			step.Ops, step.Absent = slices.Concat(podOps(o, d, texts[manifest]), checks, requiredOps(d), claimOps(o.set, d)), absent
 		}
 		steps[i] = step
 	}

@@ -46,6 +46,8 @@ type Part struct {
 	scope Scope
 	// claims is set if some pod needs room, and so must be fitted beside all others.
 	claims bool
+	// ordered is set if some pod requires another, or is required.
+	ordered bool
 }
 
 // Base asks for what tells which sets a change concerns.
@@ -77,6 +79,7 @@ func CompletePart(ctx context.Context, client *consul.Client, state *fleet.State
 	if scope.OnlyNodes {
 		return p, p.readNodesAlone(ctx, client)
 	}
+	p.addOrdered()
 	p.addRivals()
 	owners := Trees(keys.PodLabels)
 	if !everyPod {
@@ -226,7 +229,7 @@ func (p *Part) nodesAndPods() Request {
 		for _, tree := range trees {
 			if tree.Holds(key) {
 				node, pod, _ := tree.Pair(key)
-				needed := tree == keys.Intents && (p.claims || types.PodID(pod) == keys.PreparerPod)
+				needed := tree == keys.Intents && (p.claims || p.ordered || types.PodID(pod) == keys.PreparerPod)
 				return (p.Pods[types.PodID(pod)] || needed) && nodes.Has(types.NodeName(node))
 			}
 		}

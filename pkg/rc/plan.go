@@ -16,6 +16,8 @@ type Replica struct {
 	Healthy, Available bool
 	// Pinned is set if the pod must not be removed.
 	Pinned bool
+	// Required is set if another pod on the node needs it, so its removal would wait.
+	Required bool
 }
 
 // Input is what Plan decides from.
@@ -40,8 +42,9 @@ type Decision struct {
 }
 
 // Plan fills candidates in order. It scales down from misplaced replicas first,
-// then unhealthy ones, then in reverse name order. Unless Static is set it
-// replaces misplaced replicas, each going only when its successor is available.
+// and otherwise from required ones last; among equals from unhealthy ones, then in
+// reverse name order. Unless Static is set it replaces misplaced replicas, each going
+// only when its successor is available.
 func Plan(in Input) Decision {
 	var d Decision
 	var staying, leaving []Replica
@@ -85,7 +88,8 @@ func Plan(in Input) Decision {
 }
 
 func firstToGo(a, b Replica) int {
-	return cmp.Or(falseFirst(b.Misplaced, a.Misplaced), falseFirst(a.Healthy, b.Healthy), falseFirst(a.Available, b.Available), cmp.Compare(b.Node, a.Node))
+	return cmp.Or(falseFirst(b.Misplaced, a.Misplaced), falseFirst(a.Required, b.Required),
+		falseFirst(a.Healthy, b.Healthy), falseFirst(a.Available, b.Available), cmp.Compare(b.Node, a.Node))
 }
 
 func falseFirst(a, b bool) int {

@@ -66,7 +66,7 @@ func dependsOnOthers(state *fleet.State, set api.Set, preview *plan.Preview, nod
 		return true // only the pods that it owns show that its pod id has changed
 	}
 	switch verdict.Reason {
-	case status.Waiting, status.Removing, status.RemovalHeld:
+	case status.Waiting, status.Removing, status.RemovalHeld, status.Required:
 		return true
 	case status.Contended:
 		return slices.ContainsFunc(state.SetsWithPod(set.PodID), func(s *fleet.Set) bool { return s.Controller != nil })

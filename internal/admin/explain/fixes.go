@@ -73,6 +73,11 @@ func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status
 		add("end every suspension on the node", "unsuspend node/%s", v.Node)
 	case v.Reason == status.MissingValue:
 		add("see the node's labels", "describe node/%s", v.Node)
+	case v.Reason == status.Requires:
+		return requiresFixes(prefix, state, set, v)
+	case v.Reason == status.Required:
+		selectIt("keep the pod")
+		return append(found, requiredFixes(prefix, node, set)...)
 	case v.Reason == status.Removing:
 		selectIt("keep the pod")
 	case v.Reason == status.Contended:

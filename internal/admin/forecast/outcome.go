@@ -67,7 +67,7 @@ func (sim *simulation) describe(ref types.SetRef) Set {
 // toldElsewhere reports whether a forecast has a field for a kind of problem.
 func toldElsewhere(reason status.Reason) bool {
 	switch reason {
-	case status.Reason(alertbook.Contention), status.Reason(alertbook.Overlap), status.Reason(alertbook.RemovalsHeld), status.Contended, status.InvalidLabels:
+	case status.Reason(alertbook.Contention), status.Reason(alertbook.Overlap), status.Reason(alertbook.RemovalsHeld), status.Contended, status.InvalidLabels, status.Required:
 		return true
 	default:
 		return reason.IsGate()
@@ -79,7 +79,7 @@ func waits(ref types.SetRef, st status.Status, v plan.Verdict) bool {
 	switch v.Reason {
 	case status.NotSelected, status.Running, status.Starting, status.Unhealthy:
 		return false
-	case status.Removing, status.InvalidLabels:
+	case status.Removing, status.Required, status.InvalidLabels:
 		return true
 	default:
 		if v.Owned {

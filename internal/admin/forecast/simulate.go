@@ -129,7 +129,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 	ops := slices.Clone(p.StateOps)
 	for _, step := range p.Steps {
 		sim.note(ref, p.Status.PodID, step)
-		ops = append(ops, step.Ops...)
+		ops = append(append(ops, step.Ops...), sim.stop(p.Status.PodID, step)...)
 	}
 	h.Saved(plan.Spend(p.State, p.Steps, time.Now()), p.Blueprint, nil)
 	sim.Commit(ops)

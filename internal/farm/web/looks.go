@@ -80,6 +80,7 @@ var reasonLooks = ranked([]entry[status.Reason]{
 	{status.NotReady, warn, "↓"}, {status.Deferred, warn, "↷"}, {status.OutOfDisk, warn, "▲"}, {status.InodePressure, warn, "△"},
 	{status.InsufficientCPU, warn, "C"}, {status.InsufficientMemory, warn, "M"}, {status.PortConflict, warn, "P"}, {status.Unsupported, warn, "U"},
 	{status.MissingValue, warn, "V"}, {status.Tainted, warn, "T"}, {status.Cordoned, warn, "⊘"}, {status.Suspended, warn, "‖"},
+	{status.Requires, warn, "R"}, {status.Required, warn, "="},
 	{status.Removing, busy, "−"}, {status.Starting, busy, "↑"}, {status.Waiting, busy, "…"},
 	{status.Running, good, "✓"}, {unknown, idle, "·"}, {status.NotSelected, idle, "○"},
 })

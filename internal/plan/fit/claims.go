@@ -61,18 +61,18 @@ func (c claimed) room(node *fleet.Node, want types.Claims) *Gate {
 	const fix = "Lower the manifest's claim, or free the node"
 	if record := node.Record; record != nil {
 		if have := record.Capacity.MilliCPUs; have > 0 && want.MilliCPUs > max(0, have-cpus) {
-			return &Gate{status.InsufficientCPU, fmt.Sprintf("the pod needs %s CPUs, and %s of the node's %s are free. %s",
+			return &Gate{Reason: status.InsufficientCPU, Detail: fmt.Sprintf("the pod needs %s CPUs, and %s of the node's %s are free. %s",
 				words.Cores(want.MilliCPUs), words.Cores(max(0, have-cpus)), words.Cores(have), fix)}
 		}
 		if have := record.Capacity.MemoryBytes; have > 0 && want.MemoryBytes > max(0, have-memory) {
-			return &Gate{status.InsufficientMemory, fmt.Sprintf("the pod needs %s of memory, and %s of the node's %s is free. %s",
+			return &Gate{Reason: status.InsufficientMemory, Detail: fmt.Sprintf("the pod needs %s of memory, and %s of the node's %s is free. %s",
 				words.Bytes(want.MemoryBytes), words.Bytes(max(0, have-memory)), words.Bytes(have), fix)}
 		}
 	}
 	for _, port := range want.Ports {
 		for _, id := range slices.Sorted(maps.Keys(c)) {
 			if slices.Contains(c[id].Ports, port) {
-				return &Gate{status.PortConflict, fmt.Sprintf("pod %s claims port %d here. Move one of the two to another port", id, port)}
+				return &Gate{Reason: status.PortConflict, Detail: fmt.Sprintf("pod %s claims port %d here. Move one of the two to another port", id, port)}
 			}
 		}
 	}

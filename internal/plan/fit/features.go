@@ -22,7 +22,7 @@ func (n Node) unsupported(manifest *blueprint.Manifest) *Gate {
 	if n.Record == nil {
 		lacker, fix = "a node without dsfarm's agent", "Start the agent there"
 	}
-	return &Gate{status.Unsupported, fmt.Sprintf("the manifest needs %s, which %s lacks. %s, or change the manifest or the selector",
+	return &Gate{Reason: status.Unsupported, Detail: fmt.Sprintf("the manifest needs %s, which %s lacks. %s, or change the manifest or the selector",
 		words.Some(lacking), lacker, fix)}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/internal/spec/order"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -111,6 +112,17 @@ func (b *Blueprint) ReadsLabels() bool {
 // HasClaims reports whether the pod reserves something on some node.
 func (b *Blueprint) HasClaims() bool {
 	return slices.ContainsFunc(b.variants, func(v *Variant) bool { return !v.Claims.IsZero() })
+}
+
+// Requires returns the pods that the pod requires on some node. b may be nil.
+func (b *Blueprint) Requires() (all []types.PodID) {
+	if b == nil {
+		return nil
+	}
+	for _, v := range b.variants {
+		all = order.Union(all, v.Requires)
+	}
+	return all
 }
 
 // Node is what a variant needs to know of a node.

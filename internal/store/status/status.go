@@ -45,6 +45,7 @@ const (
 	PortConflict       Reason = "port_conflict"
 	Unsupported        Reason = "unsupported"
 	MissingValue       Reason = "missing_value"
+	Requires           Reason = "requires"
 	// Suspended is also the reason of a pod that an operator has had stopped.
 	Suspended Reason = "suspended"
 )
@@ -60,6 +61,7 @@ const (
 	Unhealthy     Reason = "unhealthy"
 	Running       Reason = "running"
 	Removing      Reason = "removing"
+	Required      Reason = "required"
 	RemovalHeld   Reason = "removal_held"
 	Rewound       Reason = "rewound"
 )
@@ -74,13 +76,15 @@ const (
 	NoNodes         Reason = "no_nodes"
 	NoProcess       Reason = "no_process"
 	UnknownLabels   Reason = "unknown_labels"
+	RequiresCycle   Reason = "requires_cycle"
+	RequiresUnknown Reason = "requires_unknown"
 	AwaitsPromotion Reason = "awaiting_promotion"
 )
 
 // IsGate reports whether the reason is one of the gates.
 func (r Reason) IsGate() bool {
 	switch r {
-	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported, MissingValue, Suspended:
+	case NotReady, OutOfDisk, InodePressure, Cordoned, Tainted, InsufficientCPU, InsufficientMemory, PortConflict, Unsupported, MissingValue, Requires, Suspended:
 		return true
 	default:
 		return false
