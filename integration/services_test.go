@@ -149,12 +149,15 @@ func TestServiceOutlivesRestarts(t *testing.T) {
 	// Consul's agent comes back with none of what it had stored.
 	self, err := client.Client.Agent().Self()
 	f.must(err)
-	client.Leave()
-	f.waitService("edge")
+	client.Kill()
 	for _, folder := range []string{"services", "checks"} {
 		f.must(os.RemoveAll(filepath.Join(self["DebugConfig"]["DataDir"].(string), folder)))
 	}
 	client.Restart()
+	testrig.Eventually(t, "Consul's agent to have the service again", func() bool {
+		state, _, _ := client.Client.Agent().AgentHealthServiceByName("edge")
+		return state == api.HealthPassing
+	})
 	f.waitService("edge", edgePassing)
 	d.waitOne(n, 1)
 }
