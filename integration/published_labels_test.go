@@ -70,6 +70,7 @@ func TestSetsSelectOnWhatNodesPublish(t *testing.T) {
 	f.apply(ds("other"), spec("other", tierLabel+"!=edge"))
 	f.waitRunning("edge", 3)
 	f.waitRunning("dumps", 3)
+	f.wantExit(0, "", "wait", "ds/dumps")
 
 	f.wantExit(0, "without --labels-from-consul", "explain", "ds/other", "plain")
 	f.wantExit(0, dbLabel+"=true", "describe", "node/a")

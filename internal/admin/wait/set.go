@@ -12,6 +12,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -44,11 +45,35 @@ func Set(client *consul.Client, ref types.SetRef) Look {
 		if taints.Len() > 0 { // an empty tree can have the index of the whole store
 			changed = max(changed, taints.Index)
 		}
+		if namesPublished(state.Set(ref).Spec) {
+			records, err := client.List(ctx, string(keys.Nodes), consul.Wait{})
+			if err != nil {
+				return Standing{}, err
+			}
+			changed = max(changed, records.Index)
+		}
 		if changed <= state.Entry(keys.Status(ref)).ModifyIndex && !leavesOut(standing.Status) {
 			return standing, nil
 		}
 		return confirm(ctx, client, ref, standing)
 	}
+}
+
+// namesPublished reports whether a spec selects or overrides on a label that nodes publish.
+func namesPublished(spec *types.Spec) (named bool) {
+	if spec == nil {
+		return false
+	}
+	// With every key unknown, a selector asks about each of its own.
+	note := func(key string) bool {
+		named = named || nodeinfo.Publishable(key)
+		return true
+	}
+	spec.Selector.Undecided(nil, note)
+	for _, override := range spec.Overrides {
+		override.When.Undecided(nil, note)
+	}
+	return named
 }
 
 // judge goes by the stored status alone.
