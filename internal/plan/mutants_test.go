@@ -39,7 +39,7 @@ var mutants = []mutant{
 var valueMutants = []mutant{
 	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "return !slices.ContainsFunc(s.trusted, knows) ||", "return knows != nil ||"},
 	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
-	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "			case selected:", "			case false:"},
+	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "w.TouchRelabelled(set.Ref, node.Name)", ""},
 }
 
 var waveMutants = []mutant{
@@ -49,10 +49,17 @@ var waveMutants = []mutant{
 	{"a bake that ignores failures", "rule bake", "rollout/charges.go", "if baking && at >= 0 {", "if false {"},
 }
 
+var orderMutants = []mutant{
+	{"no gate requires", "rule order", "fit/gates.go", "return o.gate(p, p.Manifest.Requires)", "return nil"},
+	{"a required pod that goes at once", "rule order", "remove.go", " && !d.outlasts(s):", ":"},
+	{"a required pod that wakes nobody", "differs from the|nothing woke", "route.go", "	routeOrder(state, change, w)", ""},
+}
+
 func TestTheOracleCatchesEachMutant(t *testing.T) {
 	wantCaught(t, "TestRandomHistories", mutants)
 	wantCaught(t, "TestRandomValues", valueMutants)
 	wantCaught(t, "TestRandomWaves", waveMutants)
+	wantCaught(t, "TestRandomOrders", orderMutants)
 }
 
 func wantCaught(t *testing.T, simulation string, mutants []mutant) {

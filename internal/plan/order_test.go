@@ -148,6 +148,19 @@ func TestAControllerScalesDownWhereNothingRequiresIt(t *testing.T) {
 	w.wantAt("1", "n02")
 }
 
+func TestARestoredStoreGivesAKeptPodBackWithoutTheGate(t *testing.T) {
+	w := newWorld(t)
+	w.addOrderedHosts(1)
+	w.require(shipper, "ship", "1", "")
+	w.require(logs, "app", "1", "ship")
+	restore := w.backUp()
+	w.run(time.Minute)
+	w.hosts["n01"].pods = []types.PodID{"app"} // the shipper never reports again
+	restore()
+	w.run(time.Minute)
+	w.wantAt("1", "n01")
+}
+
 // sequence is the oracle of a chain in which top requires app, and app requires ship.
 type sequence struct{ *simulation }
 
