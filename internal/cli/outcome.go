@@ -150,6 +150,7 @@ func printEffects(p *output.Printer, predicted forecast.Forecast) error {
 			{output.Plain("hand over"), now.HandOver, all.HandOver},
 			{output.Plain("repair"), now.Repair, all.Repair},
 			{output.Plain("relabel"), now.Relabel, all.Relabel},
+			{output.Plain("sign again"), now.SignAgain, all.SignAgain},
 		} {
 			if len(row.all) > 0 {
 				table.Row(set.Name, row.what, strconv.Itoa(len(row.now)), strconv.Itoa(len(row.all)), someOf(row.all))

@@ -130,6 +130,7 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 			a.act(d, Relabel)
 		}
 	}
+	a.signAgain(o.nodes)
 	o.acting = a.acting
 	o.state.Rollout, o.tally = a.door.Result()
 	o.endRestart(c)

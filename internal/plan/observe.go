@@ -126,6 +126,9 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if o.rewound {
 		o.meant, o.damaged = o.running(s), o.revision() != pod.Reality.Revision
 	}
+	if o.onlySignedAgain(t.intent) {
+		t.intentIndex = pod.IntentIndex
+	}
 	if !o.damaged {
 		t.intent = o.meant
 	}

@@ -29,7 +29,7 @@ func quietness(s *subject, d *decision) quietKind {
 		return notQuiet
 	case d.spare && !d.occupied() && d.health == nil:
 		return quietSpare
-	case !d.kept() || !d.selected || d.misplaced != noCause:
+	case !d.kept() || !d.selected || d.misplaced != noCause || s.standsStill() && d.signedAgain(s) != nil:
 		return notQuiet
 	case d.current() && steady:
 		return quietRunning

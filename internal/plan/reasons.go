@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -82,7 +83,7 @@ func detailOf(o *outcome, d *decision) string {
 	case d.leaving():
 		return whyLost(s, d)
 	case d.action != "":
-		return "about to be " + string(d.action) + ": " + why(o, d)
+		return "about to be " + strings.ReplaceAll(string(d.action), "_", " ") + ": " + why(o, d)
 	case reason == status.Rewound:
 		return rewoundDetail(s, d)
 	case reason == status.Suspended:
@@ -119,6 +120,8 @@ func why(o *outcome, d *decision) string {
 		return fmt.Sprintf("%s no longer wants the pod", d.other)
 	case d.action == Relabel:
 		return "the pod's labels differ from pod_labels"
+	case d.action == SignAgain:
+		return "the manifest has a new signature"
 	case d.action == Repair:
 		return damage(d)
 	case d.action == Update && o.state.Rollout.Failed != "":

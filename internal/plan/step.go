@@ -25,6 +25,8 @@ const (
 	Repair Action = "repaired"
 	// Update writes a new revision.
 	Update Action = "updated"
+	// SignAgain writes the revision that the intent has, with a new signature.
+	SignAgain Action = "signed_again"
 	// Relabel writes a replica's pod_labels.
 	Relabel Action = "relabelled"
 	// Unschedule deletes intent and owner label.

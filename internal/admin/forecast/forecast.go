@@ -53,6 +53,8 @@ type Effects struct {
 	HandOver []types.NodeName `json:"hand_over"`
 	Repair   []types.NodeName `json:"repair"`
 	Relabel  []types.NodeName `json:"relabel"`
+	// SignAgain gives a pod the revision that it has, with a new signature.
+	SignAgain []types.NodeName `json:"sign_again"`
 }
 
 // Waiting is the nodes that one reason holds back.
@@ -95,6 +97,7 @@ const (
 	handOver
 	repair
 	relabel
+	signAgain
 	effectKinds
 )
 
@@ -121,6 +124,7 @@ func (t *tally) effects() Effects {
 	return Effects{
 		Gain: sorted(t[gain]), Lose: sorted(t[lose]), Update: sorted(t[update]), Adopt: sorted(t[adopt]),
 		TakeOver: sorted(t[takeOver]), HandOver: sorted(t[handOver]), Repair: sorted(t[repair]), Relabel: sorted(t[relabel]),
+		SignAgain: sorted(t[signAgain]),
 	}
 }
 

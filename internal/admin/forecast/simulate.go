@@ -139,6 +139,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 var effectOf = map[plan.Action]effect{
 	plan.Schedule: gain, plan.Unschedule: lose, plan.Update: update, plan.Adopt: adopt,
 	plan.TakeOver: takeOver, plan.Release: handOver, plan.Repair: repair, plan.Relabel: relabel,
+	plan.SignAgain: signAgain,
 }
 
 func (sim *simulation) note(ref types.SetRef, pod types.PodID, step plan.Step) {
@@ -160,7 +161,7 @@ func (sim *simulation) note(ref types.SetRef, pod types.PodID, step plan.Step) {
 // count adds an effect to a set's fate, and reports whether it is to the point.
 func (sim *simulation) count(ref types.SetRef, at place, e effect) bool {
 	// A change to one node can move a replica to any other.
-	moves := ref.Kind == types.ReplicationController && e != update && e != repair && e != relabel
+	moves := ref.Kind == types.ReplicationController && e != update && e != repair && e != relabel && e != signAgain
 	if !sim.inFocus(at.node) && !moves {
 		return false
 	}

@@ -23,6 +23,9 @@ const (
 	Restore
 	// Update replaces what a node runs.
 	Update
+	// SignAgain gives a pod the revision that it was granted, with a new signature. It
+	// costs nothing: either that revision runs, or its charge is still held.
+	SignAgain
 )
 
 // Want is what a change would write.
@@ -114,6 +117,8 @@ func (d *Door) Admit(pod Pod, change Change, want Want) (Grant, Hold) {
 	case Install, Reinstall:
 		// A node that is down already loses nothing by a first pod.
 		hold, g.spends = d.holdInstall(pod, change, want), d.ro.Open() && want.Target && pod.Class != Down
+	case SignAgain:
+		hold = d.holdSignature(pod)
 	case Restore:
 	}
 	g.charges = g.spends && !Recorded(d.ro, pod.Node) && !has(d.ro.Excused, pod.Node)
@@ -136,6 +141,19 @@ func (d *Door) holdInstall(pod Pod, change Change, want Want) Hold {
 		return HoldMaxStarting
 	case d.takesCanarySlot(pod, change, want) && d.canaryBars(pod):
 		return HoldCanary
+	default:
+		return NoHold
+	}
+}
+
+// holdSignature keeps to a pause where a node may be refusing the revision, since the
+// signature would then replace what it runs.
+func (d *Door) holdSignature(pod Pod) Hold {
+	switch {
+	case pod.Class == Down:
+		return HoldDown
+	case d.policy.Paused && !pod.Class.Serving():
+		return HoldPaused
 	default:
 		return NoHold
 	}

@@ -34,6 +34,7 @@ type Variant struct {
 	labels  []string
 	arches  []manifest.Arch
 	secrets bool
+	signed  bool
 }
 
 // New returns the blueprint of a spec's manifest and overrides.
@@ -55,7 +56,7 @@ func New(m types.Manifest, overrides []types.Override) *Blueprint {
 var perNode = []types.Feature{nodeinfo.FeatureArtifacts, nodeinfo.FeatureLookups, nodeinfo.FeatureSecrets}
 
 func newVariant(m types.Manifest, override int) *Variant {
-	v := &Variant{Manifest: &Manifest{Manifest: m}, Override: override}
+	v := &Variant{Manifest: &Manifest{Manifest: m}, Override: override, signed: manifest.IsSigned(m.Text)}
 	if slices.ContainsFunc(m.Needs, func(need types.Feature) bool { return slices.Contains(perNode, need) }) {
 		if whole, err := manifest.Parse([]byte(m.Text)); err == nil { // It has parsed before.
 			v.labels, v.arches, v.secrets = whole.Labels, whole.Arches, len(whole.Secrets) > 0

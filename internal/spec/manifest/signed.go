@@ -16,8 +16,21 @@ const (
 	dashEscape     = "- "
 )
 
+// IsSigned reports whether a manifest's text is clearsigned, by whatever key.
+func IsSigned(text string) bool {
+	if !strings.Contains(text, messageStart) {
+		return false
+	}
+	var r reader
+	_, err := r.document([]byte(text))
+	return err == nil && r.signed
+}
+
 // unsign returns the message inside clearsigned text, on its original lines.
 // It returns any other text as it is.
+//
+// Revisions rest on what it returns. A PGP library would drop the blanks that end a
+// line, and refuse a damaged signature, and so change revisions that fleets run.
 func (r *reader) unsign(text string) (string, error) {
 	if !strings.Contains(text, messageStart) {
 		return text, nil
@@ -45,6 +58,9 @@ func (r *reader) unsign(text string) (string, error) {
 	r.signed = true
 	var message strings.Builder
 	message.WriteString(strings.Repeat("\n", body))
+	if at := slices.IndexFunc(lines[body:signature], func(line string) bool { return strings.TrimRight(line, " \t") != line }); at >= 0 {
+		r.warn(body+at+1, "a signature does not cover the blanks that end a line, so an agent with --keyring may refuse the manifest; remove them")
+	}
 	for _, line := range lines[body:signature] {
 		message.WriteString(strings.TrimPrefix(line, dashEscape) + "\n")
 	}

@@ -74,7 +74,7 @@ func (f *Folder) Save(state State, current *blueprint.Blueprint) []kv.Op {
 		}
 		ops = append(ops, kv.Op{Verb: kv.DeleteTree, Key: keys.Manifest(f.Ref, "")})
 	}
-	if current != nil && state.Knows(current.Revision) && f.Blueprints[current.Revision] == nil {
+	if current != nil && state.Knows(current.Revision) && f.lacks(current) {
 		ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Manifest(f.Ref, current.Revision), Value: current.Encode()})
 	}
 	for _, past := range f.State.History {
@@ -90,6 +90,12 @@ func (f *Folder) Save(state State, current *blueprint.Blueprint) []kv.Op {
 		return nil
 	}
 	return append(ops, kv.Replace(f.Entry, value))
+}
+
+// lacks reports whether a revision's manifests are missing, or have older signatures.
+func (f *Folder) lacks(b *blueprint.Blueprint) bool {
+	stored := f.Blueprints[b.Revision]
+	return stored == nil || b.SignsAgain(stored)
 }
 
 // Saved notes that the operations from Save were committed.
