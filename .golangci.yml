@@ -50,6 +50,13 @@ linters:
             - github.com/dsfarm/dsfarm/internal/consul
           deny:
             - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}
+        registry:
+          files: ["**/internal/registry/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/dsfarm/dsfarm/internal/base
+          deny:
+            - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}
         fleet:
           files: ["**/internal/fleet/**", "!$test"]
           list-mode: lax
@@ -130,6 +137,7 @@ linters:
             - github.com/dsfarm/dsfarm/internal/plan
             - github.com/dsfarm/dsfarm/internal/view
             - github.com/dsfarm/dsfarm/internal/api
+            - github.com/dsfarm/dsfarm/internal/registry
             - github.com/dsfarm/dsfarm/internal/admin
           deny:
             - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}
@@ -152,6 +160,7 @@ linters:
             - github.com/dsfarm/dsfarm/internal/spec
             - github.com/dsfarm/dsfarm/internal/store
             - github.com/dsfarm/dsfarm/internal/consul
+            - github.com/dsfarm/dsfarm/internal/registry
             - github.com/dsfarm/dsfarm/internal/agent
           deny:
             - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}

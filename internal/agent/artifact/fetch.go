@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"syscall"
 	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/cause"
 )
 
 const maxRedirects = 10
@@ -39,7 +39,7 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 func download(ctx context.Context, src Source, u *url.URL, to io.Writer) error {
 	hash := sha256.New()
 	if err := fetch(ctx, src, u, io.MultiWriter(to, hash)); err != nil {
-		return cause(err)
+		return cause.Of(err)
 	}
 	if sum := hex.EncodeToString(hash.Sum(nil)); src.SHA256 != "" && sum != src.SHA256 {
 		return fmt.Errorf("its sha256 is %s and the manifest says %s; correct one of them", sum, src.SHA256)
@@ -96,30 +96,6 @@ func open(ctx context.Context, u *url.URL) (body io.ReadCloser, size int64, err 
 		return f, info.Size(), nil
 	}
 	return nil, 0, errors.New("this kind of location is not supported; start it with https://, http:// or file:///")
-}
-
-var quoted = regexp.MustCompile(` ?"(\\.|[^"\\])*"`)
-
-// cause strips what is secret, or differs from one attempt to the next: URLs,
-// local ports and temporary names.
-func cause(err error) error {
-	if inner, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("cannot look up %s", inner.Name)
-	}
-	if inner, ok := errors.AsType[*net.OpError](err); ok {
-		return inner.Err
-	}
-	if inner, ok := errors.AsType[*os.PathError](err); ok {
-		return inner.Err
-	}
-	if inner, ok := errors.AsType[*os.LinkError](err); ok {
-		return inner.Err
-	}
-	if inner, ok := errors.AsType[*url.Error](err); ok {
-		// The error for a bad redirect quotes its target.
-		return errors.New(quoted.ReplaceAllString(inner.Err.Error(), ""))
-	}
-	return err
 }
 
 // ErrTooLarge marks an archive that is over its limit, packed or unpacked.

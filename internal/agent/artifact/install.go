@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
+	"github.com/dsfarm/dsfarm/internal/base/cause"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -100,19 +101,19 @@ func Prune(parent string, kept ...string) error {
 func fill(ctx context.Context, src Source, u *url.URL, scratch, dir string) error {
 	f, err := os.Create(scratch)
 	if err != nil {
-		return cause(err)
+		return cause.Of(err)
 	}
 	defer func() { _ = f.Close() }()
 	// With no name, it takes no space once the agent has been killed.
 	if err := os.Remove(scratch); err != nil {
-		return cause(err)
+		return cause.Of(err)
 	}
 	if err := download(ctx, src, u, f); err != nil {
 		return err
 	}
 	info, err := f.Stat()
 	if err != nil {
-		return cause(err)
+		return cause.Of(err)
 	}
 	return unpack(ctx, src, io.NewSectionReader(f, 0, info.Size()), dir)
 }

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/dsfarm/dsfarm/internal/base/cause"
 )
 
 const (
@@ -46,11 +48,11 @@ func unpack(ctx context.Context, src Source, download *io.SectionReader, dir str
 	case src.Strip > 0 && !u.hasFiles:
 		return fmt.Errorf("no file is left after strip_components: %d; lower it", src.Strip)
 	}
-	return cause(u.finish("."))
+	return cause.Of(u.finish("."))
 }
 
 func cannotUnpack(name string, err error) error {
-	return fmt.Errorf("cannot unpack %.100q: %w", name, cause(err))
+	return fmt.Errorf("cannot unpack %.100q: %w", name, cause.Of(err))
 }
 
 type unpacker struct {
