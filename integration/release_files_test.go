@@ -112,6 +112,14 @@ func TestSchemaAndParserAgree(t *testing.T) {
 		base + `tolerations: ["gpu*"]`:             false,
 		base + "tolerations: [{operator: Exists}]": false,
 
+		launch + "{launchable_type: oci, image: a, args: [1], user: 0, capabilities: [BPF], privileged: true}": true,
+		launch + "{launchable_type: oci, image: {name: a, sha256: " + sum + "}, user: 'a:1'}":                  true,
+		launch + "{launchable_type: oci, image: a, mounts: [{source: /, target: /host, readonly: true}]}":      true,
+		launch + "{launchable_type: oci, image: a, mounts: [{source: a, target: /host}]}":                      false,
+		launch + "{launchable_type: oci, image: a, preStop: [a]}":                                              false,
+		launch + "{launchable_type: oci}":    false,
+		launch + "{launchable_type: docker}": true,
+
 		base + "overrides: [{when: size=big, manifest: {config: {a: 1}, run_as: null}}, {when: {az: a}, manifest: 'id: a'}]": true,
 		base + "overrides: [{manifest: {run_as: a}}]":              false,
 		base + "overrides: [{when: a, manifest: [a]}]":             false,

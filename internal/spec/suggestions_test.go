@@ -22,6 +22,7 @@ func TestAnUnknownFieldGetsAdviceThatFits(t *testing.T) {
 		pod + "status: {type: tcp}":                 "the valid names are command,",
 		pod + "status: {periodSeconds: 1}":          "write status.interval",
 		pod + launchable + "args: [a]":              "after the program",
+		pod + launchable + "volumeMounts: []":       "an oci launchable's mounts",
 		pod + launchable + "resources: {}":          "under a launchable's cgroup",
 		pod + launchable + "livenessProbe: {}":      "status, with restart_after",
 		pod + launchable + "cgroup: {cpu: 500}":     "in cores and not in MHz",

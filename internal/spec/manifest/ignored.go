@@ -49,14 +49,26 @@ func (r *reader) warnIgnoredInInit(initNode *yaml.Node, m *Manifest) {
 
 // warnIgnoredIn warns of the fields of a launchable that its type has no use for.
 func (r *reader) warnIgnoredIn(node *yaml.Node, l *Launchable) {
-	if l.Type != Exec && l.Type != Hoist {
+	if l.Type != Exec && l.Type != Hoist && !l.Type.IsContainer() {
 		return
 	}
 	r.warnIgnored(node, onlyP2, "no_halt_on_update")
 	r.warnIgnored(node, onlyP2+"; give the download a sha256", "digest_location", "digest_signature_location")
-	r.warnIgnored(node, "it is for P2's docker launchables", "image", "entrypoint")
-	r.warnIgnored(node, "it is for P2's docker launchables; use init, or a hoist artifact's bin/enable", "postStart")
-	r.warnIgnored(node, "it is for P2's docker launchables; use stop_signal, or a hoist artifact's bin/disable", "preStop")
+	switch l.Type {
+	case OCI:
+		r.warnIgnored(node, "it is for P2's docker launchables; write command", "entrypoint")
+	case Docker:
+		r.warnIgnored(node, "P2 does; write launchable_type: oci to use it", ociFields...)
+	default:
+		r.warnIgnored(node, "it is for containers", "image", "entrypoint", "mounts", "capabilities", "privileged", "host_pid", "readonly_root")
+		r.warnIgnored(node, "it is for containers; put the arguments after the program, in command", "args")
+		r.warnIgnored(node, "it is for containers; the user to run as is the manifest's run_as", "user")
+		r.warnIgnored(node, "it is for containers; use init, or a hoist artifact's bin/enable", "postStart")
+		r.warnIgnored(node, "it is for containers; use stop_signal, or a hoist artifact's bin/disable", "preStop")
+	}
+	if l.Type.IsContainer() {
+		r.warnIgnored(node, "it is for hoist launchables; a container has an image", "location", "version", "sha256", "entry_points")
+	}
 	if l.Type == Exec {
 		r.warnIgnored(node, "it is for hoist launchables; an exec gets its downloads from artifacts", "location", "version", "sha256")
 		r.warnIgnored(node, "it is for hoist launchables; an exec runs its command", "entry_points")
@@ -74,7 +86,7 @@ func (l *Launchable) whyRefused() string {
 	switch {
 	case l.Mistake != "":
 		return l.Mistake
-	case l.Type == Exec:
+	case l.Type == Exec || l.Type.IsContainer():
 		return ""
 	case l.Type != Hoist:
 		return "only a P2 preparer runs the type " + string(l.Type)

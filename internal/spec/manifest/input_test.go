@@ -50,7 +50,7 @@ func TestWhatTheAgentIgnoresOrRefusesIsAWarning(t *testing.T) {
 		launchable(execFields + "sha256: " + strings.Repeat("a", 64)): "ignores sha256",
 		launchable(execFields + "entry_points: [a]"):                  "ignores entry_points",
 		launchable(execFields + "location: hunter2"):                  "ignores location",
-		launchable("launchable_type: docker, preStop: {a: b}"):        "only a P2 preparer runs the type docker",
+		launchable("launchable_type: opencontainer, location: l"):     "only a P2 preparer runs the type opencontainer",
 		launchable("launchable_type: hoist, version: {id: v}"):        "only a P2 preparer looks up a version",
 		launchable("launchable_type: hoist, location: /hunter2"):      "its location is not a URL",
 		launchable("launchable_type: hoist, location: 's3://b/a'"):    "its location is not a URL",

@@ -23,13 +23,13 @@ type Type string
 const (
 	Exec  Type = "exec"
 	Hoist Type = "hoist"
+	OCI   Type = "oci"
+	// Docker is P2's container. It is read into the same fields as OCI.
+	Docker Type = "docker"
 )
 
-// The types that only a P2 preparer runs.
-const (
-	docker        Type = "docker"
-	openContainer Type = "opencontainer"
-)
+// openContainer is a type that only a P2 preparer runs.
+const openContainer Type = "opencontainer"
 
 // RestartPolicy says whether a process that exits is started again.
 type RestartPolicy string
@@ -62,8 +62,10 @@ type Launchable struct {
 	// StopSignal, unless empty, goes to the main process alone, in place of TERM to all.
 	StopSignal Signal
 
-	// Command is an Exec's program and arguments.
+	// Command is an Exec's program and arguments, or what replaces a container's entry point.
 	Command []string
+	// Container is zero unless the Type is a container's.
+	Container Container
 
 	// Location is the URL of a Hoist's artifact.
 	Location string
@@ -136,17 +138,20 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 		"digest_location":           document.Into(&l.DigestLocation, text),
 		"digest_signature_location": document.Into(&l.DigestSignatureLocation, text),
 		"version":                   document.Into(&l.Version, r.version),
-		"image":                     unused,
-		"entrypoint":                unused,
-		"postStart":                 unused,
-		"preStop":                   unused,
+
+		// These are a container's, and wait until the type is known.
+		"image": unused, "entrypoint": unused, "postStart": unused, "preStop": unused, "args": unused, "mounts": unused,
+		"capabilities": unused, "privileged": unused, "host_pid": unused, "readonly_root": unused, "user": unused,
 	})
 	if err != nil {
 		return l, err
 	}
-	if commandNode != nil && l.Type != Exec {
-		r.warn(commandNode.Line, "command is ignored unless launchable_type is exec")
-	} else if commandNode != nil {
+	if l.Type.IsContainer() {
+		r.container(node, &l)
+	}
+	if commandNode != nil && l.Type != Exec && l.Type != OCI {
+		r.warn(commandNode.Line, "command is ignored unless launchable_type is exec or oci")
+	} else if commandNode != nil && l.Type == Exec {
 		if l.Command, err = command(commandNode); err != nil {
 			return l, document.InField("command", commandNode, err)
 		}
@@ -161,8 +166,9 @@ func (r *reader) launchable(id string, node *yaml.Node) (Launchable, error) {
 	r.checkArguments(node, path+".preflight", l.Preflight)
 	r.checkArguments(node, path+".reload.command", l.Reload.Command)
 	r.checkEnv(node, path+".env", l.Env)
-	l.Mistake = l.findMistake()
-	if why := l.whyRefused(); why != "" {
+	refused := l.Type == OCI && l.Mistake != ""
+	l.Mistake = cmp.Or(l.Mistake, l.findMistake())
+	if why := l.whyRefused(); why != "" && !refused {
 		r.warn(node.Line, "dsfarm's agent cannot run launchable %s: %s", document.QuoteName(id), why)
 	}
 	r.warnIgnoredIn(node, &l)
@@ -173,7 +179,7 @@ func (l *Launchable) checkComplete() error {
 	hasVersion := l.Version != nil
 	switch {
 	case l.Type == "":
-		return errors.New("launchable_type is missing; write exec or hoist")
+		return errors.New("launchable_type is missing; write exec, hoist or oci")
 	case l.Type == Exec && len(l.Command) == 0:
 		return errors.New("an exec launchable needs a command, such as [/usr/bin/logship, -v]")
 	case l.Type != Hoist && l.Type != openContainer:
@@ -188,11 +194,11 @@ func (l *Launchable) checkComplete() error {
 
 // findMistake leaves a launchable that is meant for a P2 preparer to that preparer.
 func (l *Launchable) findMistake() string {
-	if l.Type == docker || l.Type == openContainer {
+	if l.Type == openContainer {
 		return ""
 	}
-	if l.Type != Exec && l.Type != Hoist {
-		return fmt.Sprintf("launchable_type %s is not supported; use exec or hoist", document.QuoteName(string(l.Type)))
+	if l.Type != Exec && l.Type != Hoist && !l.Type.IsContainer() {
+		return fmt.Sprintf("launchable_type %s is not supported; use exec, hoist or oci", document.QuoteName(string(l.Type)))
 	}
 	if types.CheckName(l.ID) != nil {
 		return "its name cannot be a directory's; use only letters, digits, '_', '.' and '-'"

@@ -49,6 +49,13 @@ func (m *Manifest) rewriteTexts(rewrite func(field string, where place, text str
 		l := &m.Launchables[i]
 		path := "launchables." + fieldName(l.ID)
 		arguments(path+".command", &l.Command)
+		arguments(path+".args", &l.Container.Args)
+		arguments(path+".postStart", &l.Container.PostStart)
+		arguments(path+".preStop", &l.Container.PreStop)
+		l.Container.Mounts = slices.Clone(l.Container.Mounts)
+		for j, mount := range l.Container.Mounts {
+			l.Container.Mounts[j].Source = rewrite(path+".mounts.source", inArgument, mount.Source)
+		}
 		arguments(path+".preflight", &l.Preflight)
 		arguments(path+".reload.command", &l.Reload.Command)
 		l.Location, l.Env = rewrite(path+".location", inURL, l.Location), maps.Clone(l.Env)
@@ -113,6 +120,7 @@ func (r *reader) readLookups(m *Manifest, root, config *yaml.Node) {
 	for i, f := range m.Files {
 		m.Files[i].Secret = keysOf(m.templates[placedText{inPrivate, f.Content}], lookup.Secret) != nil
 	}
+	r.judgeMounts(root, m)
 }
 
 type placedText struct {

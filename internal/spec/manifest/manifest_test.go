@@ -117,7 +117,7 @@ func TestUnsupportedLaunchablesParse(t *testing.T) {
 		text, why string
 		warnings  int
 	}{
-		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), "", 1},
+		{launchable("launchable_type: docker, image: {name: n, sha256: s}, entrypoint: [e], preStop: {exec: {command: [c]}}"), "image.sha256: cannot read", 1},
 		{launchable("launchable_type: opencontainer, location: l"), "", 1},
 		{launchable("launchable_type: hoist, version: {id: v, artifact_name: n, tags: {a: b}}"), "", 1},
 		{launchable("launchable_type: hiost, location: l"), `"hiost"`, 1},

@@ -32,7 +32,8 @@ func (m *Manifest) StartsLike(other *Manifest) bool {
 	return m.frame == other.frame &&
 		slices.EqualFunc(m.Artifacts, other.Artifacts, func(a, b Artifact) bool { return a.URL == b.URL }) &&
 		slices.EqualFunc(m.Launchables, other.Launchables, func(a, b Launchable) bool {
-			return slices.Equal(a.Command, b.Command) && maps.Equal(a.Env, b.Env) && a.Location == b.Location
+			return slices.Equal(a.Command, b.Command) && maps.Equal(a.Env, b.Env) && a.Location == b.Location &&
+				slices.Equal(a.Container.Args, b.Container.Args) && slices.Equal(a.Container.Mounts, b.Container.Mounts)
 		})
 }
 

@@ -11,6 +11,7 @@ import (
 const (
 	FeatureExec          types.Feature = "exec"
 	FeatureHoist         types.Feature = "hoist"
+	FeatureOCI           types.Feature = "oci"
 	FeatureDocker        types.Feature = "docker"
 	FeatureOpenContainer types.Feature = "opencontainer"
 )
