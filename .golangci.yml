@@ -137,7 +137,6 @@ linters:
             - github.com/dsfarm/dsfarm/internal/plan
             - github.com/dsfarm/dsfarm/internal/view
             - github.com/dsfarm/dsfarm/internal/api
-            - github.com/dsfarm/dsfarm/internal/registry
             - github.com/dsfarm/dsfarm/internal/admin
           deny:
             - {pkg: github.com/dsfarm/dsfarm/internal, desc: "imports run one way: see docs/architecture.md"}

@@ -142,7 +142,7 @@ func (s *Source) connect(ctx context.Context) error {
 	if s.puller != nil {
 		return nil
 	}
-	login, err := findLogin(ctx, s.ref.Context(), s.client.Stall)
+	login, err := findLogin(ctx, s.ref.Context().RegistryStr(), s.client.Stall)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
-	"github.com/dsfarm/dsfarm/internal/base/cause"
 	"github.com/dsfarm/dsfarm/internal/registry"
 )
 
@@ -38,7 +37,7 @@ func (s *Store) Pull(ctx context.Context, reference string) (Image, error) {
 	image, err := s.pull(ctx, source)
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		return Image{}, fmt.Errorf("%s: the disk is full; make room in %s: %w", reference, s.cfg.Dir, cause.Of(err))
+		return Image{}, fmt.Errorf("%s: the disk is full; make room in %s", reference, s.cfg.Dir)
 	case err != nil:
 		return Image{}, fmt.Errorf("%s: %w", reference, err)
 	}
