@@ -17,6 +17,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/keyring"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
@@ -38,6 +39,8 @@ type Config struct {
 	Consul consul.Config
 	// VaultTokenFile, unless empty, holds the token for secrets in Vault.
 	VaultTokenFile string
+	// Keyring, unless nil, holds the keys of which one must have signed each new manifest.
+	Keyring *keyring.File
 	// Address, unless zero, takes the place of the host's main address.
 	Address netip.Addr
 	// Labels are added to the node's, where it lacks their keys.
@@ -48,7 +51,7 @@ type Config struct {
 	// Capacity overrides what is detected, in the parts that are not zero.
 	Capacity   nodeinfo.Capacity
 	Thresholds host.Thresholds
-	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed, AwaitOffers, Secrets and ShortOfDisk.
+	// Pods says how pods run. The agent sets its Root, Node, Address, Log, Changed, AwaitOffers, Verify, Secrets and ShortOfDisk.
 	Pods pods.Config
 	// AcceptCluster lets the cluster that the agent first finds stop pods that
 	// came from another.
@@ -160,6 +163,9 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	cfg.Pods.Address = cfg.address
 	cfg.Pods.ShortOfDisk = func() bool { return cfg.Thresholds.CrossedBy(host.ReadDisk(ctx, cfg.Root)) }
+	if cfg.Keyring != nil {
+		cfg.Pods.Verify = cfg.Keyring.Verify
+	}
 	wholeKeys := cfg.Consul
 	wholeKeys.Prefix = ""
 	cfg.Pods.Secrets.Vault = secrets.NewVault(cfg.VaultTokenFile)
@@ -170,6 +176,10 @@ func Run(ctx context.Context, cfg Config) error {
 	defer cfg.Pods.Secrets.Consul.Close()
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {
+		return err
+	}
+	if err := a.checkKeyring(); err != nil {
+		a.runner.Close()
 		return err
 	}
 	a.runner.Suspend(a.ledger.suspensions())
@@ -193,6 +203,7 @@ func (a *agent) run(ctx context.Context) error {
 	a.background.Go(func() { a.machine.run(ctx, a.publishing.request) })
 	a.readConsulLabels(ctx)
 	a.background.Go(func() { a.audit(ctx) })
+	a.background.Go(func() { a.watchKeyring(ctx) })
 	a.watches = a.newWatches()
 	for _, w := range a.watches {
 		a.background.Go(func() { w.run(ctx) })

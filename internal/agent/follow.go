@@ -108,7 +108,7 @@ func (a *agent) followIntent(ctx context.Context, id types.PodID, pod pods.Statu
 		a.trails.of[id] = t.following(entry)
 		a.publishing.request()
 	}
-	return "", nil
+	return a.distrust(m), nil
 }
 
 // podOf returns the pod that a key in one of the node's folders is about. P2's

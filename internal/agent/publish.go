@@ -100,6 +100,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		}
 	}
 	published, ofLabels := a.publishedLabels(facts.Capacity)
+	trusted, ofKeyring := a.describeKeyring()
 	return nodeinfo.Node{
 		Conditions:     conditions,
 		Capacity:       facts.Capacity,
@@ -114,11 +115,12 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		AgentVersion:   a.cfg.Version,
 		Published:      published,
 		Features:       a.runner.Features(),
+		Keyring:        trusted,
 		ForgetAfter:    int(math.Ceil(a.cfg.ForgetAfter.Seconds())),
 		SessionTTL:     int(a.client.SessionTTL().Seconds()),
 		Suspensions:    a.runner.Suspensions(),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, facts.Warnings, a.labelWarnings, ofLabels, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
+		Warnings:       limitWarnings(slices.Concat(limits, ofKeyring, facts.Warnings, a.labelWarnings, ofLabels, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
 	}
 }
 

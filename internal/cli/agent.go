@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent"
 	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/keyring"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/farm/web"
@@ -31,6 +32,7 @@ type agentFlags struct {
 	labels      []string
 	cpus        float64
 	listen      string
+	keyring     string
 	fromConsul  bool
 	labelsEvery time.Duration
 }
@@ -101,6 +103,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
 	flags.StringVar(&cfg.VaultTokenFile, "vault-token-file", "", "file with the token for secrets in the Vault at $VAULT_ADDR; read at each use")
+	flags.StringVar(&own.keyring, "keyring", "", "`file` of PGP public keys; run only manifests that one of them has clearsigned")
 	flags.StringVar(&own.listen, "listen", "", "address for the agent's /metrics, /healthz and /readyz (default: none)")
 	logFlags.register(cmd)
 	return cmd
@@ -145,6 +148,11 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 		cfg.ConsulLabelsEvery = f.labelsEvery
 	} else if cmd.Flags().Changed("labels-interval") {
 		return errors.New("--labels-interval does nothing alone; add --labels-from-consul, or leave it out")
+	}
+	if f.keyring != "" {
+		cfg.Keyring = keyring.Open(f.keyring)
+	} else if cmd.Flags().Changed("keyring") {
+		return errors.New("--keyring is empty; name a file of public keys, or leave the flag out to check no signature")
 	}
 	cfg.Labels, err = parseLabelFlags(f.labels)
 	return err

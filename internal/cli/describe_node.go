@@ -79,6 +79,7 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		facts.Row("System:", strings.TrimSpace(agent.OS+" "+agent.Kernel))
 		facts.Row("Agent:", agent.AgentVersion)
 		facts.Row("Features:", shownFeatures(agent.AgentFeatures()))
+		facts.Row("Signatures:", shownKeyring(agent.Keyring))
 		for _, warning := range agent.Warnings {
 			facts.Row("Warning:", output.Warn(warning))
 		}
@@ -103,6 +104,17 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		printSection(out, "Pods", len(d.PodList), podTable(out, d.PodList)),
 		printSection(out, "Selected, but has no pod of", len(d.Missing), missing),
 		printLatestEvents(out, d.Events))
+}
+
+func shownKeyring(keyring *nodeinfo.Keyring) output.Styled {
+	switch {
+	case keyring == nil:
+		return output.Plain("not checked")
+	case len(keyring.Fingerprints) == 0:
+		return output.Bad("required, but the keyring cannot be used")
+	default:
+		return output.Plain("required, by one of " + strings.Join(keyring.Fingerprints, ", "))
+	}
 }
 
 func shownFeatures(features []types.Feature) string {

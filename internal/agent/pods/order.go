@@ -9,6 +9,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/spec/order"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -32,7 +33,8 @@ func (r *release) wasStarted() bool {
 
 // awaitRequired reports whether each pod that this one requires came to pass its
 // check before goal ended. There is no limit: a pod never runs without them unasked.
-func (p *pod) awaitRequired(goal context.Context) bool {
+func (p *pod) awaitRequired(goal context.Context, wanted *manifest.Manifest) bool {
+	_, _ = p.trusted(wanted) // It notes a refusal, which prepare reports.
 	began := time.Now()
 	return p.awaitOthers(goal, func() orderWait {
 		why, stuck := p.runner.whyNotStart(p.id)
@@ -77,7 +79,7 @@ func (p *pod) awaitOthers(goal context.Context, look func() orderWait) bool {
 func (r *Runner) whyNotStart(id types.PodID) (why string, stuck bool) {
 	wanted := order.Graph(func(id types.PodID) []types.PodID {
 		if p := r.pods[id]; p != nil {
-			return p.state.Wanted.Requires
+			return p.state.requires()
 		}
 		return nil
 	})

@@ -50,7 +50,7 @@ func (r *Runner) newPod(state *podState) *pod {
 
 // changeGoal is called, under runner.mu, when something else is wanted.
 func (p *pod) changeGoal() {
-	p.state.Failure = ""
+	p.state.Failure, p.state.refused = "", false
 	p.abandon()
 }
 
@@ -90,7 +90,7 @@ func (p *pod) run(ctx context.Context) {
 			p.retry(goal, func() error { return p.halt(ctx) })
 		case lost:
 			<-goal.Done()
-		case started || p.awaitRequired(goal):
+		case started || p.awaitRequired(goal, wanted):
 			started = true
 			p.retry(goal, func() error { return p.converge(ctx, goal, wanted) })
 			<-goal.Done()

@@ -13,7 +13,11 @@ import (
 )
 
 // prepare does all that can be done for a revision while the old one runs.
-func (p *pod) prepare(ctx context.Context, m *manifest.Manifest) (*release, error) {
+func (p *pod) prepare(ctx context.Context, wanted *manifest.Manifest) (*release, error) {
+	m, err := p.trusted(wanted)
+	if err != nil {
+		return nil, err
+	}
 	if err := p.runner.retention.giveBack(p.id); err != nil {
 		return nil, err
 	}

@@ -196,7 +196,7 @@ func (r *Runner) Ensure(m *manifest.Manifest, cluster cluster.ID) {
 		}
 	}
 	state := p.state
-	if state.Removing || state.Wanted.Revision != m.Revision {
+	if state.Removing || state.Wanted.Revision != m.Revision || state.refused && state.Wanted.Text != m.Text {
 		p.changeGoal()
 	}
 	state.Wanted, state.Cluster, state.Removing, state.lost = storedManifest{m}, cluster, false, false

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/base/logging"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -38,6 +39,10 @@ type Config struct {
 	// AwaitOffers is called before a pod is stopped. It returns once the offers that Pods
 	// now gives have taken effect, or soon in any case.
 	AwaitOffers func(context.Context)
+
+	// Verify returns the manifest to install for one that is wanted, or why it is refused.
+	// It keeps the revision. What a pod already has is never refused.
+	Verify func(*manifest.Manifest) (*manifest.Manifest, error)
 
 	// Secrets is where pods' secrets are read from.
 	Secrets secrets.Sources
@@ -79,6 +84,9 @@ func (cfg *Config) complete() error {
 	}
 	if cfg.AwaitOffers == nil {
 		cfg.AwaitOffers = func(context.Context) {}
+	}
+	if cfg.Verify == nil {
+		cfg.Verify = func(m *manifest.Manifest) (*manifest.Manifest, error) { return m, nil }
 	}
 	if cfg.Address == nil {
 		cfg.Address = func() netip.Addr { return netip.Addr{} }

@@ -45,6 +45,8 @@ type podState struct {
 	waits              orderWait
 	// secretFault says why the secrets cannot be refreshed.
 	secretFault string
+	// refused is set while Verify refuses Wanted.
+	refused bool
 	// lost says that Wanted holds only the pod's id. See lostState.
 	lost bool
 }

@@ -53,6 +53,15 @@ func (v Values) Before(text string) string {
 	return fmt.Sprintf("%s%s\n%s", valuesMark, v.encode(), text)
 }
 
+// With returns the same manifest with other values.
+func (m *Manifest) With(values Values) (*Manifest, error) {
+	_, own, err := CutValues([]byte(m.Text))
+	if err != nil {
+		return nil, err
+	}
+	return Parse([]byte(values.Before(string(own))))
+}
+
 // CutValues splits an intent into the farm's values and the manifest as its spec has it.
 func CutValues(text []byte) (Values, []byte, error) {
 	rest, marked := bytes.CutPrefix(text, []byte(valuesMark))

@@ -31,6 +31,11 @@ type Capacity struct {
 	MemoryBytes int64 `json:"memory_bytes"`
 }
 
+// Keyring is the keys whose signatures an agent takes. It is empty if their file cannot be used.
+type Keyring struct {
+	Fingerprints []string `json:"fingerprints,omitempty"`
+}
+
 // Node is the value of dsfarm/nodes/<node>.
 type Node struct {
 	Conditions []Condition `json:"conditions"`
@@ -50,6 +55,8 @@ type Node struct {
 	Published *Published `json:"published,omitempty"`
 	// Features is what the agent can do, sorted. Read it through AgentFeatures or Lacks.
 	Features []types.Feature `json:"features,omitempty"`
+	// Keyring is nil unless the agent checks signatures.
+	Keyring *Keyring `json:"keyring,omitempty"`
 	// ForgetAfter, unless zero, is how many seconds the node must be down for the
 	// leading farm to delete it. Goodbye is set when such a node's agent is told to stop.
 	ForgetAfter int  `json:"forget_after_seconds,omitempty"`
