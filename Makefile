@@ -22,7 +22,7 @@ FAULTS ?= 500
 DURATION ?= 20m
 CHAOS = go test -tags chaos -count=1 -timeout 0 -v ./integration/chaos
 
-.PHONY: build install dist bench bench-peers test-dashboard test-release test-vm demo test test-alertmanager test-recipes test-vault test-containers test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
+.PHONY: build install dist bench bench-peers test-dashboard test-release test-vm demo test test-alertmanager test-recipes test-vault test-gpg test-containers test-archivers simulate simulate-mutants chaos chaos-short chaos-mutants failover soak fuzz test-setup lint clean help
 
 build: ## Build build/dsfarm
 	go build -buildvcs=false -ldflags "$(LDFLAGS)" -o build/dsfarm ./bin/dsfarm
@@ -70,6 +70,9 @@ test-containers: ## Pull and run containers, as root; needs runc, umoci, skopeo,
 	go build -buildvcs=false -o build/test/dsfarm ./bin/dsfarm
 	PATH="$(TOOLS)/bin:$$PATH:/usr/sbin" DSFARM_BINARY="$(CURDIR)/build/test/dsfarm" \
 		go test -count=1 -parallel 8 $(TESTFLAGS) -tags containers -run Container ./internal/agent/... ./integration/
+
+test-gpg: test-setup ## Test --keyring with manifests that the real gpg signs, which must be on PATH
+	$(GO_TEST) -tags gpg -run GPG ./integration/
 
 test-archivers: ## Install what GNU tar, bsdtar and Info-ZIP write; needs those, bzip2, xz and zstd
 	go test -count=1 $(TESTFLAGS) -tags archivers -run TestArchivers ./internal/agent/artifact
@@ -144,7 +147,7 @@ lint: ## Run golangci-lint and go vet
 	@export PATH="$(TOOLS)/bin:$$PATH"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
-	go vet -tags chaos,alertmanager,containers,dashboard,mutants,recipes,release,vault,vm ./...
+	go vet -tags chaos,alertmanager,containers,dashboard,gpg,mutants,recipes,release,vault,vm ./...
 
 clean: ## Remove build/, with the tools fetched into it
 	rm -rf build
