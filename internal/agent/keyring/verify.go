@@ -65,18 +65,7 @@ func signedBlock(intent string) (*clearsign.Block, error) {
 
 // checkDigests refuses a download that the signature says nothing of.
 func checkDigests(m *manifest.Manifest) error {
-	var fields []string
-	for _, a := range m.Artifacts {
-		if a.SHA256 == "" && a.Sums == nil {
-			fields = append(fields, "artifacts."+a.Name)
-		}
-	}
-	for _, l := range m.Launchables {
-		if l.Type == manifest.Hoist && l.SHA256 == "" {
-			fields = append(fields, "launchables."+l.ID+".location")
-		}
-	}
-	if len(fields) > 0 {
+	if fields := m.Unpinned(); len(fields) > 0 {
 		return fmt.Errorf("%s has no digest, so the signature does not cover what is fetched; add its sha256, and sign the manifest again", fields[0])
 	}
 	return nil

@@ -93,6 +93,7 @@ func TestRefusals(t *testing.T) {
 		"too many signatures":  {sign(t, plain, slices.Repeat([]*openpgp.Entity{key}, 9)...), "the limit of 8"},
 		"an unpinned artifact": {sign(t, plain+"artifacts: {dist: {url: 'file:///a.tgz'}}", key), "artifacts.dist"},
 		"an unpinned hoist":    {sign(t, plain+"launchables: {a: {launchable_type: hoist, location: 'file:///a.tgz'}}", key), "launchables.a.location"},
+		"an unpinned image":    {sign(t, plain+"launchables: {a: {launchable_type: oci, image: 'registry.example/a:1'}}", key), "launchables.a.image"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := k.Verify(parse(t, bad.text), epoch.Add(time.Hour))
