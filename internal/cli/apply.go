@@ -19,6 +19,9 @@ invalid, or would cause new contention, none is stored.
 
 A file replaces the whole spec, and so undoes an earlier scale, disable or pause.
 
+With --pin, each container image that has only a tag is stored with its digest too, so
+that every node runs the same one.
+
 A pipeline passes --source. It is then refused if it would ship a revision that
 'rollout undo' took back, or undo a disable or a pause. With --prune, the sets of that
 source which no file describes are deleted, subject to the removal guard.

@@ -18,6 +18,9 @@ import (
 
 // explain words one of the library's errors, with missing as the text for a 404. It
 // passes on no URL and no answer's body, since either may hold a credential.
+//
+// Where the library has tried both HTTPS and HTTP, err holds both failures. The cases
+// that say most come first.
 func (s *Source) explain(err error, missing string) error {
 	if errors.Is(err, context.Canceled) {
 		return context.Canceled
@@ -27,6 +30,9 @@ func (s *Source) explain(err error, missing string) error {
 	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("the registry's certificate is not valid: %s", words.Safe(bad.Err.Error()))
+	}
+	if limit, ok := errors.AsType[overLimit](err); ok {
+		return limit
 	}
 	if answer, ok := errors.AsType[*transport.Error](err); ok {
 		return explainStatus(answer.StatusCode, missing)

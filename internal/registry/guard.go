@@ -18,10 +18,10 @@ const (
 // direct keeps no connection, so that nothing stays in memory between pulls.
 var direct = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}
 
-// refusal is the guard's reason for ending a request.
-type refusal string
+// overLimit is the guard's reason for ending a request that it had let through.
+type overLimit string
 
-func (r refusal) Error() string { return string(r) }
+func (r overLimit) Error() string { return string(r) }
 
 // guard sees every request, those for tokens and redirects included. It adds the limits
 // that the library lacks, which would also use plain HTTP for any private address.
@@ -34,7 +34,7 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	first := request
 	for redirects := 0; first.Response != nil; redirects++ {
 		if redirects == maxRedirects {
-			return nil, refusal(fmt.Sprintf("the registry redirects more than %d times", maxRedirects))
+			return nil, overLimit(fmt.Sprintf("the registry redirects more than %d times", maxRedirects))
 		}
 		first = first.Response.Request
 	}
@@ -42,7 +42,7 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
 	body := &watchedBody{ctx: ctx, cancel: cancel, patience: g.Stall}
 	body.isManifest = path.Base(path.Dir(first.URL.Path)) == "manifests"
-	body.stall = time.AfterFunc(g.Stall, func() { cancel(refusal(fmt.Sprintf("nothing arrived from the registry for %s", g.Stall))) })
+	body.stall = time.AfterFunc(g.Stall, func() { cancel(overLimit(fmt.Sprintf("nothing arrived from the registry for %s", g.Stall))) })
 	response, err := cmp.Or[http.RoundTripper](g.transport, direct).RoundTrip(request.WithContext(ctx))
 	body.stall.Stop()
 	if err != nil {
@@ -53,8 +53,8 @@ func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func plainHTTP(host string) refusal {
-	return refusal(fmt.Sprintf("%.100s would be reached by plain HTTP; give it TLS, or allow that with --insecure-registry", host))
+func plainHTTP(host string) error {
+	return fmt.Errorf("%.100s would be reached by plain HTTP; give it TLS, or allow that with --insecure-registry", host)
 }
 
 // watchedBody fails when a read waits too long, or a manifest is too large.
@@ -75,7 +75,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	b.read += int64(n)
 	switch {
 	case b.isManifest && b.read > maxManifestBytes:
-		return 0, refusal(fmt.Sprintf("its manifest is over the limit of %d MiB", maxManifestBytes>>20))
+		return 0, overLimit(fmt.Sprintf("its manifest is over the limit of %d MiB", maxManifestBytes>>20))
 	case err != nil:
 		return n, cmp.Or(context.Cause(b.ctx), err)
 	}
