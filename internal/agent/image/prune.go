@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
+	"github.com/dsfarm/dsfarm/internal/registry"
 )
 
 // Prune deletes the images that keep does not list, the layers that only they had, and
@@ -44,6 +45,18 @@ func (s *Store) Prune(keep func() ([]Digest, error)) error {
 		err = errors.Join(err, emptyErr)
 	}
 	return err
+}
+
+// dropLayers deletes the layers that no pull is using. An unpacked image needs none.
+func (s *Store) dropLayers(layers []registry.Blob) {
+	_ = s.holds.frozen(func(held map[string]*hold) error {
+		for _, layer := range layers {
+			if path := s.layerPath(layer.Digest); held[path] == nil {
+				_ = os.Remove(path) // Prune tries again.
+			}
+		}
+		return nil
+	})
 }
 
 func (s *Store) imageAt(path string) (digest Digest, isImage bool) {

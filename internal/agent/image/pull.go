@@ -36,12 +36,16 @@ func (s *Store) Pull(ctx context.Context, reference string) (Image, error) {
 	}
 	image, err := s.pull(ctx, source)
 	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+	case isDiskFull(err):
 		return Image{}, fmt.Errorf("%s: the disk is full; make room in %s", reference, s.cfg.Dir)
 	case err != nil:
 		return Image{}, fmt.Errorf("%s: %w", reference, err)
 	}
 	return image, nil
+}
+
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 func (s *Store) pull(ctx context.Context, source *registry.Source) (Image, error) {
@@ -54,10 +58,15 @@ func (s *Store) pull(ctx context.Context, source *registry.Source) (Image, error
 	if err != nil {
 		return Image{}, err
 	}
-	return s.acquire(ctx, manifest.Digest, func() error { return s.install(ctx, source, manifest) })
+	image, err := s.acquire(ctx, manifest.Digest, func() error { return s.install(ctx, source, manifest) })
+	// After other failures the layers stay for the next try. Here the host needs the room.
+	if isDiskFull(err) {
+		s.dropLayers(manifest.Layers)
+	}
+	return image, err
 }
 
-// acquire returns an image that is held with its layers, after a call of ifAbsent if the store lacks it.
+// acquire holds an image and returns it. If the store lacks it, ifAbsent is called first.
 func (s *Store) acquire(ctx context.Context, digest Digest, ifAbsent func() error) (Image, error) {
 	held, release := s.holds.take(s.imagePath(digest))
 	var image Image

@@ -118,7 +118,7 @@ func TestContainerImageOnAFullDisk(t *testing.T) {
 	must(t, err)
 	must(t, os.Mkdir(filepath.Join(p.home, "store"), 0o700))
 	for step, content := range map[string]string{"download": string(program[:2<<20]), "unpack": strings.Repeat("x", 2<<20)} {
-		cmd := exec.Command("sh", "-c", `mount -t tmpfs -o size=256k none store && ./puller "$0"; find store -name '*.partial'`, r.Push("app:"+step, imageOf(t, files{"big": content})).Tagged)
+		cmd := exec.Command("sh", "-c", `mount -t tmpfs -o size=256k none store && ./puller "$0"; find store -mindepth 2`, r.Push("app:"+step, imageOf(t, files{"big": content})).Tagged)
 		cmd.Dir = p.home
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
