@@ -68,7 +68,7 @@ test-vault: test-setup ## Test secrets on a real Vault, which must be on PATH
 test-containers: ## Pull and run containers, as root; needs runc, umoci, skopeo, docker-registry, a static busybox and the node exporter on PATH (Linux)
 	@$(GET_CONSUL) >/dev/null
 	go build -buildvcs=false -o build/test/dsfarm ./bin/dsfarm
-	PATH="$(TOOLS)/bin:$$PATH:/usr/sbin" DSFARM_BINARY="$(CURDIR)/build/test/dsfarm" \
+	PATH="$(TOOLS)/bin:$(TOOLS)/sbin:$$PATH:/usr/sbin" DSFARM_BINARY="$(CURDIR)/build/test/dsfarm" \
 		go test -count=1 -parallel 8 $(TESTFLAGS) -tags containers -run Container ./internal/agent/... ./integration/
 
 test-gpg: test-setup ## Test --keyring with manifests that the real gpg signs, which must be on PATH

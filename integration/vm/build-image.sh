@@ -25,7 +25,7 @@ root=$work/root
 # In a namespace of its own, no mount outlives a build that is cut short.
 # The kernel has NVMe and ext4 built in, so it needs no initrd.
 INITRD=No unshare --mount mmdebstrap --quiet --variant=essential --architectures=amd64 \
-	--include=systemd,systemd-sysv,linux-image-cloud-amd64,mount,procps \
+	--include=systemd,systemd-sysv,linux-image-cloud-amd64,mount,procps,runc,crun \
 	--aptopt="Acquire::Check-Valid-Until \"$check_expiry\"" \
 	--dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
 	"$suite" "$root" "deb $mirror $suite main"

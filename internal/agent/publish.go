@@ -120,7 +120,7 @@ func (a *agent) currentRecord() nodeinfo.Node {
 		SessionTTL:     int(a.client.SessionTTL().Seconds()),
 		Suspensions:    a.runner.Suspensions(),
 		Goodbye:        a.leaving,
-		Warnings:       limitWarnings(slices.Concat(limits, ofKeyring, facts.Warnings, a.labelWarnings, ofLabels, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
+		Warnings:       limitWarnings(slices.Concat(limits, a.runner.DriverFaults(), ofKeyring, facts.Warnings, a.labelWarnings, ofLabels, a.orderWarnings, a.podWarnings, ofPods, a.services.Warnings())),
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/host"
 	"github.com/dsfarm/dsfarm/internal/agent/keyring"
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/ocidriver"
 	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/farm/web"
 	"github.com/dsfarm/dsfarm/pkg/labels"
@@ -98,7 +99,9 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 	flags.BoolVar(&cfg.AcceptCluster, "accept-cluster", false, "stop the pods from an earlier cluster that this one does not name; for one start only")
 	flags.DurationVar(&cfg.ForgetAfter, "forget-after", 0, "let the farms delete this node once it has been down so long; 0 is never")
 	flags.Var((*host.Size)(&cfg.Pods.LogBytes), "log-size", "size at which a file of a pod's output is rotated")
-	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact, packed or unpacked")
+	flags.Var((*host.Size)(&cfg.Pods.ArtifactBytes), "max-artifact-size", "limit on an artifact or an image, packed or unpacked")
+	flags.StringVar(&cfg.Pods.OCIRuntime, "oci-runtime", "", "`program` that runs containers; empty is none (default: runc or else crun, from PATH)")
+	flags.Var(&cfg.Pods.Registry.Insecure, "insecure-registry", "registry that may be reached by plain HTTP; repeat it, or use commas")
 	flags.DurationVar(&cfg.Pods.Retain, "retain", pods.DefaultRetain, "how long a removed pod's home and logs are kept; 0 deletes them at once")
 	flags.StringVar(&cfg.Pods.FallbackUser, "fallback-user", "", "user for a pod with no run_as and no user of its name (default: the agent's)")
 	flags.StringVar(&cfg.Pods.Cgroup, "cgroup", "", "delegated cgroup v2 folder for pods (default: the one that systemd delegates)")
@@ -134,6 +137,9 @@ func (f *agentFlags) fill(cmd *cobra.Command, cfg *agent.Config) (err error) {
 	}
 	if cfg.Pods.Retain < 0 {
 		return errors.New("--retain cannot be negative; give a time such as 24h, or 0 to delete at once")
+	}
+	if !cmd.Flags().Changed("oci-runtime") {
+		cfg.Pods.OCIRuntime = ocidriver.DefaultRuntime()
 	}
 	if cmd.Flags().Changed("cpus") {
 		if inRange := f.cpus >= leastCPUs && f.cpus <= mostCPUs; !inRange {

@@ -2,7 +2,8 @@
 //
 //	<base>/agent                       the agent, if its service manager put it there
 //	<base>/logs                        the process that copies output
-//	<base>/pod-<pod>/run-<launchable>  a launchable's processes
+//	<base>/pod-<pod>/run-<launchable>  a launchable's processes or, in container below it, its container
+//	<base>/pod-<pod>/helpers           the processes that start and wait for the pod's containers
 //
 // The prefixes keep users' names apart from the kernel's files.
 package cgroup
@@ -88,14 +89,18 @@ func (t *Tree) Place(pid int, m *manifest.Manifest, l *manifest.Launchable) erro
 	if t == nil {
 		return nil
 	}
+	if err := t.makeLeaf(m, l); err != nil {
+		return err
+	}
+	return write(t.leaf(m.ID, l.ID), "cgroup.procs", strconv.Itoa(pid))
+}
+
+func (t *Tree) makeLeaf(m *manifest.Manifest, l *manifest.Launchable) error {
 	pod, leaf := t.pod(m.ID), t.leaf(m.ID, l.ID)
 	if err := os.MkdirAll(leaf, 0o755); err != nil {
 		return err
 	}
-	if err := errors.Join(enableControllers(pod), limit(pod, m.Limits), limit(leaf, l.Cgroup)); err != nil {
-		return err
-	}
-	return write(leaf, "cgroup.procs", strconv.Itoa(pid))
+	return errors.Join(enableControllers(pod), limit(pod, m.Limits), limit(leaf, l.Cgroup))
 }
 
 // PlaceCopier moves the process that copies output out of the agent's leaf.
@@ -125,10 +130,21 @@ func (t *Tree) Clear(id types.PodID) error {
 		if entry.Name() == "cgroup.kill" { // Since Linux 5.14.
 			err = errors.Join(err, write(pod, entry.Name(), "1"))
 		} else if entry.IsDir() {
-			err = errors.Join(err, os.Remove(filepath.Join(pod, entry.Name())))
+			err = errors.Join(err, removeTree(filepath.Join(pod, entry.Name())))
 		}
 	}
 	return errors.Join(err, os.Remove(pod))
+}
+
+// removeTree removes a cgroup, and those that a container's runtime has left in it.
+func removeTree(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			err = errors.Join(err, removeTree(filepath.Join(dir, entry.Name())))
+		}
+	}
+	return errors.Join(err, os.Remove(dir))
 }
 
 func enableControllers(dir string) error { return write(dir, "cgroup.subtree_control", "+cpu +memory") }

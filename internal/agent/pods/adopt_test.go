@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	r, err := Open(Config{Root: os.Args[2], LogBytes: 1000})
+	r, err := Open(Config{Root: os.Args[2], LogBytes: 1000, OCIRuntime: testRuntime})
 	if err != nil {
 		panic(err)
 	}

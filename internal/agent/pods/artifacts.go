@@ -32,11 +32,11 @@ func planArtifact(r *release, a manifest.Artifact) (source artifact.Source, inst
 	if !found {
 		return source, "", fmt.Errorf("sha256 has no checksum for this node's architecture, %s; add one, or keep the pod off this node", Arch)
 	}
-	source = artifact.Source{Location: a.URL, SHA256: checksum, Strip: a.StripComponents, Owner: r.User.Credential()}
+	source = artifact.Source{Location: a.URL, SHA256: checksum, Strip: a.StripComponents, Owner: r.owner().Credential()}
 	if a.Bare {
 		source.Program = a.Name
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %t %d", a.URL, artifact.Build(checksum, r.Manifest.Base), a.StripComponents, a.Bare, r.User.UID))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %t %d", a.URL, artifact.Build(checksum, r.Manifest.Base), a.StripComponents, a.Bare, r.owner().UID))
 	return source, filename.Fit(a.Name, fmt.Sprintf("_%x", sum[:8])), nil
 }
 

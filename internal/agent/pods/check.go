@@ -5,14 +5,19 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 )
+
+// checkName is no launchable's or process's.
+const checkName = "+check"
 
 // keepChecking checks the release whenever all its processes are up, and has the supervisors
 // restart them when its status asks for that.
@@ -88,9 +93,7 @@ func (p *pod) check(ctx context.Context, r *release) checkResult {
 	}
 	if err == nil && len(status.Command) > 0 {
 		var exit proc.Exit
-		exit, err = proc.Run(ctx, p.checkCommand(r), &output, func(id proc.ID) error {
-			return p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, checkedLaunchable(r.Manifest.Manifest))
-		})
+		exit, err = proc.Run(ctx, &output, func(pipe *os.File) (proc.ID, error) { return p.startCheck(ctx, r, pipe) })
 		if err == nil && !exit.Success() {
 			err = fmt.Errorf("its command %s", exit)
 		}
@@ -104,15 +107,46 @@ func (p *pod) check(ctx context.Context, r *release) checkResult {
 	return checkResult{Status: nodeinfo.Critical, Cause: p.hide(err.Error()), Output: p.excerpt(string(output), r)}
 }
 
-// checkedLaunchable returns the launchable whose limits a check's command counts against:
+// startCheck starts the status's command in the first launchable whose driver takes it, and else on the host.
+func (p *pod) startCheck(ctx context.Context, r *release, output *os.File) (proc.ID, error) {
+	m := r.Manifest.Manifest
+	job := func(command proc.Command, l *manifest.Launchable) driver.Job {
+		command.Mark, command.DiesWithParent = p.runner.root.mark(p.id, checkName), true
+		return driver.Job{
+			Name: checkName, Hook: driver.Check, Command: command, Output: output,
+			Cgroup: p.runner.cgroups.Slot(m, l), Admit: func(proc.ID) error { return nil },
+		}
+	}
+	for _, spec := range mainFirst(staying(m)) {
+		d, l := p.driverFor(r, &spec)
+		if command, found := d.Script(l, driver.Check); found {
+			return d.Start(ctx, l, job(command, &spec))
+		}
+	}
+	return job(p.checkCommand(r), checkedLaunchable(m)).StartOnHost()
+}
+
+// staying returns the launchables that are not part of init.
+func staying(m *manifest.Manifest) []manifest.Launchable {
+	return slices.DeleteFunc(slices.Clone(m.Launchables), func(l manifest.Launchable) bool { return slices.Contains(m.Init, l.ID) })
+}
+
+func mainFirst(all []manifest.Launchable) []manifest.Launchable {
+	if i := slices.IndexFunc(all, func(l manifest.Launchable) bool { return l.ID == "main" }); i > 0 {
+		return slices.Concat(all[i:i+1], all[:i], all[i+1:])
+	}
+	return all
+}
+
+// checkedLaunchable returns the launchable whose limits a check on the host counts against:
 // of those that stay, the one with the most memory.
 func checkedLaunchable(m *manifest.Manifest) *manifest.Launchable {
-	staying := slices.DeleteFunc(slices.Clone(m.Launchables), func(l manifest.Launchable) bool { return slices.Contains(m.Init, l.ID) })
-	if len(staying) == 0 {
-		return &manifest.Launchable{ID: "+check"} // No launchable's name starts so.
+	candidates := staying(m)
+	if len(candidates) == 0 {
+		return &manifest.Launchable{ID: checkName}
 	}
 	room := func(l manifest.Launchable) int64 { return cmp.Or(l.Cgroup.MemoryBytes, math.MaxInt64) }
-	return new(slices.MaxFunc(staying, func(a, b manifest.Launchable) int { return cmp.Compare(room(a), room(b)) }))
+	return new(slices.MaxFunc(candidates, func(a, b manifest.Launchable) int { return cmp.Compare(room(a), room(b)) }))
 }
 
 // tailBuffer keeps the end of what is written to it.

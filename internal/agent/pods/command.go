@@ -13,8 +13,13 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 
 // driverFor returns the driver of one of r's launchables, and the launchable as that driver takes it.
 func (p *pod) driverFor(r *release, l *manifest.Launchable) (driver.Driver, driver.Launchable) {
+	reads := []string{p.home.path("config"), p.runner.root.rendered(p.id)}
+	if len(r.Manifest.Artifacts) > 0 {
+		reads = append(reads, p.runner.root.artifacts(p.id))
+	}
 	return p.runner.drivers.of(l), driver.Launchable{
 		Launchable: l, Base: r.Manifest.Base, Home: string(p.home), User: r.User, Install: r.Installs[l.ID],
+		Reads: reads, HasRunAs: r.Manifest.RunAs != "", Check: r.Manifest.Status.Command,
 		Variables: p.variables(r, l), Log: p.log.WithField("launchable", l.ID),
 	}
 }
@@ -26,7 +31,7 @@ func (p *pod) processCommand(r *release, pr *process) proc.Command {
 	return command
 }
 
-// checkCommand belongs to the whole pod, and so to no driver.
+// checkCommand is for the host. It belongs to the whole pod, and so to no driver.
 func (p *pod) checkCommand(r *release) proc.Command {
 	return proc.Command{Args: r.Manifest.Status.Command, Dir: string(p.home), Env: p.variables(r, nil).List(), User: r.User.Credential()}
 }

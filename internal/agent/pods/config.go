@@ -47,7 +47,7 @@ func cgroupYAML(c manifest.Cgroup) string {
 
 func (h home) writeConfig(r *release) error {
 	for _, f := range h.configFiles(r) {
-		if err := atomicfile.WriteAs(f.path, f.content, r.User.UID, r.User.GID); err != nil {
+		if err := atomicfile.WriteAs(f.path, f.content, r.owner().UID, r.owner().GID); err != nil {
 			return err
 		}
 	}

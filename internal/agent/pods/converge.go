@@ -27,8 +27,8 @@ func (p *pod) converge(ctx, goal context.Context, wanted *manifest.Manifest) err
 	case old == nil || old.shuttingDown():
 	case old.Manifest.Revision == wanted.Revision && old.unresolved == nil:
 		// A revision that was given up may have fetched some.
-		if err := p.pruneArtifacts(old); err != nil {
-			p.log.WithError(err).Warn("cannot delete old artifacts")
+		if err := p.pruneFetched(ctx, old); err != nil {
+			p.log.WithError(err).Warn("cannot delete old installs")
 		}
 		return p.finishLaunch(ctx, goal)
 	case old.Phase != activating && old.Phase != reloading && p.supervision == nil:
@@ -147,6 +147,11 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	}
 	p.update(func() { p.state.Current, p.state.Installed = nil, storedManifest{} })
 	r := p.runner
+	for _, d := range r.drivers.each() {
+		if err := d.Forget(ctx, string(p.home)); err != nil {
+			return false, fmt.Errorf("cannot delete what was kept for the pod: %w", err)
+		}
+	}
 	dispose := r.retention.keep
 	if r.cfg.Retain == 0 {
 		dispose = r.root.deleteFiles

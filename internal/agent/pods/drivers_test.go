@@ -30,6 +30,12 @@ type kind struct {
 	broken func(t *testing.T) (fields, why string)
 	// process is the name of the script's process, in a launchable named main.
 	process string
+	// seeing, unless nil, returns a line that lets the launchable see a folder of the host.
+	seeing func(dir string) string
+	// leaf is the process's cgroup, within its launchable's.
+	leaf string
+	// slowness is how many times longer than an exec's an update takes, if it is longer.
+	slowness int
 }
 
 var kinds = []kind{{
@@ -52,37 +58,45 @@ var kinds = []kind{{
 // TestEveryDriver holds each driver in the table to the same behaviour.
 func TestEveryDriver(t *testing.T) {
 	t.Parallel()
-	for launchableType := range newDrivers(Config{}) {
+	for launchableType := range newDrivers(Config{}, "") {
+		if launchableType.IsContainer() {
+			continue // TestContainerDriver, which needs a runtime, runs the suite.
+		}
 		i := slices.IndexFunc(kinds, func(k kind) bool { return k.launchableType == launchableType })
 		if i < 0 {
 			t.Fatalf("the %s driver is not tested; add it to kinds", launchableType)
 		}
-		for name, test := range map[string]func(*testing.T, kind){
-			"AdoptionChangesNothing":                  testAdoptionChangesNothing,
-			"AgentKilledAtAnyInstantLeavesOneProcess": testAgentKilledAtAnyInstantLeavesOneProcess,
-			"DroppedLaunchableLeavesNoFiles":          testDroppedLaunchableLeavesNoFiles,
-			"DeathWhileTheAgentIsDown":                testDeathWhileTheAgentIsDown,
-			"FeaturesNameTheType":                     testFeaturesNameTheType,
-			"KilledProcessReturnsWithoutItsLeftovers": testKilledProcessReturnsWithoutItsLeftovers,
-			"LimitsAreWrittenBeforeTheProgramRuns":    testLimitsAreWrittenBeforeTheProgramRuns,
-			"PreflightTriesTheNewFiles":               testPreflightTriesTheNewFiles,
-			"InitRunsFirstAndInOrder":                 testInitRunsFirstAndInOrder,
-			"ReloadBySignal":                          testReloadBySignal,
-			"ReloadByCommand":                         testReloadByCommand,
-			"StopSignalGoesToTheMainProcess":          testStopSignalGoesToTheMainProcess,
-			"ProgramGetsItsEnvironmentAndUser":        testProgramGetsItsEnvironmentAndUser,
-			"RestartPolicyNever":                      testRestartPolicyNever,
-			"RunUpdateRemove":                         testRunUpdateRemove,
-			"StopAll":                                 testStopAll,
-			"StopIsTermToTheGroupThenKill":            testStopIsTermToTheGroupThenKill,
-			"StrangerWithThePidIsLeftAlone":           testStrangerWithThePidIsLeftAlone,
-			"UnpreparedRevisionLeavesTheOldOne":       testUnpreparedRevisionLeavesTheOldOne,
-		} {
-			t.Run(string(launchableType)+"/"+name, func(t *testing.T) {
-				t.Parallel()
-				test(t, kinds[i])
-			})
-		}
+		kinds[i].test(t)
+	}
+}
+
+// test runs the suite.
+func (k kind) test(t *testing.T) {
+	for name, test := range map[string]func(*testing.T, kind){
+		"AdoptionChangesNothing":                  testAdoptionChangesNothing,
+		"AgentKilledAtAnyInstantLeavesOneProcess": testAgentKilledAtAnyInstantLeavesOneProcess,
+		"DroppedLaunchableLeavesNoFiles":          testDroppedLaunchableLeavesNoFiles,
+		"DeathWhileTheAgentIsDown":                testDeathWhileTheAgentIsDown,
+		"FeaturesNameTheType":                     testFeaturesNameTheType,
+		"KilledProcessReturnsWithoutItsLeftovers": testKilledProcessReturnsWithoutItsLeftovers,
+		"LimitsAreWrittenBeforeTheProgramRuns":    testLimitsAreWrittenBeforeTheProgramRuns,
+		"PreflightTriesTheNewFiles":               testPreflightTriesTheNewFiles,
+		"InitRunsFirstAndInOrder":                 testInitRunsFirstAndInOrder,
+		"ReloadBySignal":                          testReloadBySignal,
+		"ReloadByCommand":                         testReloadByCommand,
+		"StopSignalGoesToTheMainProcess":          testStopSignalGoesToTheMainProcess,
+		"ProgramGetsItsEnvironmentAndUser":        testProgramGetsItsEnvironmentAndUser,
+		"RestartPolicyNever":                      testRestartPolicyNever,
+		"RunUpdateRemove":                         testRunUpdateRemove,
+		"StopAll":                                 testStopAll,
+		"StopIsTermToTheGroupThenKill":            testStopIsTermToTheGroupThenKill,
+		"StrangerWithThePidIsLeftAlone":           testStrangerWithThePidIsLeftAlone,
+		"UnpreparedRevisionLeavesTheOldOne":       testUnpreparedRevisionLeavesTheOldOne,
+	} {
+		t.Run(string(k.launchableType)+"/"+name, func(t *testing.T) {
+			t.Parallel()
+			test(t, k)
+		})
 	}
 }
 
@@ -189,7 +203,7 @@ func testKilledProcessReturnsWithoutItsLeftovers(t *testing.T, k kind) {
 	n := startNode(t, Config{})
 	m := n.ensure(k.pod(t, "sleep 600 & echo $! >> children; echo up; wait"))
 	first := n.awaitHealth(m, nodeinfo.Passing)
-	child := readPID(t, n.home("children"))
+	child := n.readChild("children")
 	must(t, syscall.Kill(first.PIDs[0], syscall.SIGKILL))
 	n.await("a restart", func(s Status) bool { return s.Restarts == 1 })
 	if alive(child) {
@@ -215,11 +229,11 @@ func testRestartPolicyNever(t *testing.T, k kind) {
 }
 
 func testStopIsTermToTheGroupThenKill(t *testing.T, k kind) {
-	n := startNode(t, Config{})
-	marks := filepath.Join(t.TempDir(), "marks")
+	n := startNode(t, Config{Retain: time.Hour})
+	marks := n.home("marks")
 	// The main process ends at TERM. Its child notes the signal and stays.
 	n.ensure(k.pod(t, `sh -c 'trap "echo term > `+marks+`" TERM; echo $$ > child; while :; do sleep 0.1; done' & wait`, "termination_grace_period: 1"))
-	child := readPID(t, n.home("child"))
+	child := n.readChild("child")
 	n.remove()
 	if read(marks) != "term\n" || alive(child) {
 		t.Errorf("marks %q, child alive: %v", read(marks), alive(child))
@@ -229,7 +243,11 @@ func testStopIsTermToTheGroupThenKill(t *testing.T, k kind) {
 func testLimitsAreWrittenBeforeTheProgramRuns(t *testing.T, k kind) {
 	base := cgroupFolder(t)
 	n := startNode(t, Config{Cgroup: base})
-	s := n.run(k.pod(t, "cd "+base+"/pod-test-pod/run-main && cat cgroup.procs memory.max > $POD_HOME/seen; "+idle, "    cgroup: {memory: 1K}"))
+	lines := []string{"    cgroup: {memory: 1K}"}
+	if k.seeing != nil {
+		lines = append(lines, k.seeing(base))
+	}
+	s := n.run(k.pod(t, "cd "+filepath.Join(base, "pod-test-pod/run-main", k.leaf)+" && cat cgroup.procs memory.max > $POD_HOME/seen; "+idle, lines...))
 	if enforced, _ := n.LimitsEnforced(); !enforced || read(n.home("seen")) != fmt.Sprint(s.PIDs[0], "1024") {
 		t.Errorf("enforced %v, and the pod saw %q", enforced, read(n.home("seen")))
 	}
@@ -245,7 +263,7 @@ func testAgentKilledAtAnyInstantLeavesOneProcess(t *testing.T, k kind) {
 	for i := range 25 {
 		text = k.pod(t, idle, fmt.Sprintf("config: {round: %d}", i))
 		kill := startAgent(t, root, text)
-		time.Sleep(time.Duration(i) * 2 * time.Millisecond)
+		time.Sleep(time.Duration(i*max(1, k.slowness)) * 2 * time.Millisecond)
 		kill()
 	}
 	n := startNode(t, Config{Root: root})
@@ -256,7 +274,7 @@ func testAgentKilledAtAnyInstantLeavesOneProcess(t *testing.T, k kind) {
 
 func testAdoptionChangesNothing(t *testing.T, k kind) {
 	n := startNode(t, Config{})
-	m := n.ensure(k.pod(t, "[ -e once ] || { touch once; exit 1; }; "+idle, `status: {command: [sh, -c, "echo >> checks"]}`))
+	m := n.ensure(k.pod(t, "[ -e once ] || { touch once; exit 1; }; "+idle, `status: {command: [sh, -c, 'echo >> "$POD_HOME/checks"']}`))
 	before := n.awaitHealth(m, nodeinfo.Passing)
 	helpers := helperPIDs(n.cfg.Root)
 	n.stop()
@@ -278,13 +296,14 @@ func testAdoptionChangesNothing(t *testing.T, k kind) {
 func testDeathWhileTheAgentIsDown(t *testing.T, k kind) {
 	n := startNode(t, Config{})
 	first := n.run(k.pod(t, "sleep 600 & echo $! >> children; wait"))
+	child := n.readChild("children")
 	n.stop()
 	must(t, syscall.Kill(first.PIDs[0], syscall.SIGKILL)) // It stays a zombie.
 	testrig.Eventually(t, "the process to die", func() bool { return !alive(first.PIDs[0]) })
 	n.history()
 	n.start()
 	n.await("a restart", func(s Status) bool { return s.Restarts == 1 })
-	if s := n.history()[0]; s.Health != nodeinfo.Critical || len(s.PIDs) != 0 || alive(readPID(t, n.home("children"))) {
+	if s := n.history()[0]; s.Health != nodeinfo.Critical || len(s.PIDs) != 0 || alive(child) {
 		t.Errorf("the first status is %+v, or the old child runs", s)
 	}
 }

@@ -11,10 +11,14 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
+const needsRuntime = "install runc or crun and restart the agent, or see the node's warnings"
+
 // alternatives says how to do without a feature, where there is a simple way.
 var alternatives = map[types.Feature]string{
 	nodeinfo.FeatureHoistVersion: "give a location in place of version",
 	nodeinfo.FeatureHoistPath:    "start the location with file://",
+	nodeinfo.FeatureOCI:          needsRuntime,
+	nodeinfo.FeatureDocker:       needsRuntime,
 	nodeinfo.FeatureInvalidType:  "correct launchable_type",
 }
 
@@ -39,11 +43,23 @@ var podFeatures = []types.Feature{
 // Features lists what the agent and its drivers can do on this host, sorted.
 func (r *Runner) Features() []types.Feature {
 	all := slices.Clone(podFeatures)
-	for _, d := range r.drivers {
-		all = append(all, d.Features()...)
+	for _, d := range r.drivers.each() {
+		features, _ := d.Features() // DriverFaults has the reason.
+		all = append(all, features...)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// DriverFaults says why Features lacks what the agent was set up to do.
+func (r *Runner) DriverFaults() (faults []string) {
+	for _, d := range r.drivers.each() {
+		if _, err := d.Features(); err != nil {
+			faults = append(faults, err.Error())
+		}
+	}
+	slices.Sort(faults)
+	return faults
 }
 
 // checkRunnable says why an agent with these features must refuse m, if it must.

@@ -39,7 +39,7 @@ func (p *pod) writeFiles(r *release) error {
 	if err := p.home.writeConfig(r); err != nil {
 		return err
 	}
-	return errors.Join(p.writeSecretFiles(r), p.filesOf(r).write(r.Manifest.Files, r.User))
+	return errors.Join(p.writeSecretFiles(r), p.filesOf(r).write(r.Manifest.Files, r.owner()))
 }
 
 // write makes the tree hold these files and no others. Each is replaced atomically,

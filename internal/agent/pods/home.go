@@ -22,7 +22,7 @@ func (h home) path(names ...string) string { return filepath.Join(string(h), fil
 
 // handTo gives the home to a release's user, and stores the release's manifest there.
 func (h home) handTo(r *release) error {
-	if err := os.Lchown(string(h), -1, r.User.GID); err != nil {
+	if err := os.Lchown(string(h), -1, r.owner().GID); err != nil {
 		return err
 	}
 	// The pod's user owns this file, so may have put anything in its place.
@@ -30,5 +30,5 @@ func (h home) handTo(r *release) error {
 	if err := folder.Remove(current); err != nil {
 		return err
 	}
-	return atomicfile.WriteAs(current, []byte(r.Manifest.Text), r.User.UID, r.User.GID)
+	return atomicfile.WriteAs(current, []byte(r.Manifest.Text), r.owner().UID, r.owner().GID)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
-	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
 // finishLaunch is launch for the wanted release, whose init it waits for.
@@ -40,7 +39,7 @@ func (p *pod) launch(ctx, goal context.Context) error {
 		if err := p.reload(ctx, goal, r); err != nil {
 			return fmt.Errorf("cannot reload to revision %s: %w", r.Manifest.Revision, err)
 		}
-		p.markRunning(r)
+		p.markRunning(ctx, r)
 	}
 	if p.supervision == nil {
 		p.supervise(ctx, r)
@@ -49,13 +48,13 @@ func (p *pod) launch(ctx, goal context.Context) error {
 		if err := p.runScripts(goal, r, driver.Enable, scriptTimeout); err != nil {
 			return err
 		}
-		p.markRunning(r)
+		p.markRunning(ctx, r)
 	}
 	return nil
 }
 
-func (p *pod) markRunning(r *release) {
-	if err := p.prune(r); err != nil {
+func (p *pod) markRunning(ctx context.Context, r *release) {
+	if err := errors.Join(p.home.pruneConfig(r), p.pruneFetched(ctx, r)); err != nil {
 		p.log.WithError(err).Warn("cannot delete old installs")
 	}
 	p.update(func() {
@@ -88,17 +87,17 @@ func (p *pod) activate(r *release) error {
 	return nil
 }
 
-// prune deletes what other revisions left in the home. Every driver is asked,
-// since an earlier revision may have had a type that r lacks.
-func (p *pod) prune(r *release) error {
-	inUse := map[manifest.Type][]driver.Launchable{}
+// pruneFetched deletes what was fetched for other revisions than r. Every driver is
+// asked, since one of those may have had a type that r lacks.
+func (p *pod) pruneFetched(ctx context.Context, r *release) error {
+	inUse := map[driver.Driver][]driver.Launchable{}
 	for i := range r.Manifest.Launchables {
-		_, l := p.driverFor(r, &r.Manifest.Launchables[i])
-		inUse[l.Type] = append(inUse[l.Type], l)
+		d, l := p.driverFor(r, &r.Manifest.Launchables[i])
+		inUse[d] = append(inUse[d], l)
 	}
-	err := errors.Join(p.home.pruneConfig(r), p.pruneArtifacts(r))
-	for kind, d := range p.runner.drivers {
-		err = errors.Join(err, d.Prune(string(p.home), inUse[kind]))
+	err := p.pruneArtifacts(r)
+	for _, d := range p.runner.drivers.each() {
+		err = errors.Join(err, d.Prune(ctx, string(p.home), inUse[d]))
 	}
 	return err
 }

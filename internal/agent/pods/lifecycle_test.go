@@ -143,10 +143,10 @@ func withChild(signal, marks string) string {
 }
 
 func testStopSignalGoesToTheMainProcess(t *testing.T, k kind) {
-	n := startNode(t, Config{})
-	marks := filepath.Join(t.TempDir(), "marks")
+	n := startNode(t, Config{Retain: time.Hour})
+	marks := n.home("marks")
 	s := n.run(k.pod(t, withChild("USR1", marks), "    stop_signal: USR1", "termination_grace_period: 2"))
-	child := readPID(t, n.home("child"))
+	child := n.readChild("child")
 	awaitFile(t, n.home("ready"), "\n")
 	n.remove()
 	if read(marks) != "main\n" || alive(child) || alive(s.PIDs[0]) {

@@ -30,7 +30,7 @@ func (p *pod) preflight(ctx context.Context, staged *release) error {
 			hook: driver.Preflight, command: script, stream: preflightStream, timeout: p.runner.cfg.CommandTimeout,
 			limits: &limits, launchable: l.Launchable,
 		})
-		if err := errors.Join(err, p.clearPreflight(context.WithoutCancel(ctx))); err != nil {
+		if err := errors.Join(err, p.clearPreflight(context.WithoutCancel(ctx), d)); err != nil {
 			return fmt.Errorf("launchable %s: %w", l.ID, err)
 		}
 	}
@@ -38,12 +38,15 @@ func (p *pod) preflight(ctx context.Context, staged *release) error {
 }
 
 // clearPreflight kills whatever a preflight has left running.
-func (p *pod) clearPreflight(ctx context.Context) error {
+func (p *pod) clearPreflight(ctx context.Context, d driver.Driver) error {
 	ctx, cancel := context.WithTimeout(ctx, killTimeout)
 	defer cancel()
 	root := p.runner.root
 	defer p.clearCgroup(ctx, preflightGroup(p.id))
+	if err := d.Stop(ctx, driver.Process{Home: string(p.home), Name: preflightStream}, 0); err != nil {
+		return err
+	}
 	return proc.StopMatching(ctx, func(pid proc.ID) bool {
-		return pid.Mark() == root.mark(p.id, preflightStream) && !pid.SeesOther(string(root))
+		return pid.Mark() == root.mark(p.id, preflightStream) && root.isSeenBy(pid, p.id)
 	}, 0)
 }

@@ -42,6 +42,9 @@ func (p *pod) prepare(ctx context.Context, wanted *manifest.Manifest) (*release,
 	if err := p.resolve(r); err != nil {
 		return nil, err
 	}
+	if err := p.findOwner(ctx, r); err != nil {
+		return nil, err
+	}
 	if err := p.fetchArtifacts(ctx, r); err != nil {
 		return nil, err
 	}
@@ -76,7 +79,7 @@ func (p *pod) tryOut(ctx context.Context, r *release) error {
 	}
 	if p.state.Current == nil {
 		// With no old user to keep it for, a preflight can write in the home.
-		if err := os.Lchown(string(p.home), -1, r.User.GID); err != nil {
+		if err := os.Lchown(string(p.home), -1, r.owner().GID); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,8 @@ type release struct {
 	// Manifest has its look-ups resolved, and so may hold secrets. Only its text is stored.
 	Manifest storedManifest `json:"manifest"`
 	User     driver.Account `json:"user"`
+	// Owner, unless nil, has the pod's files in place of User.
+	Owner *driver.Account `json:"owner,omitempty"`
 	// Node is nil if the agent that prepared the release knew no look-ups.
 	Node *nodeValues `json:"node,omitempty"`
 	// Secrets names the values that the release was given. They are in the pod's store.

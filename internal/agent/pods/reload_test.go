@@ -32,7 +32,7 @@ func testReloadBySignal(t *testing.T, k kind) {
 	n := startNode(t, Config{})
 	fields := k.running(t, rereader)
 	pod := func(version int) string {
-		return k.reloadable(fields, "{signal: HUP}", version, `status: {command: [sh, -c, 'cat "$0" "$CONFIG_PATH" | cmp - loaded', "${{ files.conf }}"]}`)
+		return k.reloadable(fields, "{signal: HUP}", version, `status: {command: [sh, -c, 'cat "$0" "$CONFIG_PATH" | cmp - "$POD_HOME/loaded"', "${{ files.conf }}"]}`)
 	}
 	first := n.run(pod(1))
 	for _, version := range []int{2, 1} {

@@ -47,7 +47,8 @@ func (root rootDir) doomedHome(id types.PodID) string {
 }
 
 func (root rootDir) deleteFiles(id types.PodID) error {
-	if err := folder.Remove(root.doomedHome(id)); err != nil {
+	// A home that cannot be deleted keeps its name, so that the pod can return to it.
+	if err := errors.Join(folder.CheckNoMounts(root.home(id)), folder.Remove(root.doomedHome(id))); err != nil {
 		return err
 	}
 	if err := ignoreAbsent(os.Rename(root.home(id), root.doomedHome(id))); err != nil {

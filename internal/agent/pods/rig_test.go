@@ -1,10 +1,12 @@
 package pods
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +21,9 @@ import (
 )
 
 const testPod types.PodID = "test-pod"
+
+// testRuntime is every test's OCIRuntime. It is empty without the build tag containers.
+var testRuntime string
 
 // node is a root, and the Runner that has it at the moment.
 type node struct {
@@ -46,7 +51,7 @@ func startNode(t *testing.T, cfg Config) *node {
 	if cfg.Root == "" {
 		cfg.Root = newRoot(t)
 	}
-	cfg.Node = "test-node"
+	cfg.Node, cfg.OCIRuntime = "test-node", cmp.Or(cfg.OCIRuntime, testRuntime)
 	n := &node{t: t, cfg: cfg}
 	n.start()
 	return n
@@ -197,6 +202,21 @@ func readPID(t *testing.T, path string) (pid int) {
 	t.Helper()
 	_, err := fmt.Sscan(awaitFile(t, path, "\n"), &pid)
 	must(t, err)
+	return pid
+}
+
+// readChild returns the host's pid of the process whose own is in a file in the home.
+func (n *node) readChild(name string) (pid int) {
+	n.t.Helper()
+	own := regexp.MustCompile(fmt.Sprintf(`(?m)^NSpid:.*\t%d$`, readPID(n.t, n.home(name))))
+	testrig.Eventually(n.t, "the process in "+name, func() bool {
+		for _, pid = range processesOf(n) {
+			if own.MatchString(read(fmt.Sprintf("/proc/%d/status", pid))) {
+				return true
+			}
+		}
+		return false
+	})
 	return pid
 }
 

@@ -86,7 +86,7 @@ func Open(cfg Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg), pods: map[types.PodID]*pod{}, suspensionsChanged: pace.NewBell()}
+	r := &Runner{cfg: cfg, root: root, drivers: newDrivers(cfg, root), pods: map[types.PodID]*pod{}, suspensionsChanged: pace.NewBell()}
 	r.retention = &retention{root: root, added: pace.NewBell()}
 	r.unlock, err = root.lock()
 	if err != nil {
@@ -145,7 +145,7 @@ func openCgroups(base string) (*cgroup.Tree, error) {
 		if err != nil {
 			return nil, err
 		}
-		base, err = cgroup.Find("/sys/fs/cgroup", string(membership))
+		base, err = cgroup.Find(cgroup.Mount, string(membership))
 		if err != nil {
 			return nil, err
 		}

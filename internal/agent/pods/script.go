@@ -61,17 +61,20 @@ func (p *pod) runScript(ctx context.Context, r *release, s scriptRun) error {
 	defer p.endScript(ctx)
 	output.Mark()
 	s.command.Mark = p.runner.root.mark(p.id, s.stream)
-	id, err := proc.Start(s.command, output.Pipe, func(id proc.ID) error {
-		p.locked(func() { p.state.Script = id })
-		return errors.Join(p.runner.cgroups.Place(id.PID, s.limits, s.launchable), p.save())
+	d, l := p.driverFor(r, s.launchable)
+	id, err := d.Start(ctx, l, driver.Job{
+		Name: s.stream, Hook: s.hook, Command: s.command, Output: output.Pipe, Cgroup: p.runner.cgroups.Slot(s.limits, s.launchable),
+		Admit: func(id proc.ID) error {
+			p.locked(func() { p.state.Script = id })
+			return p.save()
+		},
 	})
-	if err != nil {
-		return fmt.Errorf("%s cannot start: %w", s.hook, err)
-	}
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	how := fmt.Sprintf("did not end within %s", s.timeout)
-	if id.Wait(limited) == nil {
+	if err != nil {
+		how = fmt.Sprintf("cannot start: %v", err)
+	} else if id.Wait(limited) == nil {
 		exit := id.Reap()
 		if exit.Success() {
 			return nil

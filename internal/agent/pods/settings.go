@@ -12,6 +12,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/secrets"
 	"github.com/dsfarm/dsfarm/internal/base/logging"
+	"github.com/dsfarm/dsfarm/internal/registry"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -49,8 +50,12 @@ type Config struct {
 
 	// LogBytes is the size at which a file of output is rotated.
 	LogBytes int64
-	// ArtifactBytes limits an artifact, both packed and unpacked.
+	// ArtifactBytes limits an artifact or an image, both packed and unpacked.
 	ArtifactBytes int64
+	// OCIRuntime is the name or path of runc or crun. With none, the node runs no containers.
+	OCIRuntime string
+	// Registry is how images are pulled.
+	Registry registry.Client
 	// FallbackUser runs the pods that have no run_as and no user named after
 	// them. The default is the agent's own.
 	FallbackUser string

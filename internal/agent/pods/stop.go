@@ -30,7 +30,7 @@ func stopGrace(m *manifest.Manifest, l *manifest.Launchable) time.Duration {
 func (root rootDir) driverProcess(r *release, p *process) driver.Process {
 	id := r.Manifest.ID
 	return driver.Process{
-		ID: p.ID, StopSignal: r.launchable(p.Launchable).StopSignal,
+		Home: root.home(id), Name: p.Name, ID: p.ID, StopSignal: r.launchable(p.Launchable).StopSignal,
 		Traits: proc.Traits{Env: "POD_HOME=" + root.home(id), Output: root.logs().Pipe(id, p.Name)},
 	}
 }

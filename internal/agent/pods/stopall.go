@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
+	"github.com/dsfarm/dsfarm/internal/base/logging"
 )
 
 // stopAllGrace caps the time from TERM to KILL in StopAll.
@@ -34,7 +35,7 @@ func StopAll(ctx context.Context, path string) error {
 		return err
 	}
 	defer unlock()
-	all := newDrivers(Config{})
+	all := newDrivers(Config{Log: logging.Discard()}, root)
 	states, err := root.readStates(all)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil

@@ -37,7 +37,21 @@ func (root rootDir) isOfPod(pid proc.ID, id types.PodID) bool {
 		owner, found := root.podByTraits(pid)
 		ours = found && owner == id
 	}
-	return ours && !pid.SeesOther(string(root))
+	return ours && root.isSeenBy(pid, id)
+}
+
+// isSeenBy tells a process of this root from one of an agent in a container, whose root
+// has the same path. A pod's own container sees the pod's home, and its keeper the root.
+func (root rootDir) isSeenBy(pid proc.ID, id types.PodID) bool {
+	if !pid.SeesOther(string(root)) {
+		return true
+	}
+	mark := pid.Mark()
+	if mark == 0 {
+		return false
+	}
+	keeper := pid.Parent()
+	return !pid.SeesOther(root.home(id)) || keeper.Mark() == mark && !keeper.SeesOther(string(root))
 }
 
 // stopStrays stops all that is left of a pod whose process groups have been stopped.
@@ -55,7 +69,7 @@ func (s *supervisor) started(pid proc.ID) bool {
 	root, id := s.pod.runner.root, s.pod.id
 	mark := pid.Mark()
 	if mark != 0 {
-		return mark == root.mark(id, s.Name) && !pid.SeesOther(string(root))
+		return mark == root.mark(id, s.Name) && root.isSeenBy(pid, id)
 	}
 	if !root.isOfPod(pid, id) {
 		return false

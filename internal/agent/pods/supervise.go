@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/podlog"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 )
@@ -37,7 +38,7 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 	if s.State == unstarted {
 		// A state that was put back from a backup knows nothing of what runs now.
 		if s.killStrays(ctx) == nil {
-			s.start()
+			s.start(ctx)
 		}
 	} else if err := s.openOutput(); err != nil {
 		s.pod.log.WithError(err).Warn("cannot open the output of an adopted process")
@@ -53,7 +54,7 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 				return
 			}
 		} else if s.killStrays(ctx) == nil && s.backoff.Wait(ctx) == nil {
-			s.start()
+			s.start(ctx)
 		} else {
 			return
 		}
@@ -67,25 +68,33 @@ func (s *supervisor) openOutput() (err error) {
 	return err
 }
 
-func (s *supervisor) start() {
+func (s *supervisor) start(ctx context.Context) {
 	p, r := s.pod, s.release
-	l := r.launchable(s.Launchable)
+	d, l := p.driverFor(r, r.launchable(s.Launchable))
 	isRestart := s.State == exited && !s.obeyed.counted
 	err := errors.Join(r.unresolved, s.openOutput())
 	if err == nil {
 		s.output.Mark()
 		memoryKills := p.runner.cgroups.MemoryKills(p.id, l.ID)
-		_, err = proc.Start(p.processCommand(r, s.process), s.output.Pipe, func(id proc.ID) error {
+		admit := func(id proc.ID) error {
 			p.locked(func() {
 				s.ID, s.Started, s.State, s.MemoryKills = id, time.Now(), settling, memoryKills
 				if isRestart {
 					r.Restarts++
 				}
 			})
-			return errors.Join(p.runner.cgroups.Place(id.PID, r.Manifest.Manifest, l), p.save())
+			return p.save()
+		}
+		_, err = d.Start(ctx, l, driver.Job{
+			Name: s.Name, Command: p.processCommand(r, s.process), Output: s.output.Pipe,
+			Cgroup: p.runner.cgroups.Slot(r.Manifest.Manifest, l.Launchable), Admit: admit,
 		})
+		if err != nil {
+			err = errors.New(withOutput(err.Error(), p.excerpt(s.output.Tail(tailBytes), r)))
+		}
 	}
-	if err != nil {
+	// A start that was cut short is no failure, and is made again by whoever supervises next.
+	if err != nil && ctx.Err() == nil {
 		err = p.hideIn(err)
 		p.log.WithError(err).WithField("process", s.Name).Warn("cannot start a process")
 		p.update(func() { r.noteExit(s.process, "cannot start: "+err.Error(), false, 0) })

@@ -67,12 +67,15 @@ func (id ID) stop(ctx context.Context, grace time.Duration, ask func()) error {
 func newPace() *pace.Backoff { return &pace.Backoff{Min: 5 * time.Millisecond, Max: pollEvery} }
 
 func (id ID) signal(sig syscall.Signal) {
-	_ = syscall.Kill(-id.PID, sig) // Stop looks at what is left.
+	// Stop looks at what is left. A process that has joined a container may lead no group.
+	if syscall.Kill(-id.PID, sig) == syscall.ESRCH {
+		_ = id.Signal(sig)
+	}
 }
 
 // members lists the live processes of the group. A live leader stands for all.
 func (id ID) members() []int {
-	if !id.ThisBoot() || syscall.Kill(-id.PID, 0) == syscall.ESRCH {
+	if !id.ThisBoot() || syscall.Kill(-id.PID, 0) == syscall.ESRCH && !id.Alive() {
 		return nil
 	}
 	// The kernel does not reuse a pid while a group has that number.

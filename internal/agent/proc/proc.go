@@ -35,13 +35,20 @@ var bootID = sync.OnceValues(func() (string, error) {
 
 // Supported says why processes cannot be identified on this system, if so.
 func Supported() error {
-	if _, err := identify(os.Getpid()); err != nil {
+	if _, err := Identify(os.Getpid()); err != nil {
 		return fmt.Errorf("running pods needs Linux, with /proc mounted: %w", err)
 	}
 	return nil
 }
 
-func identify(pid int) (ID, error) {
+// Boot names the present boot of the machine.
+func Boot() string {
+	id, _ := bootID() // Supported has read it.
+	return id
+}
+
+// Identify returns the ID of the process that has a pid now.
+func Identify(pid int) (ID, error) {
 	boot, err := bootID()
 	if err != nil {
 		return ID{}, err
@@ -102,7 +109,10 @@ func (e Exit) String() string {
 
 // Reap collects the exit of a process that has ended, which frees its pid.
 func (id ID) Reap() Exit {
-	var exit Exit
+	exit, isExpected := id.reportedExit()
+	if isExpected {
+		return exit
+	}
 	if s, exists := id.stat(); exists && s.dead && s.parent == os.Getpid() {
 		pid, _ := syscall.Wait4(id.PID, &exit.Status, syscall.WNOHANG, nil) // On error, the exit is unknown.
 		exit.Known = pid == id.PID

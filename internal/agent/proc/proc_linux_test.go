@@ -66,14 +66,17 @@ func (w *cancelOnWrite) Write(p []byte) (int, error) {
 func TestRunKillsItsGroupWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	output := cancelOnWrite{cancel: cancel}
-	if _, err := Run(ctx, shell(t, "sleep 600 & echo $!; wait"), &output, func(ID) error { return nil }); !errors.Is(err, context.Canceled) {
+	start := func(pipe *os.File) (ID, error) {
+		return Start(shell(t, "sleep 600 & echo $!; wait"), pipe, func(ID) error { return nil })
+	}
+	if _, err := Run(ctx, &output, start); !errors.Is(err, context.Canceled) {
 		t.Errorf("error %v", err)
 	}
 	var pid int
 	if _, err := fmt.Sscan(strings.TrimSpace(output.bytes.String()), &pid); err != nil {
 		t.Fatal(err)
 	}
-	if child, err := identify(pid); err == nil {
+	if child, err := Identify(pid); err == nil {
 		limited, cancel := context.WithTimeout(t.Context(), 100*pollEvery)
 		defer cancel()
 		if err := child.Wait(limited); err != nil {

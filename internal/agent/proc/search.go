@@ -16,7 +16,7 @@ import (
 func Search(match func(ID) bool) []ID {
 	var found []ID
 	for _, pid := range allPIDs() {
-		id, err := identify(pid)
+		id, err := Identify(pid)
 		// Alive comes last, to show that the pid was id's all the while that match looked.
 		if err == nil && pid != os.Getpid() && match(id) && id.Alive() {
 			found = append(found, id)

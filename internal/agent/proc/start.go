@@ -52,6 +52,11 @@ type Command struct {
 // Start runs c in a session of its own, with output as its standard output and
 // error. The program runs only once admit has returned nil.
 func Start(c Command, output *os.File, admit func(ID) error) (ID, error) {
+	return start(c, output, admit)
+}
+
+// start passes on more descriptors, as those that follow errorFD.
+func start(c Command, output *os.File, admit func(ID) error, more ...uintptr) (ID, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return ID{}, err
@@ -72,7 +77,7 @@ func Start(c Command, output *os.File, admit func(ID) error) (ID, error) {
 	defer closeAll(errorR, errorW)
 
 	pid, err := syscall.ForkExec(Self, []string{gateName}, &syscall.ProcAttr{
-		Files: []uintptr{null.Fd(), output.Fd(), output.Fd(), commandFD: commandR.Fd(), errorFD: errorW.Fd()},
+		Files: append([]uintptr{null.Fd(), output.Fd(), output.Fd(), commandFD: commandR.Fd(), errorFD: errorW.Fd()}, more...),
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
@@ -80,7 +85,7 @@ func Start(c Command, output *os.File, admit func(ID) error) (ID, error) {
 	}
 	closeAll(commandR, errorW)
 
-	id, err := identify(pid)
+	id, err := Identify(pid)
 	if err == nil {
 		err = admit(id)
 	}

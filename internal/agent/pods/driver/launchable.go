@@ -20,7 +20,13 @@ type Launchable struct {
 	Base types.Revision
 	// Home is the path of the pod's folder.
 	Home string
-	User Account
+	// Reads are the folders with the pod's config, files, secrets and artifacts.
+	Reads []string
+	// User is the pod's, and HasRunAs says that the manifest names it.
+	User     Account
+	HasRunAs bool
+	// Check is the pod's status.command.
+	Check []string
 	// Install is what Prepare returned. It is empty until then.
 	Install string
 	// Variables is the environment from the manifest and the agent. It lacks
@@ -37,6 +43,8 @@ func (l Launchable) Asked(hook Hook) (args []string, isManifests bool) {
 		return l.Preflight, true
 	case Reload:
 		return l.Reload.Command, true
+	case Check:
+		return nil, true
 	default:
 		return nil, false
 	}

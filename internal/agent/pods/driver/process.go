@@ -11,8 +11,10 @@ import (
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
-// Process is the last process that was started from a driver's Command.
+// Process is the last process that a driver started for a program, or for a preflight.
 type Process struct {
+	// Home and Name are its Launchable's and its Job's.
+	Home, Name string
 	// ID is zero if there has been none.
 	ID proc.ID
 	// JustEnded says that the agent watched the process end a moment ago, so its

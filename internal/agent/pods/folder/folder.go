@@ -33,7 +33,11 @@ func IsOwn(path string) bool {
 }
 
 // Remove deletes path and all below it, even folders that a pod has made read-only.
+// It deletes nothing if there is a mount among them.
 func Remove(path string) error {
+	if err := CheckNoMounts(path); err != nil {
+		return err
+	}
 	if err := os.RemoveAll(path); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
@@ -42,14 +46,22 @@ func Remove(path string) error {
 		return err
 	}
 	defer func() { _ = parent.Close() }()
+	return RemoveIn(parent, filepath.Base(path))
+}
+
+// RemoveIn is Remove for a path that may not lead out of root. It does not look for mounts.
+func RemoveIn(root *os.Root, path string) error {
+	if err := root.RemoveAll(path); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
 	// RemoveAll reports whatever this could not mend.
-	_ = fs.WalkDir(parent.FS(), filepath.Base(path), func(name string, entry fs.DirEntry, _ error) error {
+	_ = fs.WalkDir(root.FS(), path, func(name string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.IsDir() {
-			_ = parent.Chmod(name, 0o700)
+			_ = root.Chmod(name, 0o700)
 		}
 		return nil
 	})
-	return os.RemoveAll(path)
+	return root.RemoveAll(path)
 }
 
 // RemoveOthers deletes the entries of dir that keep does not want.

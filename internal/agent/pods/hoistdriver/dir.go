@@ -1,7 +1,6 @@
 package hoistdriver
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -52,11 +51,23 @@ func (d launchableDir) pruneInstalls(keep string) error {
 	return artifact.Prune(d.path(installsName), keep, filepath.Base(current), filepath.Base(last))
 }
 
+// remove follows no link out of the home, where a container's root can pass for the agent.
 func (d launchableDir) remove() error {
-	err := artifact.Prune(d.path(installsName))
-	for _, name := range []string{installsName, currentLink, lastLink, markName} {
-		err = errors.Join(err, folder.Remove(d.path(name)))
+	if err := folder.CheckNoMounts(d.path()); err != nil {
+		return err
 	}
-	_ = os.Remove(d.path()) // It stays if anything else is in it.
-	return err
+	home, err := os.OpenRoot(filepath.Dir(d.path()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = home.Close() }()
+	own := filepath.Base(d.path())
+	// The mark goes last, so that the next call finishes what a crash has cut short.
+	for _, name := range []string{currentLink, lastLink, installsName, markName} {
+		if err := folder.RemoveIn(home, filepath.Join(own, name)); err != nil {
+			return err
+		}
+	}
+	_ = home.Remove(own) // It stays if anything else is in it.
+	return nil
 }

@@ -23,7 +23,13 @@ type Driver struct {
 	ArtifactBytes int64
 }
 
-func (Driver) Features() []types.Feature { return []types.Feature{nodeinfo.FeatureHoist} }
+func (Driver) Features() ([]types.Feature, error) {
+	return []types.Feature{nodeinfo.FeatureHoist}, nil
+}
+
+func (Driver) RunsAs(_ context.Context, l driver.Launchable) (driver.Account, string, error) {
+	return l.User, "", nil
+}
 
 // Prepare installs the artifact, and finds its entry points.
 func (d Driver) Prepare(ctx context.Context, l driver.Launchable) (driver.Prepared, error) {
@@ -84,6 +90,10 @@ func (Driver) Script(l driver.Launchable, hook driver.Hook) (proc.Command, bool)
 	return l.HostCommand(dir, []string{path}), true
 }
 
+func (Driver) Start(_ context.Context, _ driver.Launchable, job driver.Job) (proc.ID, error) {
+	return job.StartOnHost()
+}
+
 func (Driver) Signal(p driver.Process, signal manifest.Signal) error { return p.SignalLeader(signal) }
 
 func (Driver) Stop(ctx context.Context, p driver.Process, grace time.Duration) error {
@@ -91,7 +101,7 @@ func (Driver) Stop(ctx context.Context, p driver.Process, grace time.Duration) e
 }
 
 // Prune keeps the current and last installs of the launchables in use, and no others.
-func (Driver) Prune(home string, inUse []driver.Launchable) error {
+func (Driver) Prune(_ context.Context, home string, inUse []driver.Launchable) error {
 	entries, err := os.ReadDir(home)
 	for _, entry := range entries {
 		dir := launchableDir(filepath.Join(home, entry.Name()))
@@ -107,3 +117,5 @@ func (Driver) Prune(home string, inUse []driver.Launchable) error {
 	}
 	return err
 }
+
+func (Driver) Forget(context.Context, string) error { return nil }
