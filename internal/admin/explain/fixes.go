@@ -154,18 +154,19 @@ func labelEdits(set *fleet.Set, node *fleet.Node) string {
 // neededKeys starts from labels that match, takes over each of a node's own that
 // it can, and returns the keys that still differ.
 func neededKeys(selector labels.Selector, have, example labels.Set) (needed []string) {
-	mixed, all := maps.Clone(example), maps.Clone(have)
+	mixed, all := labels.Set{}, labels.Set{}
+	maps.Copy(mixed, example)
+	maps.Copy(all, have)
 	maps.Copy(all, example)
-	for _, key := range slices.Sorted(maps.Keys(all)) {
-		trial := labels.Set{}
-		maps.Copy(trial, mixed)
-		delete(trial, key)
-		if value, ok := have[key]; ok {
-			trial[key] = value
+	take := func(key string, from labels.Set) {
+		delete(mixed, key)
+		if value, ok := from[key]; ok {
+			mixed[key] = value
 		}
-		if selector.Matches(trial) {
-			mixed = trial
-		} else {
+	}
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if take(key, have); !selector.Matches(mixed) {
+			take(key, example)
 			needed = append(needed, key)
 		}
 	}
