@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -26,6 +27,10 @@ const (
 	// busyReportEvery is the most, while steps keep coming. A plan that has just
 	// been carried out describes the past, so the next one reports if it can.
 	busyReportEvery = time.Second
+	// A node that joins changes every set's count of the nodes that it does not select. Those
+	// writes are spread over censusSpread for each set that the farm serves, up to maxCensusLag.
+	censusSpread = 250 * time.Millisecond
+	maxCensusLag = 50 * time.Second
 	// flushTimeout bounds the last write of a child that is stopping.
 	flushTimeout = 300 * time.Millisecond
 )
@@ -33,9 +38,11 @@ const (
 // reporter is what a child has yet to tell, and what it last told.
 type reporter struct {
 	at, busySince time.Time
-	state         status.State
-	savedSpec     kv.Index
-	unsaved       []events.Event
+	// censusDue is zero unless the stored status is wrong only in its count of unselected nodes.
+	censusDue time.Time
+	state     status.State
+	savedSpec kv.Index
+	unsaved   []events.Event
 	// log is the event history as stored, once it has been read.
 	log *kv.Entry
 }
@@ -115,11 +122,31 @@ func (c *child) report(ctx context.Context, p *plan.Plan, acted bool) (time.Dura
 		}
 		r.savedSpec = p.Spec.ModifyIndex
 	}
-	var ops []kv.Op
-	if key, value := keys.Status(c.ref), status.Encode(st); !bytes.Equal(c.view.Entry(key).Value, value) {
-		ops = append(ops, kv.Op{Verb: kv.Set, Key: key, Value: value})
+	ops, pause := c.statusWrite(st), pace.Jitter(childTick)
+	if !r.censusDue.IsZero() {
+		pause = min(pause, time.Until(r.censusDue))
 	}
-	return pace.Jitter(childTick), c.writeWithEvents(ctx, ops...)
+	return pause, c.writeWithEvents(ctx, ops...)
+}
+
+// statusWrite returns the operation that stores a status, if that has changed and it is time.
+func (c *child) statusWrite(st status.Status) []kv.Op {
+	key, due := keys.Status(c.ref), c.reporter.censusDue
+	stored, value := c.view.Entry(key).Value, status.Encode(st)
+	c.reporter.censusDue = time.Time{}
+	if bytes.Equal(stored, value) {
+		return nil
+	}
+	if st.DiffersOnlyInCensus(stored) {
+		if due.IsZero() {
+			due = time.Now().Add(rand.N(min(maxCensusLag, censusSpread*time.Duration(max(1, c.served())))))
+		}
+		if time.Now().Before(due) {
+			c.reporter.censusDue = due
+			return nil
+		}
+	}
+	return []kv.Op{{Verb: kv.Set, Key: key, Value: value}}
 }
 
 // writeWithEvents commits some operations, if any, with the unsaved events.

@@ -36,6 +36,13 @@ type term struct {
 	unassigned map[types.SetRef]struct{}
 }
 
+// served returns the number of sets that the farm serves.
+func (t *term) served() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.children)
+}
+
 // serveTerm joins the farms and serves until the session, the cluster's
 // identity or ctx ends.
 func (f *Farm) serveTerm(ctx context.Context, first bool) error {

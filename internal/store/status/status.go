@@ -5,6 +5,7 @@ package status
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
@@ -164,6 +165,18 @@ func Decode(value []byte) Status {
 		return Status{}
 	}
 	return st
+}
+
+// DiffersOnlyInCensus reports whether a stored status is st, but for its count of the
+// nodes that the set does not select.
+func (st *Status) DiffersOnlyInCensus(stored []byte) bool {
+	same := *st
+	same.Reasons = maps.Clone(st.Reasons)
+	delete(same.Reasons, NotSelected)
+	if n := Decode(stored).Reasons[NotSelected]; n > 0 && same.Reasons != nil {
+		same.Reasons[NotSelected] = n
+	}
+	return bytes.Equal(Encode(same), stored)
 }
 
 // Problem is something that an operator should look at.
