@@ -27,6 +27,8 @@ type supervisor struct {
 	orders  chan restartOrder
 	// obeyed is the order that ended the last process, or zero.
 	obeyed restartOrder
+	// trusted is set if the last process had proved itself, so that the next need not wait.
+	trusted bool
 }
 
 func (s *supervisor) run(ctx context.Context, tried func()) {
@@ -53,12 +55,20 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 			if s.await(ctx) != nil {
 				return
 			}
-		} else if s.killStrays(ctx) == nil && s.backoff.Wait(ctx) == nil {
+		} else if s.killStrays(ctx) == nil && s.pause(ctx) == nil {
 			s.start(ctx)
 		} else {
 			return
 		}
 	}
+}
+
+func (s *supervisor) pause(ctx context.Context) error {
+	if s.trusted {
+		s.trusted = false
+		return ctx.Err()
+	}
+	return s.backoff.Wait(ctx)
 }
 
 func (s *supervisor) openOutput() (err error) {
@@ -118,7 +128,7 @@ func (s *supervisor) await(ctx context.Context) error {
 	if err := s.ID.Wait(ctx); err != nil {
 		return err
 	}
-	uptime := time.Since(s.Started)
+	uptime, wasSteady := time.Since(s.Started), s.State == steady
 	s.obeyed = finishOrder()
 	if err := s.killLeftovers(ctx, true); err != nil {
 		return err
@@ -132,6 +142,7 @@ func (s *supervisor) await(ctx context.Context) error {
 	p.update(func() { r.noteExit(s.process, how, exit.Success(), uptime) })
 	if s.Streak.Exits == 1 {
 		s.backoff.Reset()
+		s.trusted = wasSteady
 	}
 	return nil
 }
