@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -121,6 +122,7 @@ func TestADaemonThatFillsItsNodeStaysAndCanBeUpdated(t *testing.T) {
 func TestAnIdleAgentWritesNothingAndPutsBackItsReports(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t).withProxy()
+	f.startFarm().stop() // It names the store.
 	web1 := f.startNode("web1", "--label", "role=web")
 	logs := f.newDaemon("logship")
 	intent := "# as typed\r\n" + logs.manifest("status: {command: ['true']}") + "\r\n"
@@ -132,20 +134,18 @@ func TestAnIdleAgentWritesNothingAndPutsBackItsReports(t *testing.T) {
 	before := f.Snapshot("")
 	writes, audits := make(chan string, 100), make(chan bool, 100)
 	f.proxy.Set(testrig.Cut().When(func(r testrig.Request) bool {
-		if r.IsTxn() || r.Under("") && r.Method != "GET" {
-			writes <- string(r.Body)
-		} else if r.Under("reality/") {
+		if onlyChecks := bytes.Count(r.Body, []byte(`"Verb":"check-`)) == bytes.Count(r.Body, []byte(`"Verb"`)); r.IsTxn() && onlyChecks {
 			audits <- true
+		} else if r.IsTxn() || r.Under("") && r.Method != "GET" {
+			writes <- string(r.Body)
 		}
 		return false
 	}))
-	testrig.Eventually(t, "the agent to check its reports twice", func() bool { return len(audits) >= 2 })
+	testrig.Eventually(t, "the agent to check its reports", func() bool { return len(audits) > 0 })
 	if len(writes) > 0 {
 		t.Errorf("an idle agent sent %s", <-writes)
 	}
-	if open := f.proxy.Stats().InFlight; open > 6 {
-		t.Errorf("an idle agent has %d requests open", open)
-	}
+	testrig.Eventually(t, "at most three watches", func() bool { return f.proxy.Stats().InFlight <= 3 })
 	f.wantUntouched(before)
 	f.proxy.Set(testrig.Pass())
 

@@ -86,13 +86,14 @@ type agent struct {
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
-	heeding, comparingLabels                  *duty
-	watches                                   []*watch
+	heeding, comparingLabels, auditing        *duty
+	watches                                   watches
 
 	// The rest belongs to the goroutine that does the duties.
-	state  *stateFile
-	trails *trails
-	ledger *ledgerFile
+	state     *stateFile
+	trails    *trails
+	ledger    *ledgerFile
+	unwatched unwatched
 	// untold are events that have yet to be stored.
 	untold []events.Event
 	// replying is set unless the node is known to have no reply in Consul.
@@ -108,6 +109,8 @@ type agent struct {
 	accepted cluster.ID
 	// accepting is set until every pod has been judged under it once.
 	accepting bool
+	// lingering is set while some pod runs in spite of its intent, or without one.
+	lingering bool
 	// newRoot is set until the agent of a root that had no state has read the node's record.
 	newRoot bool
 	// leaving is set once the agent has been told to stop.
@@ -136,6 +139,7 @@ func Run(ctx context.Context, cfg Config) error {
 	a.following = a.newDuty("follow the node's intents", a.followIntents)
 	a.publishing = a.newDuty("report on the node", a.publishWithLock)
 	a.heeding = a.newDuty("read the node's taints and orders", a.heedOperators)
+	a.auditing = a.newDuty("check the node's keys", a.audit)
 
 	a.client, err = consul.New(cfg.Consul)
 	if err != nil {
@@ -166,14 +170,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Keyring != nil {
 		cfg.Pods.Verify = cfg.Keyring.Verify
 	}
-	wholeKeys := cfg.Consul
-	wholeKeys.Prefix = ""
-	cfg.Pods.Secrets.Vault = secrets.NewVault(cfg.VaultTokenFile)
-	cfg.Pods.Secrets.Consul, err = consul.New(wholeKeys)
-	if err != nil {
-		return err
-	}
-	defer cfg.Pods.Secrets.Consul.Close()
+	cfg.Pods.Secrets.Vault, cfg.Pods.Secrets.Consul = secrets.NewVault(cfg.VaultTokenFile), a.client.WithoutPrefix()
 	a.runner, err = pods.Open(cfg.Pods)
 	if err != nil {
 		return err
@@ -202,10 +199,10 @@ func (a *agent) run(ctx context.Context) error {
 	a.machine = newMachine(ctx, a.cfg, a.state.Conditions)
 	a.background.Go(func() { a.machine.run(ctx, a.publishing.request) })
 	a.readConsulLabels(ctx)
-	a.background.Go(func() { a.audit(ctx) })
 	a.background.Go(func() { a.watchKeyring(ctx) })
+	a.background.Go(func() { a.remind(ctx) })
 	a.watches = a.newWatches()
-	for _, w := range a.watches {
+	for _, w := range a.watches.all() {
 		a.background.Go(func() { w.run(ctx) })
 	}
 	if err := a.work(ctx); err != nil {

@@ -19,6 +19,7 @@ func (a *agent) readCluster(ctx context.Context) (cluster.ID, error) {
 	if err != nil {
 		return "", err
 	}
+	a.unwatched.cluster = checksOf(entry)
 	if entry.Exists() {
 		identity, err := cluster.Parse(entry.Value)
 		if err != nil {

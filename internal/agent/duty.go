@@ -41,7 +41,7 @@ func (d *duty) failing() bool { return !d.notBefore.IsZero() }
 // work does the duties as they fall due. The rest wait while the lock is in
 // doubt, so a Consul that is failing gets one request a retry.
 func (a *agent) work(ctx context.Context) error {
-	duties := []*duty{a.locking, a.labelling, a.comparingLabels, a.heeding, a.following, a.publishing}
+	duties := []*duty{a.locking, a.labelling, a.comparingLabels, a.heeding, a.following, a.publishing, a.auditing}
 	for ctx.Err() == nil {
 		idle := time.Hour
 		for _, d := range duties {
@@ -81,7 +81,7 @@ func (a *agent) attempt(ctx context.Context, d *duty) error {
 		return err
 	}
 	if d == a.locking && d.failing() {
-		for _, w := range a.watches {
+		for _, w := range a.watches.all() {
 			w.resume.Ring()
 		}
 		a.services.Recheck()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
@@ -20,6 +21,9 @@ import (
 func (a *agent) followIntents(ctx context.Context) error {
 	err := a.follow(ctx)
 	a.saveTrails()
+	// A pod must learn the name that a farm gives to the store before that farm removes it.
+	a.watches.cluster.need(a.lingering || len(a.unwatched.cluster) == 0 && len(a.runner.Pods()) > 0)
+	a.watches.podLabels.need(a.lingering)
 	if unreadable, ok := errors.AsType[clusterError](err); ok {
 		a.machine.setObstacle(host.Obstacle{Reason: "UnreadableCluster", Message: unreadable.Error()})
 	} else if errors.Is(err, consul.ErrDenied) {
@@ -83,6 +87,9 @@ func (a *agent) follow(ctx context.Context) error {
 		}
 	}
 	a.accepting = false
+	a.lingering = slices.ContainsFunc(a.runner.Pods(), func(pod pods.Status) bool {
+		return !pod.Removing && (!intended[pod.ID] || a.trails.of[pod.ID].Kept != "")
+	})
 	a.warn(&a.podWarnings, warnings)
 	return nil
 }

@@ -56,7 +56,7 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	} else if a.newRoot {
 		a.services.Sweep() // An earlier root of this node may have left some.
 	}
-	a.newRoot = false
+	a.newRoot, a.unwatched.record = false, checksOf(entry)
 	stored, record := decodeRecord(entry), a.currentRecord()
 	a.noteRecord(stored)
 	record.Registered = stored.Registered
@@ -73,6 +73,7 @@ func (a *agent) publishRecord(ctx context.Context, fence kv.Op) error {
 	err = a.commit(ctx, []kv.Op{fence, kv.Put(entry.Key, entry.ModifyIndex, value)}, changeEvents(stored, record)...)
 	if err == nil {
 		a.noteRecord(record)
+		a.publishing.request() // to learn its index
 	}
 	return err
 }
@@ -138,6 +139,7 @@ func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {
 	running, reports := a.runner.Pods(), byPod(keys.Healths.Folder(a.cfg.Node), stored.healths)
 	a.judgeReports(running, reports)
 	stored.trails = a.trails.of
+	var written []kv.Write
 	for groups := stored.corrections(running, time.Now()); len(groups) > 0; {
 		var batch kv.Batch
 		batch.Add(fence)
@@ -150,12 +152,14 @@ func (a *agent) publishPods(ctx context.Context, fence kv.Op) error {
 		if err != nil {
 			return err
 		}
+		written = append(written, writes...)
 		for _, write := range writes {
 			if id, _ := podOf(keys.Healths.Folder(a.cfg.Node), write.Key); keys.Healths.Holds(write.Key) {
 				reports[id] = write.Entry
 			}
 		}
 	}
+	a.unwatched.reports = checksAfter(slices.Concat(stored.healths, stored.realities), written)
 	a.noteReports(running, reports)
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
@@ -17,9 +18,8 @@ const (
 	// delete of a parent. A watch on one key does wake, so the one on the lock
 	// is what notices an emptied Consul.
 	watchWait = time.Minute
-	// auditEvery is how often the agent checks the keys that it wrote. They
-	// rarely need it, and watching them would take three more connections.
-	auditEvery = 10 * time.Second
+	// briskRest is the longest rest of a watch that has had news lately.
+	briskRest = 2 * time.Second
 )
 
 // watch asks for a duty whenever a key, or a folder's keys, may have changed.
@@ -31,42 +31,72 @@ type watch struct {
 	// has the index of the whole store, so in a busy fleet every write would
 	// otherwise bring a request from every node.
 	maxRest time.Duration
-	// resume cuts short the pause after a failure.
+	// off is set while the watch is not needed, and holds no connection.
+	off atomic.Bool
+	// resume cuts short the pause after a failure, or while it is off.
 	resume pace.Bell
 }
 
-func (a *agent) newWatches() []*watch {
+// watches has three that always run. An idle agent's requests, a second, are then at most
+// 0.2 for its session, 0.1 for the audit and its timeouts, and 0.1 for each empty folder.
+type watches struct {
+	intents, taints, lock *watch
+	// podLabels and cluster run while a pod may be waiting for a change to those.
+	podLabels, cluster *watch
+}
+
+func (a *agent) newWatches() watches {
 	node := a.cfg.Node
-	watches := []*watch{
-		{key: keys.Intents.Folder(node), duty: a.following, maxRest: 2 * time.Second},
-		{key: keys.PodLabels.Folder(node), duty: a.following, maxRest: 5 * time.Second},
-		{key: keys.Cluster, duty: a.following, maxRest: 5 * time.Second},
-		{key: keys.Taints.Folder(node), duty: a.heeding, maxRest: 5 * time.Second},
-		{key: keys.Alives.Node(node), duty: a.locking, maxRest: 2 * time.Second},
+	of := func(key string, d *duty, maxRest time.Duration) *watch {
+		return &watch{client: a.client, key: key, duty: d, maxRest: maxRest, resume: pace.NewBell()}
 	}
-	for _, w := range watches {
-		w.client, w.resume = a.client, pace.NewBell()
+	ws := watches{
+		intents:   of(keys.Intents.Folder(node), a.following, 12*time.Second),
+		taints:    of(keys.Taints.Folder(node), a.heeding, 12*time.Second),
+		lock:      of(keys.Alives.Node(node), a.locking, briskRest),
+		podLabels: of(keys.PodLabels.Folder(node), a.following, 5*time.Second),
+		cluster:   of(keys.Cluster, a.following, 5*time.Second),
 	}
-	return watches
+	ws.podLabels.need(false)
+	ws.cluster.need(false)
+	return ws
+}
+
+func (ws watches) all() []*watch {
+	return []*watch{ws.intents, ws.taints, ws.lock, ws.podLabels, ws.cluster}
+}
+
+// need turns the watch on or off. One that is turned on reports news at once.
+func (w *watch) need(needed bool) {
+	if wasOff := w.off.Swap(!needed); wasOff && needed {
+		w.resume.Ring()
+	}
 }
 
 func (w *watch) run(ctx context.Context) {
-	retry := pace.Backoff{Min: time.Second, Max: watchWait}
-	rest := pace.Backoff{Min: 20 * time.Millisecond, Max: w.maxRest}
-	var (
-		seen  string
-		index kv.Index
-		asked time.Time
-	)
 	for ctx.Err() == nil {
+		w.follow(ctx)
+		w.resume.Wait(ctx, time.Hour)
+	}
+}
+
+// follow returns when the watch is off. It cancels no query, as Consul would go on
+// counting its connection.
+func (w *watch) follow(ctx context.Context) {
+	retry, rest := pace.Backoff{Min: time.Second, Max: watchWait}, pace.Backoff{Min: 20 * time.Millisecond}
+	var (
+		seen   string
+		index  kv.Index
+		newsAt time.Time
+	)
+	for ctx.Err() == nil && !w.off.Load() {
 		wait, began := consul.Wait{Index: index, For: pace.Jitter(watchWait)}, time.Now()
 		digest, next, err := w.read(ctx, wait)
 		took := time.Since(began)
 		news := digest != seen
 		seen, index = digest, next
-		// Asking now and then with no news covers a key that came and went unseen.
-		if news || err != nil || time.Since(asked) > watchWait {
-			asked = time.Now()
+		if news || err != nil {
+			newsAt = time.Now()
 			w.duty.request() // the duty's own reads report any fault
 		}
 		if err != nil {
@@ -77,12 +107,17 @@ func (w *watch) run(ctx context.Context) {
 		if next <= wait.Index && took < wait.For {
 			index = 0 // a snapshot restore answers early with the old data
 		}
-		if news || took > w.maxRest {
+		rest.Max = restLimit(time.Since(newsAt), w.maxRest)
+		if news || took > rest.Max {
 			rest.Reset()
 		}
 		_ = rest.Wait(ctx)
 	}
 }
+
+// restLimit grows with the time since the last news, so that a node which has just
+// joined hears of its first pod quickly.
+func restLimit(quiet, most time.Duration) time.Duration { return min(max(briskRest, quiet/5), most) }
 
 // read returns a digest, never empty, that changes when the watched keys do.
 func (w *watch) read(ctx context.Context, wait consul.Wait) (string, kv.Index, error) {
@@ -103,15 +138,6 @@ func (w *watch) read(ctx context.Context, wait consul.Wait) (string, kv.Index, e
 		fmt.Fprintln(&digest, list.Key(i), list.ModifyIndex(i))
 	}
 	return digest.String(), list.Index, nil
-}
-
-// audit has the agent put back what someone else deleted or changed.
-func (a *agent) audit(ctx context.Context) {
-	for pace.Sleep(ctx, pace.Jitter(auditEvery)) == nil {
-		a.locking.request()
-		a.publishing.request()
-		a.comparingLabels.request()
-	}
 }
 
 // list reads a folder. Consul answers a list that the token may not read with

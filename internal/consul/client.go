@@ -93,10 +93,17 @@ func New(cfg Config) (*Client, error) {
 	if observe == nil {
 		observe = func(Call) {}
 	}
+	return (&Client{settings: settings, auth: auth, address: cmp.Or(socket, settings.Address), observe: observe}).under(cfg.Prefix), nil
+}
+
+// WithoutPrefix returns a client for whole keys, on the same connections.
+func (c *Client) WithoutPrefix() *Client { return c.under("") }
+
+func (c *Client) under(prefix keys.Prefix) *Client {
 	return &Client{
-		settings: settings, auth: auth, address: cmp.Or(socket, settings.Address), prefix: cfg.Prefix, observe: observe,
+		settings: c.settings, auth: c.auth, address: c.address, prefix: prefix, observe: c.observe,
 		slots: semaphore.NewWeighted(maxInFlight), throttle: throttle{turn: semaphore.NewWeighted(1)},
-	}, nil
+	}
 }
 
 // maxInFlight keeps a thousand busy sets, with the watches, well inside the 200

@@ -123,9 +123,9 @@ func (c *Client) KeepSession(ctx context.Context, session kv.Session, report fun
 // TTL, one that failed is soon tried again, since it counts as an outage until then.
 func renewalPause(ttl time.Duration, err error) time.Duration {
 	if err != nil {
-		ttl = min(ttl, SessionTTL)
+		return SessionTTL / 3
 	}
-	return ttl / 3
+	return ttl / 2
 }
 
 // DestroySession ends a session, which deletes the keys that it holds.

@@ -43,7 +43,7 @@ func TestRequestsRefusedTogetherCountOnce(t *testing.T) {
 }
 
 func TestRenewalsFollowTheTTLUnlessOneFails(t *testing.T) {
-	if got := renewalPause(time.Hour, nil); got != 20*time.Minute {
+	if got := renewalPause(time.Hour, nil); got != 30*time.Minute {
 		t.Errorf("after a success the pause is %s", got)
 	}
 	if got := renewalPause(time.Hour, errNoReply); got != SessionTTL/3 {

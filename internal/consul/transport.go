@@ -14,11 +14,12 @@ import (
 const (
 	// maxIdleConnections lets watches reuse their connections between queries.
 	maxIdleConnections = 128
-	dialTimeout        = 10 * time.Second
+	// idleFor is how long those that a burst of requests opened are kept.
+	idleFor     = 15 * time.Second
+	dialTimeout = 10 * time.Second
 	// A connection that has brought nothing for quietFor is probed, and is closed
-	// if probeTimeout passes with no answer. Renewals come more often than quietFor,
-	// so HTTP/2 pings cost a healthy client nothing. The sum leaves time for a
-	// renewal on a new connection before the session ends.
+	// if probeTimeout passes with no answer. The sum leaves time for a renewal on a
+	// new connection before the session ends.
 	quietFor     = 5 * time.Second
 	probeTimeout = 5 * time.Second
 	tcpProbes    = 5
@@ -31,6 +32,7 @@ func tuneTransport(transport *http.Transport) {
 	transport.DisableCompression = true
 	transport.MaxIdleConns = 0
 	transport.MaxIdleConnsPerHost = maxIdleConnections
+	transport.IdleConnTimeout = idleFor
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: quietFor, PingTimeout: probeTimeout}
 	// HTTP/1 has no ping, so a watch there depends on TCP's.
 	dialer := net.Dialer{
