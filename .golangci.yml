@@ -7,6 +7,7 @@ run:
     - archivers
     - chaos
     - dashboard
+    - gpg
     - mutants
     - recipes
     - release
