@@ -75,7 +75,7 @@ type agent struct {
 	cfg      Config
 	log      logrus.FieldLogger
 	client   *consul.Client
-	runner   *pods.Runner
+	runner   Runner
 	services *services.Registrar
 	machine  *machine
 	faults   *faults
@@ -122,7 +122,10 @@ type agent struct {
 // Run serves the node until ctx ends or another agent turns out to have its
 // name. Either way the pods run on. The session is left to expire, so that an
 // agent that is back within a few seconds never shows the node as down.
-func Run(ctx context.Context, cfg Config) error {
+func Run(ctx context.Context, cfg Config) error { return RunWith(ctx, cfg, pods.Open) }
+
+// RunWith is Run with the Runner that open makes.
+func RunWith[R Runner](ctx context.Context, cfg Config, open func(pods.Config) (R, error)) error {
 	if err := types.CheckName(cfg.Node); err != nil {
 		return fmt.Errorf("node name: %w", err)
 	}
@@ -171,7 +174,7 @@ func Run(ctx context.Context, cfg Config) error {
 		cfg.Pods.Verify = cfg.Keyring.Verify
 	}
 	cfg.Pods.Secrets.Vault, cfg.Pods.Secrets.Consul = secrets.NewVault(cfg.VaultTokenFile), a.client.WithoutPrefix()
-	a.runner, err = pods.Open(cfg.Pods)
+	a.runner, err = open(cfg.Pods)
 	if err != nil {
 		return err
 	}
