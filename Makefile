@@ -92,7 +92,7 @@ $(VM_IMAGE)/disk.img: integration/vm/build-image.sh
 
 test-vm: $(VM_IMAGE)/disk.img ## Test the systemd units and pods' limits in qemu, on Debian's SUITE
 	@$(GET_CONSUL) >/dev/null
-	PATH="$$PATH:/usr/sbin:/sbin" go test -count=1 -timeout 30m -v $(TESTFLAGS) -tags vm ./integration/vm -image "$(CURDIR)/$(VM_IMAGE)"
+	PATH="$(TOOLS)/bin:$$PATH:/usr/sbin:/sbin" go test -count=1 -timeout 30m -v $(TESTFLAGS) -tags vm ./integration/vm -image "$(CURDIR)/$(VM_IMAGE)"
 
 HISTORIES ?= 5000
 

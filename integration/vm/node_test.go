@@ -33,10 +33,10 @@ const (
 type node struct{ *machine }
 
 // bootNode starts a machine that has swap and Consul, and can install each of
-// the versions from their folders of source.
-func bootNode(t *testing.T, sources map[version]string) node {
+// the versions from their folders of source. It has imageArchive as /root/images.tar.
+func bootNode(t *testing.T, sources map[version]string, imageArchive string) node {
 	t.Helper()
-	files := map[string]string{"consul": testrig.ConsulBinary(t)}
+	files := map[string]string{"consul": testrig.ConsulBinary(t), "images.tar": imageArchive}
 	for v, source := range sources {
 		files[string(v)] = testrig.BuildStatic(t, source)
 		units := filepath.Join(t.TempDir(), "units.tar")

@@ -21,7 +21,8 @@ const (
 
 // The steps share one machine, because booting it takes longer than most of them.
 func TestUnits(t *testing.T) {
-	n := bootNode(t, map[version]string{released: testrig.LastRelease(t), current: testrig.Root(t)})
+	reference, archive := packImage(t)
+	n := bootNode(t, map[version]string{released: testrig.LastRelease(t), current: testrig.Root(t)}, archive)
 	n.install(t, released)
 	n.run(t, "echo DSFARM_NODE=chosen >>/etc/dsfarm/agent.env; systemctl enable --now dsfarm-farm dsfarm-agent")
 	n.await(t, "dsfarm wait --timeout 30s node/chosen")
@@ -31,6 +32,7 @@ func TestUnits(t *testing.T) {
 	t.Run("a CPU limit bites", n.testCPULimit)
 	t.Run("a memory limit bites despite swap, and is named", n.testMemoryLimit)
 	t.Run("a setsid child ends with its parent", n.testEscapedChild)
+	t.Run("a container has its limits, under runc and crun", func(t *testing.T) { n.testContainer(t, reference) })
 	t.Run("pods outlive the agent", n.testAgentRestarts)
 	t.Run("pods outlive their unit's own process", n.testPodsUnit)
 	t.Run("pods return after a reboot", n.testReboot)

@@ -59,17 +59,17 @@ func (p plan) config() (*specs.Spec, error) {
 		Root:    &specs.Root{Path: container.Rootfs, Readonly: p.ReadonlyRoot},
 		Process: &specs.Process{
 			Args: p.Args, Env: p.Env, Cwd: p.Dir, Capabilities: capabilities, NoNewPrivileges: !p.Privileged,
-			User: specs.User{UID: uint32(p.User.UID), GID: uint32(p.User.GID)},
 		},
 		Mounts:      p.mounts(),
 		Annotations: map[string]string{stopSignalKey: p.StopSignal},
 		Linux:       &specs.Linux{Namespaces: p.namespaces(), CgroupsPath: p.Cgroup, RootfsPropagation: "rslave"},
 	}
-	if linux, user := config.Linux, &config.Process.User; p.Host.Rootless {
-		linux.UIDMappings = []specs.LinuxIDMapping{{ContainerID: user.UID, HostID: uint32(p.Host.UID), Size: 1}}
-		linux.GIDMappings = []specs.LinuxIDMapping{{ContainerID: user.GID, HostID: uint32(p.Host.GID), Size: 1}}
+	if linux := config.Linux; p.Host.Rootless {
+		// The agent has one id to give, and runc demands that root has one.
+		linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(p.Host.UID), Size: 1}}
+		linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(p.Host.GID), Size: 1}}
 	} else {
-		user.AdditionalGids = p.User.Groups
+		config.Process.User = specs.User{UID: uint32(p.User.UID), GID: uint32(p.User.GID), AdditionalGids: p.User.Groups}
 		// The runtime adds the harmless devices.
 		linux.Resources = &specs.LinuxResources{Devices: []specs.LinuxDeviceCgroup{{Allow: p.Privileged, Access: "rwm"}}}
 	}

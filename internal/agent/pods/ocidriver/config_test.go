@@ -93,11 +93,11 @@ func TestPrivilegesThatAreAskedFor(t *testing.T) {
 	}
 }
 
-func TestRootlessMapsTheContainersUserToTheAgents(t *testing.T) {
+func TestRootlessMapsRootToTheAgentsUser(t *testing.T) {
 	config := configOf(t, "", func(p *plan) {
 		p.User, p.Host.Rootless, p.Host.UID, p.Host.GID = driver.Account{UID: 7, GID: 8, Groups: []uint32{9}}, true, 1000, 1001
 	})
-	want(t, "mappings", []any{config.Linux.UIDMappings, config.Linux.GIDMappings, config.Process.User.AdditionalGids}, "[[{7 1000 1}] [{8 1001 1}] []]")
+	want(t, "mappings", []any{config.Linux.UIDMappings, config.Linux.GIDMappings, config.Process.User.UID, config.Process.User.AdditionalGids}, "[[{0 1000 1}] [{0 1001 1}] 0 []]")
 	if config.Linux.Resources != nil || !slices.Contains(config.Linux.Namespaces, specs.LinuxNamespace{Type: "user"}) {
 		t.Errorf("config %+v", config.Linux)
 	}
