@@ -6,6 +6,7 @@ run:
     - alertmanager
     - archivers
     - chaos
+    - containers
     - dashboard
     - gpg
     - mutants

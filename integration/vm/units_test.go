@@ -32,10 +32,11 @@ func TestUnits(t *testing.T) {
 	t.Run("a CPU limit bites", n.testCPULimit)
 	t.Run("a memory limit bites despite swap, and is named", n.testMemoryLimit)
 	t.Run("a setsid child ends with its parent", n.testEscapedChild)
-	t.Run("a container has its limits, under runc and crun", func(t *testing.T) { n.testContainer(t, reference) })
 	t.Run("pods outlive the agent", n.testAgentRestarts)
 	t.Run("pods outlive their unit's own process", n.testPodsUnit)
+	t.Run("a container has its limits, under runc and crun", func(t *testing.T) { n.testContainer(t, reference) })
 	t.Run("pods return after a reboot", n.testReboot)
+	t.Run("the container returns too, and is removed", n.testContainerAfterReboot)
 	t.Run("a new node is named by DSFARM_NODE, or else by the host", n.testNodeName)
 }
 

@@ -34,6 +34,9 @@ const (
 	workName    = "work"
 )
 
+// scratchDir is for files that last a moment. It is in memory, so that a full disk fails no check.
+const scratchDir = "/dev/shm"
+
 // runtimeEnv is all the environment that a runtime gets.
 var runtimeEnv = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
 
@@ -93,6 +96,11 @@ func (b Bundle) Remove(ctx context.Context) error {
 	}
 	if ctx.Err() != nil {
 		return ctx.Err() // The state is kept for the next attempt.
+	}
+	// A keeper that was killed leaves its folder. Any that cannot be deleted is a stranger's.
+	scratches, _ := filepath.Glob(filepath.Join(scratchDir, b.id()+"*"))
+	for _, scratch := range scratches {
+		_ = os.RemoveAll(scratch)
 	}
 	return errors.Join(err, folder.Remove(string(b)))
 }

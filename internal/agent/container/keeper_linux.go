@@ -23,6 +23,9 @@ import (
 // killed halfway cannot say what it has made.
 const abandonWait = 5 * time.Second
 
+// shutdownGrace is for a process 1 that had a handler for TERM, and dropped it on its way out.
+const shutdownGrace = 10 * time.Second
+
 // The keeper is entered here and not from main, as the gate of package proc is.
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == keeperName {
@@ -41,8 +44,8 @@ type keeper struct {
 }
 
 func keep() {
-	// Unlike ignoring them, this is not inherited.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
 	link := proc.Link()
 	orders := json.NewDecoder(link)
 	k := &keeper{reports: json.NewEncoder(link), admitted: make(chan struct{})}
@@ -63,6 +66,9 @@ func keep() {
 		killDescendants()
 		k.send(report{Failure: err.Error()})
 		return
+	}
+	if k.Process == nil {
+		go endIfDeaf(terminated, id)
 	}
 	k.send(report{})
 	k.send(report{Status: k.await(ctx, id)})
@@ -99,8 +105,7 @@ func (k *keeper) start(ctx context.Context) (proc.ID, error) {
 
 // create has the runtime make the process, and leave it to the keeper.
 func (k *keeper) create(ctx context.Context) (proc.ID, error) {
-	// In memory, so that a full disk fails no check.
-	scratch, err := os.MkdirTemp("/dev/shm", keeperName)
+	scratch, err := os.MkdirTemp(scratchDir, k.Bundle.id())
 	if err != nil {
 		return proc.ID{}, err
 	}
@@ -156,6 +161,22 @@ func (k *keeper) await(ctx context.Context, id proc.ID) (status syscall.WaitStat
 		_ = syscall.Kill(-group, syscall.SIGKILL) // It is usually empty.
 	}
 	return status
+}
+
+// endIfDeaf keeps a process 1 that never sees TERM from holding up the host's shutdown,
+// at which every process is sent that signal.
+func endIfDeaf(terminated <-chan os.Signal, main proc.ID) {
+	for range terminated {
+		if main.Handles(syscall.SIGTERM) {
+			continue
+		}
+		others := main.Housemates()
+		time.Sleep(shutdownGrace)
+		for _, id := range others {
+			_ = id.Wait(context.Background()) // It fails only with its context.
+		}
+		_ = main.Signal(syscall.SIGKILL) // Whoever sent TERM follows it with KILL.
+	}
 }
 
 // killDescendants knows them by their mark, since a container's orphans pass to its process 1.

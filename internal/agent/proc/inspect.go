@@ -18,8 +18,13 @@ func (id ID) Parent() ID {
 	return ID{}
 }
 
-// MountNamespace returns a name that the processes of one container share.
-func (id ID) MountNamespace() string {
+// Housemates returns the other processes in the mount namespace of a container's process.
+func (id ID) Housemates() []ID {
+	own := id.mountNamespace()
+	return Search(func(other ID) bool { return own != "" && other != id && other.mountNamespace() == own })
+}
+
+func (id ID) mountNamespace() string {
 	name, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/mnt", id.PID))
 	return name
 }

@@ -64,8 +64,8 @@ func parseSignal(text string) syscall.Signal {
 func askToStop(ctx context.Context, main proc.ID, signal syscall.Signal) {
 	handled := main.Handles(signal)
 	var others []proc.ID
-	if namespace := main.MountNamespace(); !handled && namespace != "" {
-		others = proc.Search(func(id proc.ID) bool { return id != main && id.MountNamespace() == namespace })
+	if !handled {
+		others = main.Housemates()
 	}
 	// KILL follows whatever fails here. A stopped process would never see the signal.
 	_, _ = main.Signal(signal), main.Signal(syscall.SIGCONT)
