@@ -16,7 +16,7 @@ import (
 // writingCommands returns the commands that change Consul, in the order of the help page.
 func writingCommands() []*cobra.Command {
 	return []*cobra.Command{
-		newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
+		newConvertCommand(), newValidateCommand(), newPlanCommand(), newApplyCommand(), newDeleteCommand(),
 		newScaleCommand(), newEnableCommand(), newDisableCommand(), newFreezeCommand(), newUnfreezeCommand(), newApproveCommand(), newRecoverCommand(),
 		newLabelCommand(), newTaintCommand(), newCordonCommand(), newUncordonCommand(), newDrainCommand(),
 		newSilenceCommand(), newUnsilenceCommand(),

@@ -36,6 +36,11 @@ func defaults(id types.SetID) *types.Spec {
 // Parse reads the spec stored under id. extra holds the fields of one kind of
 // set; a function in it is not called for a field that is absent or null.
 func Parse(id types.SetID, data []byte, extra document.Table) (*types.Spec, error) {
+	spec, err := parse(id, data, extra)
+	return spec, foreign.Explain(data, err)
+}
+
+func parse(id types.SetID, data []byte, extra document.Table) (*types.Spec, error) {
 	if err := types.CheckName(id); err != nil {
 		return nil, fmt.Errorf("the key's last segment cannot be a set's id: %w", err)
 	}

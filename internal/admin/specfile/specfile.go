@@ -17,6 +17,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/spec/document"
+	"github.com/dsfarm/dsfarm/internal/spec/foreign"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -169,6 +170,11 @@ func Parse(data []byte, id types.SetID) (*fleet.Set, error) {
 }
 
 func parse(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
+	set, err := parseSet(data, given, fromName)
+	return set, foreign.Explain(data, err)
+}
+
+func parseSet(data []byte, given, fromName types.SetID) (*fleet.Set, error) {
 	if len(data) > kv.MaxValueBytes {
 		return nil, fmt.Errorf("the spec is over the %d KiB that fit in a Consul transaction; move large files into an artifact", kv.MaxValueBytes>>10)
 	}

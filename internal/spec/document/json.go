@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -98,10 +99,27 @@ type jsonParser struct {
 	line   int
 }
 
-func parseJSON(bare []byte) (*yaml.Node, error) {
+// isJSONStream reports whether bare is JSON values, one after another, as jq prints them.
+func isJSONStream(bare []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(bare))
+	for {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+func parseJSON(bare []byte) (roots []*yaml.Node, _ error) {
 	p := jsonParser{decoder: json.NewDecoder(bytes.NewReader(bare)), text: bare, line: 1}
 	p.decoder.UseNumber()
-	return p.value(1)
+	for p.decoder.More() {
+		root, err := p.value(1)
+		if err != nil {
+			return nil, err
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
 }
 
 func (p *jsonParser) value(depth int) (*yaml.Node, error) {

@@ -27,6 +27,17 @@ var errTooDeep = fmt.Errorf("nesting is deeper than the limit of %d levels", Max
 // line numbers, and no aliases, anchors, merge keys or comments. Scalars keep
 // their spelling, and repeated keys are kept for the caller to judge.
 func Parse(data []byte) (*yaml.Node, error) {
+	roots, err := parse(data, false)
+	if err != nil {
+		return nil, err
+	}
+	return roots[0], nil
+}
+
+// ParseAll is Parse for a file that may hold several documents. It leaves out empty ones.
+func ParseAll(data []byte) ([]*yaml.Node, error) { return parse(data, true) }
+
+func parse(data []byte, several bool) ([]*yaml.Node, error) {
 	text, err := Text(data)
 	if err != nil {
 		return nil, err
@@ -38,59 +49,58 @@ func Parse(data []byte) (*yaml.Node, error) {
 	var jsonErr error
 	if mayBeJSON {
 		jsonErr = checkJSON(bare)
-		if jsonErr == nil {
+		if jsonErr == nil || several && isJSONStream(bare) {
 			return parseJSON(bare)
 		}
 	}
-	root, err := parseYAML(text)
+	roots, err := parseYAML(text, several)
 	if err != nil {
 		if jsonErr != nil && jsonObjectStart.Match(bare) {
 			return nil, jsonErr
 		}
 		return nil, err
 	}
-	return resolve(root, text)
+	return resolve(roots, text)
 }
 
-func parseYAML(text string) (*yaml.Node, error) {
+func parseYAML(text string, several bool) ([]*yaml.Node, error) {
 	// yaml.v3 refuses the directive for 1.2, whose syntax it reads.
 	text = version12.ReplaceAllString(text, "${1}1.1")
-	root, err := onlyDocument(text)
+	roots, err := documents(text, several)
 	if err != nil && !errors.Is(err, ErrEmpty) && strings.Contains(text, "\t") {
 		// yaml.v3 refuses a tab on a line that holds nothing or a comment.
 		// Such a tab inside a block of text is content, so this is a retry.
-		if retried, retryErr := onlyDocument(idleIndent.ReplaceAllString(text, "$1")); retryErr == nil || errors.Is(retryErr, ErrEmpty) {
-			if retried == nil || !hasBlockText(retried) {
+		if retried, retryErr := documents(idleIndent.ReplaceAllString(text, "$1"), several); retryErr == nil || errors.Is(retryErr, ErrEmpty) {
+			if !slices.ContainsFunc(retried, hasBlockText) {
 				return retried, retryErr
 			}
 		}
 	}
-	return root, err
+	return roots, err
 }
 
 func hasBlockText(node *yaml.Node) bool {
 	return node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || slices.ContainsFunc(node.Content, hasBlockText)
 }
 
-func onlyDocument(text string) (*yaml.Node, error) {
-	var root *yaml.Node
+func documents(text string, several bool) (roots []*yaml.Node, _ error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
 		switch {
-		case errors.Is(err, io.EOF) && root == nil:
+		case errors.Is(err, io.EOF) && roots == nil:
 			return nil, ErrEmpty
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return roots, nil
 		case err != nil:
 			return nil, syntaxError(err, text)
 		case len(doc.Content) == 0, IsNull(doc.Content[0]) && doc.Content[0].Value == "":
 			continue
-		case root != nil:
+		case roots != nil && !several:
 			return nil, &Error{Line: doc.Line, Err: ErrSecondDocument}
 		}
-		root = doc.Content[0]
+		roots = append(roots, doc.Content[0])
 	}
 }
 

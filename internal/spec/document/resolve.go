@@ -31,14 +31,15 @@ type resolver struct {
 	mergedFields            int
 }
 
-func resolve(root *yaml.Node, text string) (*yaml.Node, error) {
+// resolve holds all of a text's documents to one set of limits.
+func resolve(roots []*yaml.Node, text string) ([]*yaml.Node, error) {
 	var r resolver
 	if loneBang.MatchString(text) {
 		for _, line := range yamlBreak.Split(text, -1) {
 			r.lines = append(r.lines, []rune(line))
 		}
 	}
-	return r.expand(root, 1, nil)
+	return List(&yaml.Node{Kind: yaml.SequenceNode, Content: roots}, func(root *yaml.Node) (*yaml.Node, error) { return r.expand(root, 1, nil) })
 }
 
 // expand copies node. alias is the outermost alias being expanded, or nil. An
