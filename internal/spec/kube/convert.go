@@ -153,6 +153,7 @@ func (c *converter) convert() (Spec, error) {
 	c.rollout()
 	c.podSettings()
 	c.probes(c.containers())
+	c.judgeUsers()
 
 	c.reportLeftovers(c.pod)
 	c.pod.consume()

@@ -48,7 +48,7 @@ func parentsFirst(mounts []inline[mountOut]) (sorted []inline[mountOut]) {
 
 func (c *converter) mount(f field, target string, env environment, holdsAnother bool) []mountOut {
 	v, readonly := c.volume(f), f.get("readOnly").flag()
-	f.get("mountPropagation").consumeIf("None")
+	f.get("mountPropagation").consumeIf("None", "HostToContainer")
 	subPath := local(f, cmp.Or(f.get("subPath").text(), "."))
 	if v.hostPath == "" {
 		return c.mountEntries(f, v, subPath, target, holdsAnother)

@@ -2,6 +2,7 @@ package kube_test
 
 import (
 	"io/fs"
+	"strings"
 	"testing"
 	"time"
 
@@ -67,6 +68,17 @@ func TestProbesBecomeThePodsCheck(t *testing.T) {
 	r := convert(t, withContainer("readinessProbe: {tcpSocket: {port: 1}}, livenessProbe: {tcpSocket: {port: 2}}, ports: [{containerPort: 1, hostPort: 9}],"))
 	r.noted(kube.Dropped, "livenessProbe", "no failure restarts")
 	r.noted(kube.ToDo, "hostPort", "on 1 and not on 9")
+}
+
+func TestAProbesCommandRunsInItsOwnContainer(t *testing.T) {
+	const probed = "initContainers: [{name: side, image: b, restartPolicy: Always, readinessProbe: {exec: {command: [ping]}}}],"
+	r := convert(t, strings.Replace(withPod(probed), "name: main", "name: first", 1))
+	r.equal([]string{r.main().Container.Image.Name, r.pod.Status.Command[0]}, []string{"b", "ping"})
+	r.noted(kube.Changed, "initContainers[side]", "named main")
+
+	r = convert(t, withPod(probed))
+	r.equal(r.pod.Status.HasCheck(), false)
+	r.noted(kube.Dropped, "initContainers[side].readinessProbe")
 }
 
 func TestVariablesReferencesAndTheDownwardAPI(t *testing.T) {
@@ -170,6 +182,7 @@ func TestTheSecurityContextAndHooks(t *testing.T) {
 	r.equal(r.launchable("first").Container, manifest.Container{Image: manifest.Image{Name: "a"}, Privileged: true, HostPID: true, User: manifest.User{Name: "10", Group: "20"}})
 	r.noted(kube.Dropped, "capabilities.drop", "more than it had")
 	r.noted(kube.Dropped, "securityContext.fsGroup", "lifecycle.postStart.sleep")
+	r.noted(kube.ToDo, "10:20, 11:20", "only one user")
 	r.lacks("runAsNonRoot", "allowPrivilegeEscalation")
 }
 

@@ -54,7 +54,7 @@ func (c *converter) probes(containers []container) {
 
 func (c *converter) status(container container, chosen field) {
 	p, ok := c.probe(container, chosen)
-	if !ok {
+	if !ok || p.test.Command != nil && !c.checkInside(container, chosen) {
 		return
 	}
 	s, start := p.test, p.delay
@@ -75,6 +75,25 @@ func (c *converter) status(container container, chosen field) {
 	}
 	s.StartPeriod = duration(min(start, maxPatience))
 	c.out.Manifest.Status = &s
+}
+
+// mainName is that of the launchable in which a status's command runs, if there are several.
+const mainName scalar = "main"
+
+// checkInside sees to it that a command runs in this container, and reports false if it cannot.
+func (c *converter) checkInside(container container, f field) bool {
+	all, name := c.out.Manifest.Launchables, scalar(container.get("name").text())
+	switch {
+	case name == mainName || len(all)-len(c.out.Manifest.Init) == 1:
+	case all[mainName] != nil:
+		c.note(Dropped, f, "a check's command would run in the container named %s", mainName)
+		return false
+	default:
+		all[mainName] = all[name]
+		delete(all, name)
+		c.remark(Changed, container.field, "its launchable is named %s, since that is where a check's command runs", mainName)
+	}
+	return true
 }
 
 // probe returns false, after a note, if dsfarm has no such test.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
 
@@ -47,4 +48,17 @@ func (c *converter) security(f field, l *launchableOut) {
 	}
 	slices.Sort(l.Capabilities)
 	l.Capabilities = slices.Compact(l.Capabilities)
+}
+
+// judgeUsers tells of what an agent would refuse: a pod's files have one owner beside root.
+func (c *converter) judgeUsers() {
+	var users []scalar
+	for _, l := range c.out.Manifest.Launchables {
+		if uid, _, _ := strings.Cut(string(l.User), ":"); uid != "" && uid != "0" && !slices.Contains(users, l.User) {
+			users = append(users, l.User)
+		}
+	}
+	if slices.Sort(users); len(users) > 1 {
+		c.notes.add(ToDo, "", "the containers run as "+words.Some(users)+", and a pod can have only one user beside root; give them the same one, or split the pod")
+	}
 }

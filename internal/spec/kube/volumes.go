@@ -92,6 +92,8 @@ func (c *converter) hostPath(v *volume, f field) {
 	}
 	if kind := f.get("type"); strings.HasSuffix(kind.text(), "OrCreate") {
 		c.note(ToDo, kind, "make this path on each node before the pod starts")
+	} else if kind.text() == "" && v.hostPath != "/" {
+		c.remark(Changed, f, "the pod is not installed on a node that lacks this path")
 	}
 }
 

@@ -11,6 +11,7 @@
 #
 # Changed:
 # - kubernetes.io/os: agents publish this as dsfarm.io/os
+# - volumes[logs].hostPath: the pod is not installed on a node that lacks this path
 #
 # Dropped:
 # - metadata.namespace, spec.selector, spec.template.metadata.labels: only Kubernetes has a use for
