@@ -76,10 +76,10 @@ func TestContainerConvertedFromADaemonSet(t *testing.T) {
 	f := newFleet(t)
 	f.startFarm()
 	f.newContainerHost("web1", 0).start()
-	f.put("secrets/ops/login/word", "sesame")
+	f.Put("secrets/ops/login/word", "sesame")
 
 	daemonSet := fmt.Sprintf(exporterDaemonSet, pushed.Pinned, port)
-	f.put("daemon_sets/exporter", daemonSet)
+	f.Put("daemon_sets/exporter", daemonSet)
 	wantText(t, fmt.Sprintf("%+v", f.waitState(ds("exporter"), status.Invalid)), "this is a Kubernetes file")
 
 	spec, err := exec.Command(testrig.Binary(t), "convert", "-f", f.file(daemonSet)).Output()
