@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -83,6 +84,9 @@ type agent struct {
 	consulLabels *selflabel.Reader
 	// background holds every goroutine but the one that does the duties.
 	background sync.WaitGroup
+	// sessionDenied is set once renewals have stopped because Consul knew no such session.
+	// The lock has the last word: a server that is replaying its log denies live ones.
+	sessionDenied atomic.Bool
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty

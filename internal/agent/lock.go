@@ -22,7 +22,7 @@ func (a *agent) holdLock(ctx context.Context) error {
 	if lock.Session == "" {
 		return a.register(ctx, lock)
 	}
-	if lock.Session == a.state.Session && a.stopRenewing != nil {
+	if lock.Session == a.state.Session && a.stopRenewing != nil && !a.sessionDenied.Load() {
 		return nil
 	}
 	if err := a.checkOwnLock(lock); err != nil {
@@ -81,12 +81,14 @@ func (a *agent) useSession(ctx context.Context, session kv.Session) {
 		a.stopRenewing()
 	}
 	a.state.Session = session
+	a.sessionDenied.Store(false)
 	a.saveState()
 	ctx, a.stopRenewing = context.WithCancel(ctx)
 	a.background.Go(func() {
 		err := a.client.KeepSession(ctx, session, func(err error) { a.faults.note("renew the node's session", err) })
 		if errors.Is(err, consul.ErrSessionLost) {
 			a.log.Warn("the node's session has ended; registering again")
+			a.sessionDenied.Store(true)
 			a.locking.request()
 		}
 	})
