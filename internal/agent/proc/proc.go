@@ -5,6 +5,7 @@ package proc
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -120,8 +121,11 @@ func (id ID) Reap() Exit {
 	return exit
 }
 
+// kernelThread is the flag PF_KTHREAD.
+const kernelThread = 0x00200000
+
 type stat struct {
-	dead            bool
+	dead, ofKernel  bool
 	parent, session int
 	start           uint64
 }
@@ -151,10 +155,13 @@ func readStat(pid int) (stat, error) {
 	if len(f) < 20 {
 		return stat{}, fmt.Errorf("/proc/%d/stat is cut short", pid)
 	}
-	var s stat
-	var threads int
-	_, err = fmt.Sscan(strings.Join([]string{f[1], f[3], f[17], f[19]}, " "), &s.parent, &s.session, &threads, &s.start)
+	parent, err1 := strconv.Atoi(f[1])
+	session, err2 := strconv.Atoi(f[3])
+	flags, err3 := strconv.ParseUint(f[6], 10, 64)
+	threads, err4 := strconv.Atoi(f[17])
+	start, err5 := strconv.ParseUint(f[19], 10, 64)
+	s := stat{parent: parent, session: session, start: start, ofKernel: flags&kernelThread != 0}
 	// A process whose first thread has ended shows as a zombie while the others run.
 	s.dead = (f[0] == "Z" || f[0] == "X") && threads <= 1
-	return s, err
+	return s, errors.Join(err1, err2, err3, err4, err5)
 }

@@ -12,13 +12,17 @@ import (
 	"time"
 )
 
-// Search returns the live processes that match, other than the caller.
+// Search returns the live processes that match, other than the caller and the
+// kernel's threads. Those are most of what an idle host runs.
 func Search(match func(ID) bool) []ID {
 	var found []ID
 	for _, pid := range allPIDs() {
-		id, err := Identify(pid)
+		s, err := readStat(pid)
+		if err != nil || s.dead || s.ofKernel || pid == os.Getpid() {
+			continue
+		}
 		// Alive comes last, to show that the pid was id's all the while that match looked.
-		if err == nil && pid != os.Getpid() && match(id) && id.Alive() {
+		if id := (ID{PID: pid, Start: s.start, Boot: Boot()}); match(id) && id.Alive() {
 			found = append(found, id)
 		}
 	}
