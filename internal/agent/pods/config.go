@@ -9,7 +9,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
-	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 )
@@ -47,7 +46,7 @@ func cgroupYAML(c manifest.Cgroup) string {
 
 func (h home) writeConfig(r *release) error {
 	for _, f := range h.configFiles(r) {
-		if err := atomicfile.WriteAs(f.path, f.content, r.owner().UID, r.owner().GID); err != nil {
+		if err := r.writer()(f.path, f.content, 0o600); err != nil {
 			return err
 		}
 	}

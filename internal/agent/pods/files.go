@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -33,18 +32,32 @@ func (p *pod) filesOf(r *release) fileTree {
 	return fileTree(filepath.Join(p.runner.root.rendered(p.id), name))
 }
 
+// fileWriter writes one file for a pod's user.
+type fileWriter func(path string, content []byte, mode os.FileMode) error
+
+// writer returns the fileWriter for r's files. Staged ones are written anew for each use.
+func (r *release) writer() fileWriter {
+	write, owner := atomicfile.WriteWithMode, r.owner()
+	if r.staged {
+		write = atomicfile.WriteScratch
+	}
+	return func(path string, content []byte, mode os.FileMode) error {
+		return write(path, content, owner.UID, owner.GID, mode)
+	}
+}
+
 // writeFiles puts all that a release reads where its look-ups and variables point.
 // It may be repeated. It is called for a staged copy first, then at a start or a reload.
 func (p *pod) writeFiles(r *release) error {
 	if err := p.home.writeConfig(r); err != nil {
 		return err
 	}
-	return errors.Join(p.writeSecretFiles(r), p.filesOf(r).write(r.Manifest.Files, r.owner()))
+	return errors.Join(p.writeSecretFiles(r), p.filesOf(r).write(r.Manifest.Files, r.writer()))
 }
 
 // write makes the tree hold these files and no others. Each is replaced atomically,
 // and the folders stay, since a program may be in one or watch it.
-func (t fileTree) write(files []manifest.File, user driver.Account) error {
+func (t fileTree) write(files []manifest.File, write fileWriter) error {
 	if len(files) == 0 {
 		return folder.Remove(string(t))
 	}
@@ -58,7 +71,7 @@ func (t fileTree) write(files []manifest.File, user driver.Account) error {
 		if f.Secret {
 			f.Mode &= 0o700
 		}
-		if err := atomicfile.WriteWithMode(t.path(f.Name), []byte(f.Content), user.UID, user.GID, f.Mode); err != nil {
+		if err := write(t.path(f.Name), []byte(f.Content), f.Mode); err != nil {
 			return err
 		}
 	}

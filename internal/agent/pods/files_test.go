@@ -32,10 +32,11 @@ func listTree(t *testing.T, dir string) (all []string) {
 func TestFileTreeHoldsExactlyItsFiles(t *testing.T) {
 	t.Parallel()
 	user, tree := podUser(t), fileTree(filepath.Join(t.TempDir(), "pod", "live"))
-	must(t, tree.write([]manifest.File{{Name: "a", Mode: 0o644}, {Name: "b/c", Mode: 0o644}, {Name: "d/gone", Mode: 0o644}}, user))
+	write := (&release{User: user}).writer()
+	must(t, tree.write([]manifest.File{{Name: "a", Mode: 0o644}, {Name: "b/c", Mode: 0o644}, {Name: "d/gone", Mode: 0o644}}, write))
 	must(t, tree.write([]manifest.File{
 		{Name: "a/inner", Content: "1", Mode: 0o666}, {Name: "b", Content: "2", Mode: 0o755}, {Name: "d/key", Content: "3", Mode: 0o644, Secret: true},
-	}, user))
+	}, write))
 	folder := fmt.Sprintf(" drwxr-xr-x %d ", os.Geteuid())
 	want := []string{
 		"." + folder, "a" + folder, fmt.Sprintf("a/inner -rw-rw-rw- %d 1", user.UID), fmt.Sprintf("b -rwxr-xr-x %d 2", user.UID),

@@ -77,7 +77,7 @@ func (p *pod) writeSecretFiles(r *release) error {
 	for name, value := range p.secrets.Values(r.Secrets) {
 		files = append(files, manifest.File{Name: name, Content: string(value), Mode: 0o400, Secret: true})
 	}
-	return p.secretFilesOf(r).write(files, r.owner())
+	return p.secretFilesOf(r).write(files, r.writer())
 }
 
 // hide takes the pod's secrets, past and present, out of a text that is to be published.

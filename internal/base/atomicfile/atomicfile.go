@@ -22,12 +22,22 @@ func WriteAs(path string, data []byte, uid, gid int) error {
 
 // WriteWithMode is WriteAs for a file with exactly this mode, whatever the umask.
 func WriteWithMode(path string, data []byte, uid, gid int, mode os.FileMode) error {
+	return write(path, data, uid, gid, mode, (*os.File).Sync)
+}
+
+// WriteScratch is WriteWithMode for a file that nobody reads after a crash of the
+// machine. It does not wait for the disk.
+func WriteScratch(path string, data []byte, uid, gid int, mode os.FileMode) error {
+	return write(path, data, uid, gid, mode, func(*os.File) error { return nil })
+}
+
+func write(path string, data []byte, uid, gid int, mode os.FileMode, sync func(*os.File) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), TempPattern)
 	if err != nil {
 		return failure(path, err)
 	}
 	_, err = f.Write(data)
-	err = errors.Join(err, f.Chown(uid, gid), f.Chmod(mode), f.Sync(), f.Close())
+	err = errors.Join(err, f.Chown(uid, gid), f.Chmod(mode), sync(f), f.Close())
 	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
