@@ -16,6 +16,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/pods"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/ocidriver"
 	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
+	"github.com/dsfarm/dsfarm/internal/base/heap"
 	"github.com/dsfarm/dsfarm/internal/farm/web"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -81,6 +82,7 @@ Pods outlive the agent: stopping, killing or upgrading it restarts none of them.
 					return err
 				}
 			}
+			go heap.Trim(cmd.Context())
 			return agent.Run(cmd.Context(), cfg)
 		},
 	}
