@@ -90,6 +90,7 @@ var reasons = byEachName(map[string]string{
 	"allowPrivilegeEscalation":        "a container that is not privileged gains no privileges from a set-id program",
 	"runAsNonRoot":                    "nothing checks that the image's user is not root; give the launchable a user",
 	"mountPropagation":                "what the container mounts is never passed back to the node",
+	"runAsUser runAsGroup":            "each container has its own, or has no runAsUser for a group to go with",
 	"workingDir":                      "the process starts in the image's working folder",
 	"runtimeClassName":                "the agent's own runtime runs it, with no sandbox, and on nodes that the class may have ruled out",
 })
