@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	pshost "github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/mem"
@@ -106,9 +108,26 @@ func bootID(ctx context.Context) (string, error) {
 	return strconv.FormatUint(booted, 10), nil
 }
 
+// knownOS is kept for an hour, because gopsutil runs lsb_release, a script that
+// starts several programs.
+var knownOS struct {
+	sync.Mutex
+	name  string
+	until time.Time
+}
+
 func operatingSystem(ctx context.Context) (string, error) {
+	knownOS.Lock()
+	defer knownOS.Unlock()
+	if time.Now().Before(knownOS.until) {
+		return knownOS.name, nil
+	}
 	platform, _, version, err := pshost.PlatformInformationWithContext(ctx)
-	return strings.TrimSpace(fmt.Sprintf("%s/%s %s %s", runtime.GOOS, runtime.GOARCH, platform, version)), err
+	knownOS.name = strings.TrimSpace(fmt.Sprintf("%s/%s %s %s", runtime.GOOS, runtime.GOARCH, platform, version))
+	if err == nil {
+		knownOS.until = time.Now().Add(time.Hour)
+	}
+	return knownOS.name, err
 }
 
 func readLine(path string) (string, error) {
