@@ -68,7 +68,9 @@ func TestFarmsShareSetsAndTakeOverOnSIGTERM(t *testing.T) {
 	before := f.Snapshot("intent/")
 
 	one.stop()
-	if sessions, _, err := f.Client.Session().List(nil); err != nil || len(sessions) != 1 || sessions[0].Name != "dsfarm:two" {
+	sessions, _, err := f.Client.Session().List(nil)
+	sessions = slices.DeleteFunc(sessions, func(s *api.SessionEntry) bool { return s.Name == "dsfarm-watches" }) // these hold no lock
+	if err != nil || len(sessions) != 1 || sessions[0].Name != "dsfarm:two" {
 		t.Errorf("a stopped farm must leave no session to expire, got %v, %v", sessions, err)
 	}
 	f.label("{}", "b")

@@ -47,8 +47,9 @@ func (l *Listing) Key(i int) string { return l.items[i].key }
 func (l *Listing) ModifyIndex(i int) kv.Index { return l.items[i].modify }
 
 // Entry decodes the i-th key into memory of its own.
-func (l *Listing) Entry(i int) (kv.Entry, error) {
-	it := &l.items[i]
+func (l *Listing) Entry(i int) (kv.Entry, error) { return l.items[i].entry() }
+
+func (it *item) entry() (kv.Entry, error) {
 	value, err := base64.StdEncoding.AppendDecode(nil, it.value)
 	if err != nil {
 		return kv.Entry{}, fmt.Errorf("decode the value of %s: %w", it.key, err)
@@ -77,6 +78,7 @@ func (l *Listing) scan(body []byte, prefix string) error {
 }
 
 func scanNames(body []byte, prefix string) (names []string, err error) {
+	names = make([]string, 0, bytes.Count(body, []byte(","))+1)
 	in := jlexer.Lexer{Data: body}
 	in.Delim('[')
 	for !in.IsDelim(']') {

@@ -22,7 +22,11 @@ type request struct {
 	// small marks a single read or a transaction. It takes one of the client's
 	// slots, and its duration tells how busy Consul is.
 	small bool
+	// readOnly marks a transaction that only reads.
+	readOnly bool
 }
+
+func (r request) writes() bool { return r.method != http.MethodGet && !r.readOnly }
 
 type reply struct {
 	status int
@@ -40,7 +44,7 @@ const readAttempts = 4
 func (c *Client) do(ctx context.Context, req request) (reply, error) {
 	for attempt := 1; ; attempt++ {
 		r, err := c.sendInTurn(ctx, req)
-		if req.method != http.MethodGet || !isRefusal(r.status) || attempt == readAttempts {
+		if req.writes() || !isRefusal(r.status) || attempt == readAttempts {
 			return r, err
 		}
 	}
@@ -59,7 +63,7 @@ func (c *Client) sendInTurn(ctx context.Context, req request) (reply, error) {
 		defer c.latency.observe(time.Now())
 	}
 	r, err := c.send(ctx, req)
-	c.observe(Call{Write: req.method != http.MethodGet, BytesRead: len(r.body), Err: err})
+	c.observe(Call{Write: req.writes(), BytesRead: len(r.body), Err: err})
 	return r, err
 }
 

@@ -35,17 +35,27 @@ func (c *Client) SessionTTL() time.Duration {
 // on no health check, and has no lock delay: every write checks its lock. Its TTL
 // is SessionTTL, or the servers' minimum if that is longer.
 func (c *Client) CreateSession(ctx context.Context, name string) (kv.Session, error) {
-	session, err := c.createSession(ctx, name, SessionTTL)
-	if minimum := demandedTTL(err); minimum > SessionTTL {
-		session, err = c.createSession(ctx, name, minimum)
+	session, ttl, err := c.createSession(ctx, name, SessionTTL)
+	if err == nil {
+		c.sessionTTL.Store(int64(ttl))
 	}
-	if err != nil {
-		return "", fmt.Errorf("create a session: %w", err)
-	}
-	return session, nil
+	return session, err
 }
 
-func (c *Client) createSession(ctx context.Context, name string, ttl time.Duration) (kv.Session, error) {
+// createSession also returns the TTL that the session got.
+func (c *Client) createSession(ctx context.Context, name string, ttl time.Duration) (kv.Session, time.Duration, error) {
+	session, err := c.askForSession(ctx, name, ttl)
+	if minimum := demandedTTL(err); minimum > ttl {
+		ttl = minimum
+		session, err = c.askForSession(ctx, name, ttl)
+	}
+	if err != nil {
+		return "", 0, fmt.Errorf("create a session: %w", err)
+	}
+	return session, ttl, nil
+}
+
+func (c *Client) askForSession(ctx context.Context, name string, ttl time.Duration) (kv.Session, error) {
 	body, _ := json.Marshal(struct { // strings always encode
 		Name, TTL, Behavior, LockDelay string
 		NodeChecks                     []string
@@ -58,7 +68,6 @@ func (c *Client) createSession(ctx context.Context, name string, ttl time.Durati
 	if json.Unmarshal(r.body, &created) != nil || created.ID == "" {
 		return "", c.notConsul("names no session")
 	}
-	c.sessionTTL.Store(int64(ttl))
 	return created.ID, nil
 }
 
@@ -82,24 +91,32 @@ func demandedTTL(err error) time.Duration {
 
 // RenewSession restarts a session's timer, or returns ErrSessionLost.
 func (c *Client) RenewSession(ctx context.Context, session kv.Session) error {
+	// The session may be one that an earlier process made.
+	ttl, err := c.renewSession(ctx, session)
+	if err == nil {
+		c.sessionTTL.Store(int64(ttl))
+	}
+	return err
+}
+
+// renewSession returns the session's TTL.
+func (c *Client) renewSession(ctx context.Context, session kv.Session) (time.Duration, error) {
 	r, err := c.sendSession(ctx, request{path: "renew/" + string(session), alsoOK: http.StatusNotFound, timeout: renewTimeout})
 	if err != nil {
-		return fmt.Errorf("renew the session: %w", err)
+		return 0, fmt.Errorf("renew the session: %w", err)
 	}
 	if r.status == http.StatusNotFound {
-		return ErrSessionLost
+		return 0, ErrSessionLost
 	}
 	var renewed []struct{ TTL string }
 	if json.Unmarshal(r.body, &renewed) != nil {
-		return fmt.Errorf("renew the session: %w", c.notConsul("is no list of sessions"))
+		return 0, fmt.Errorf("renew the session: %w", c.notConsul("is no list of sessions"))
 	}
 	if len(renewed) == 0 {
-		return ErrSessionLost
+		return 0, ErrSessionLost
 	}
-	// The session may be one that an earlier process made.
 	ttl, _ := time.ParseDuration(renewed[0].TTL) // zero if it has none
-	c.sessionTTL.Store(int64(ttl))
-	return nil
+	return ttl, nil
 }
 
 // KeepSession renews a session until ctx ends or Consul says that the session

@@ -70,6 +70,8 @@ type Farm struct {
 	courier  *pager.Courier
 	bulk     *writers
 	overlaps *overlaps
+	// alone is closed if no other farm has used the same Consul agent lately.
+	alone chan struct{}
 
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
@@ -81,7 +83,7 @@ type Farm struct {
 // New checks the configuration and returns a farm that has not begun.
 func New(cfg Config) (*Farm, error) {
 	cfg.Timing = cfg.Timing.withDefaults()
-	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics)}
+	f := &Farm{cfg: cfg, log: cfg.Log, meters: newMeters(cfg.Metrics), alone: make(chan struct{})}
 	cfg.Consul.Observe = f.meters.call
 	var err error
 	if f.client, err = consul.New(cfg.Consul); err != nil {
@@ -93,7 +95,7 @@ func New(cfg Config) (*Farm, error) {
 			t.routeOverlap(sets, found)
 		}
 	})
-	f.view = view.New(view.Config{Client: f.client, Log: f.log, Limits: cfg.Limits.Limits, Changed: func(state *fleet.State, changes fleet.Changes) {
+	f.view = view.New(view.Config{Client: f.client, Log: f.log, Limits: cfg.Limits.Limits, Alone: f.alone, Changed: func(state *fleet.State, changes fleet.Changes) {
 		f.meters.nodes.Update(int64(state.NodeCount()))
 		f.overlaps.forget(changes.Sets)
 		if t := f.term.Load(); t != nil {
@@ -139,6 +141,7 @@ func (f *Farm) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group.Go(func() { f.view.Run(ctx) })
+	group.Go(func() { f.keepTrace(ctx) })
 	group.Go(func() { f.watchOutages(ctx) })
 	group.Go(func() { f.overlaps.run(ctx) })
 	group.Go(func() { f.courier.Mend(ctx) })

@@ -20,6 +20,8 @@ type Config struct {
 	Client *consul.Client
 	Log    logrus.FieldLogger
 	Limits mirror.Limits
+	// Alone is that of mirror.Config.
+	Alone <-chan struct{}
 	// Changed, if set, hears of each change before any reader sees it. It must
 	// be quick, and must not call the View.
 	Changed func(*fleet.State, fleet.Changes)
@@ -36,8 +38,8 @@ var large = map[keys.Tree]mirror.Shape{
 	keys.Healths:     {Nested: true},
 	keys.Taints:      {Nested: true},
 	keys.P2Healths:   {},
-	keys.Nodes:       {},
-	keys.Alives:      {},
+	keys.Nodes:       {Follows: keys.NodeLabels},
+	keys.Alives:      {Follows: keys.NodeLabels},
 	keys.Downs:       {},
 	keys.Claims:      {},
 	keys.Statuses:    {},
@@ -62,6 +64,7 @@ func New(cfg Config) *View {
 		Large:  large,
 		Log:    cfg.Log,
 		Limits: cfg.Limits,
+		Alone:  cfg.Alone,
 		Sink: func(entries []kv.Entry) {
 			v.mu.Lock()
 			defer v.mu.Unlock()

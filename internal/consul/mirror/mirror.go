@@ -38,6 +38,9 @@ type Config struct {
 	Sink   func([]kv.Entry)
 	Log    logrus.FieldLogger
 	Limits Limits
+	// Alone, if set, is closed once it is known that no earlier process has left
+	// watches behind. Until then, or for Linger, the mirror keeps to few and short ones.
+	Alone <-chan struct{}
 }
 
 // Shape describes a tree that may be large.
@@ -51,6 +54,9 @@ type Shape struct {
 	Share float64
 	// Prompt trees have half of the read rate to themselves.
 	Prompt bool
+	// Follows names a tree whose new names are looked for in this one at once.
+	// Neither may be nested.
+	Follows keys.Tree
 }
 
 // Limits cap the load on Consul. Zero fields take their defaults.
@@ -65,8 +71,8 @@ type Limits struct {
 
 // The default limits.
 const (
-	// DefaultWatches lets a restarted farm fit in Consul's 200 connections beside
-	// the watches that its last run left behind.
+	// DefaultWatches leaves over half of Consul's 200 connections for the runs that
+	// follow a farm's, and for other programs.
 	DefaultWatches   = 88
 	DefaultReadRate  = 32 << 20
 	defaultShardKeys = 1024
@@ -98,6 +104,9 @@ type Mirror struct {
 	background *semaphore.Weighted
 	// spent counts the watches of shards, including those no longer wanted.
 	spent int
+	// wary is set while an earlier process may still have watches.
+	wary  bool
+	began time.Time
 }
 
 // New returns a mirror that has read nothing yet.
@@ -105,6 +114,7 @@ func New(cfg Config) *Mirror {
 	l := &cfg.Limits
 	l.Watches, l.ReadRate, l.ShardKeys = cmp.Or(l.Watches, DefaultWatches), cmp.Or(l.ReadRate, DefaultReadRate), cmp.Or(l.ShardKeys, defaultShardKeys)
 	m := &Mirror{cfg: cfg, readers: semaphore.NewWeighted(bulkReaders), progress: make(chan struct{}), heat: pace.NewBell(), background: semaphore.NewWeighted(1)}
+	m.wary, m.began = cfg.Alone != nil, time.Now()
 	prompt, bulk, small := newPacer(cfg.Client, l.ReadRate/2), newPacer(cfg.Client, l.ReadRate/4), newPacer(cfg.Client, l.ReadRate/8)
 	for _, prefix := range cfg.Trees {
 		t := newTree(m, string(prefix))
@@ -129,9 +139,13 @@ func (m *Mirror) Run(ctx context.Context) {
 	for _, t := range m.trees {
 		group.Go(func() { t.run(ctx) })
 		group.Go(func() { t.scout(ctx) })
+		if t.shape.Follows != "" {
+			group.Go(func() { t.follow(ctx) })
+		}
 	}
 	group.Go(func() { m.watchdog(ctx) })
 	group.Go(func() { m.poll(ctx) })
+	group.Go(func() { m.relax(ctx) })
 	group.Wait()
 	m.watchers.Wait()
 }

@@ -10,8 +10,9 @@ import (
 // keysPerFolder is a guess, for a nested tree that has not been listed yet.
 const keysPerFolder = 8
 
-// reshape cuts the tree anew if its shards no longer fit its names.
-func (t *tree) reshape(names []string) {
+// reshape cuts the tree anew if its shards no longer fit its names. It reports
+// whether some name was outside all of them.
+func (t *tree) reshape(names []string) (outside bool) {
 	t.consideredAt = t.size()
 	size := t.m.cfg.Limits.ShardKeys
 	if t.shape.Nested && t.consideredAt == 0 {
@@ -24,7 +25,7 @@ func (t *tree) reshape(names []string) {
 	now, best := fitOf(current, names, size), fitOf(ideal, names, size)
 	goodEnough := now.most <= 2*best.most && len(current) <= 2*len(ideal) && (now.weighty <= t.quota() || best.weighty > t.quota())
 	if now.whole && goodEnough && len(t.strays.noted) == 0 && t.readAt > 0 {
-		return
+		return false
 	}
 	// A key that is known and gone needs a shard too, whose list will say so.
 	if gone := t.namesMissingFrom(names); len(gone) > 0 {
@@ -33,6 +34,7 @@ func (t *tree) reshape(names []string) {
 		ideal = t.partition(slices.Compact(names), size)
 	}
 	t.adopt(ideal)
+	return !now.whole
 }
 
 func (t *tree) spans() []span {
@@ -70,6 +72,7 @@ func (t *tree) partition(names []string, size int) []span {
 
 func (t *tree) namesMissingFrom(names []string) (missing []string) {
 	var last string
+	next := 0
 	check := func(key string) {
 		if end := strings.IndexByte(key[len(t.prefix):], '/'); t.shape.Nested && end >= 0 {
 			key = key[:len(t.prefix)+end+1]
@@ -78,7 +81,14 @@ func (t *tree) namesMissingFrom(names []string) (missing []string) {
 			return
 		}
 		last = key
-		if _, found := slices.BinarySearch(names, key); !found {
+		// Most keys come in order, so the next name is tried first.
+		found := next < len(names) && names[next] == key
+		if !found {
+			next, found = slices.BinarySearch(names, key)
+		}
+		if found {
+			next++
+		} else {
 			missing = append(missing, key)
 		}
 	}

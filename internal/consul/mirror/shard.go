@@ -23,6 +23,8 @@ type shard struct {
 	known ledger
 	// readAt is the tick at which the last good read began.
 	readAt uint64
+	// soughtAt is the last tick at which a new key was expected here.
+	soughtAt uint64
 	// listedAt is when that was, and changedAt when one last brought news.
 	listedAt, changedAt time.Time
 	// bare is set if the last list had no key at all, not even a folder.
@@ -149,6 +151,7 @@ func (s *shard) offer(list *consul.Listing, began, confirmedAt uint64, r *readin
 	s.countRead(began, r)
 	s.tree.m.deliver(changes)
 	s.tree.noteSize()
+	s.tree.lead(changes)
 	r.idle = s.bare && len(changes) == 0
 	return true, nil
 }

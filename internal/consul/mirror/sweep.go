@@ -30,6 +30,8 @@ type sweep struct {
 	whole bool
 	// distrust is set after a fault.
 	distrust bool
+	// discovered is set once the sweep has met a name outside every shard.
+	discovered bool
 
 	costMu sync.Mutex
 	cost   int
@@ -69,7 +71,7 @@ func (s *sweep) run(ctx context.Context, wait consul.Wait) error {
 	if early {
 		s.hurry() // a snapshot may have been restored
 	}
-	s.reshape(names)
+	s.discovered = s.reshape(names)
 	s.markEmpty(names)
 	errands := s.errands(names, index == s.swept || !s.whole && index == s.scouted)
 	m.mu.Unlock()
@@ -128,7 +130,9 @@ func (s *sweep) errands(names []string, still bool) []errand {
 		hasKeys, hasNames := shard.known.listed.len() > 0, len(shard.within(names)) > 0
 		unattended := s.whole || !shard.watched
 		switch {
-		case shard.readAt == 0 || hasKeys && !hasNames || !s.sharded() || unattended && len(shard.known.noted) > 0:
+		case shard.readAt == 0:
+			errands = slices.Insert(errands, 0, errand{shard, true})
+		case hasKeys && !hasNames || !s.sharded() || unattended && len(shard.known.noted) > 0:
 			errands = append(errands, errand{shard, true})
 		case !s.whole && resyncs > 0 && time.Since(shard.listedAt) > resyncAfter:
 			resyncs--
@@ -144,9 +148,11 @@ func (s *sweep) errands(names []string, still bool) []errand {
 func (s *sweep) visit(ctx context.Context, e errand) error {
 	m := s.m
 	turn := m.background
-	if s.whole {
+	m.mu.Lock()
+	if s.whole || s.shape.Prompt && e.known.listed.len() <= m.cfg.Limits.ShardKeys/slightPart {
 		turn = m.readers
 	}
+	m.mu.Unlock()
 	if err := turn.Acquire(ctx, 1); err != nil {
 		return err
 	}

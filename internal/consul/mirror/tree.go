@@ -37,8 +37,8 @@ type tree struct {
 	fault            Fault
 	// floodedAt is when one of our own full transactions last wrote to the tree.
 	floodedAt time.Time
-	// urgent is rung for a whole sweep.
-	urgent pace.Bell
+	// urgent is rung for a whole sweep, and sought when a new key is expected.
+	urgent, sought pace.Bell
 
 	// sweeping is held through a sweep, and guards the next two: the tree's index
 	// at the last sweep, and at the last whole one.
@@ -47,7 +47,7 @@ type tree struct {
 }
 
 func newTree(m *Mirror, prefix string) *tree {
-	t := &tree{m: m, prefix: prefix, urgent: pace.NewBell()}
+	t := &tree{m: m, prefix: prefix, urgent: pace.NewBell(), sought: pace.NewBell()}
 	t.shards = []*shard{newShard(t, span{prefix: prefix})}
 	t.hurry()
 	return t
@@ -203,9 +203,10 @@ func (t *tree) scout(ctx context.Context) {
 	for m.until(ctx, func() bool { return t.sharded() && t.readAt > 0 && t.fault.Err == nil }) == nil {
 		t.awaitLull(ctx)
 		t.sweeping.Lock()
-		wait := consul.Wait{Index: t.scouted, For: pace.Jitter(treeWait)}
+		wait := consul.Wait{Index: t.scouted}
 		t.sweeping.Unlock()
 		m.mu.Lock()
+		wait.For = pace.Jitter(m.treeWait())
 		if t.changedSince(sweptAt) {
 			wait = consul.Wait{} // a watch would return at once, and out of turn
 		}
@@ -219,6 +220,11 @@ func (t *tree) scout(ctx context.Context) {
 		m.assignWatches(ctx)
 		m.mu.Unlock()
 		sweptAt = time.Now()
-		_ = pace.Sleep(ctx, reads.cost(s.cost))
+		if s.discovered && t.shape.Prompt {
+			// Nodes with a new kind of name come together, and only this finds them.
+			_ = pace.Sleep(ctx, t.pacer.charge(s.cost))
+		} else {
+			_ = pace.Sleep(ctx, reads.cost(s.cost))
+		}
 	}
 }

@@ -16,9 +16,9 @@ import (
 // address may have. So a watch that is no longer wanted keeps its place in the
 // budget until it returns.
 const (
-	// treeWait is how long a watch of a whole tree blocks, and standingWait that
-	// of a shard. A watch that times out returns its whole prefix.
-	treeWait     = 45 * time.Second
+	// longTreeWait is how long a watch of a whole tree blocks, and standingWait
+	// that of a shard. A watch that times out returns its whole prefix.
+	longTreeWait = 45 * time.Second
 	standingWait = 2 * time.Minute
 )
 
@@ -35,8 +35,8 @@ func (s *shard) wantsWatch() time.Duration {
 	case s.retired || t.readAt == 0:
 		return 0
 	case !t.sharded():
-		return treeWait
-	case s.bare || s.readAt == 0:
+		return t.m.treeWait()
+	case s.bare || s.readAt == 0 || t.m.wary:
 		return 0
 	case s.standing:
 		return standingWait
