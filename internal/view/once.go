@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/fleet"
+	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
@@ -38,6 +40,13 @@ func Into(ctx context.Context, client *consul.Client, state *fleet.State, reques
 	group.SetLimit(readers)
 	for _, prefix := range request.Prefixes {
 		group.Go(func() error {
+			wanted, few, err := pick(ctx, client, prefix, request.Keep)
+			if err != nil {
+				return err
+			}
+			if few {
+				return fetch(ctx, client, wanted, apply)
+			}
 			entries, err := list(ctx, client, prefix, request.Keep)
 			apply(entries)
 			return err
@@ -49,6 +58,38 @@ func Into(ctx context.Context, client *consul.Client, state *fleet.State, reques
 			if entry.Exists() {
 				apply([]kv.Entry{entry})
 			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+const (
+	// A key costs Consul about as much in a transaction as fewPart keys in a list.
+	fewPart = 4
+	// manyKeys is the size up to which a tree is listed, however little is wanted of it.
+	manyKeys = 2048
+)
+
+// pick returns the wanted keys of a pod tree, if they are so few that it pays to
+// read them by name.
+func pick(ctx context.Context, client *consul.Client, prefix string, keep func(string) bool) (wanted []string, few bool, err error) {
+	if keep == nil || !slices.Contains(podTrees, keys.Tree(prefix)) {
+		return nil, false, nil
+	}
+	names, _, err := client.Names(ctx, prefix, "", consul.Wait{})
+	all := len(names)
+	wanted = slices.DeleteFunc(names, func(key string) bool { return keys.IsFolder(key) || !keep(key) })
+	return wanted, all > manyKeys && len(wanted) <= all/fewPart, err
+}
+
+func fetch(ctx context.Context, client *consul.Client, wanted []string, apply func([]kv.Entry)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	for batch := range slices.Chunk(wanted, kv.MaxOps) {
+		group.Go(func() error {
+			entries, err := client.Some(ctx, batch)
+			apply(entries)
 			return err
 		})
 	}
