@@ -73,9 +73,9 @@ func TestHalfTheSetsSharePodIDsOnDifferentRacks(t *testing.T) {
 	}
 }
 
-func TestManifestsAreAbout400Bytes(t *testing.T) {
+func TestManifestsAreAbout450Bytes(t *testing.T) {
 	for _, name := range daemons {
-		if size := len(everywhere(name).intent); size < 350 || size > 450 {
+		if size := len(pod{newWorld(1, 1).nodes[0], everywhere(name)}.given().intent); size < 400 || size > 550 {
 			t.Errorf("the manifest of %s has %d bytes", name, size)
 		}
 	}

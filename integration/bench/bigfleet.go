@@ -32,7 +32,7 @@ func (b *bench) bigFleet(ctx context.Context) error {
 		w.sets = append(w.sets, everywhere(name))
 	}
 	rolling, others := w.sets[0], w.sets[1:]
-	idle, loaded := w.withhold(b.trials, others), w.withhold(b.trials, others)
+	idle, loaded := w.withhold(b.trials, others), w.withhold(loadTrials*b.trials, others)
 	name := commas(len(w.nodes)*len(w.sets)) + " pods"
 
 	return b.withRig(ctx, w, func(ctx context.Context, r *rig) error {

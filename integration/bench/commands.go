@@ -35,7 +35,11 @@ func (r *rig) commands(ctx context.Context, name string, listed time.Duration) e
 			r.add(row{work: work, verdict: failed})
 			return
 		}
-		r.add(beside(work, time.Since(began), "a bare list of each tree", listed))
+		if took := time.Since(began); strings.HasPrefix(what, "dsfarm plan") {
+			r.add(within(0.5, work, took, "a bare list of each tree", listed))
+		} else {
+			r.add(beside(work, took, "a bare list of each tree", listed))
+		}
 	}
 	for _, args := range [][]string{
 		{"get", "ds"},
@@ -61,8 +65,10 @@ func (r *rig) commands(ctx context.Context, name string, listed time.Duration) e
 func (r *rig) command(ctx context.Context, args []string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	r.farm.connections.paused.Lock()
-	defer r.farm.connections.paused.Unlock()
+	if r.farm != nil {
+		r.farm.connections.paused.Lock()
+		defer r.farm.connections.paused.Unlock()
+	}
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.dsfarm, slices.Concat(args, r.consulFlags())...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = localconsul.CleanEnv(), io.Discard, &complaint

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const (
 	changesPerSecond = 50
 	// One label change in timedEvery gives a node a pod, and is timed.
 	timedEvery = 10
+	// loadTrials multiplies the number of trials, since a p99 of few is unsteady.
+	loadTrials = 5
 )
 
 // load times the same reaction in an idle fleet and in a busy one.
@@ -43,8 +46,8 @@ func (r *rig) load(ctx context.Context, name string, rolling *set, idlePods, loa
 	})
 	group.Go(func() error {
 		defer stopRolling()
-		first := r.pods(rolling)[0]
-		if err := r.store.await(ctx, first.key(keys.Intents), func(e kv.Entry) bool { return !holds(rolling.intent)(e) }); err != nil {
+		first := r.inWaves(rolling)[0]
+		if err := r.store.await(ctx, first.key(keys.Intents), func(e kv.Entry) bool { return !first.placed(e) }); err != nil {
 			return err
 		}
 		return r.profiled(ctx, "load", func() error { return r.measureLoad(ctx, name, idle, loadedPods, &updated) })
@@ -63,8 +66,9 @@ func (r *rig) measureLoad(ctx context.Context, name string, idle samples, timed 
 	}
 	work := fmt.Sprintf("%s, a rollout and %d label changes a second: ", name, changesPerSecond)
 	r.add(beside(work+"another set's reaction, p50", loaded.p50(), "idle p50", idle.p50()))
+	r.add(beside(work+"another set's reaction, p50", loaded.p50(), "put and watch under that load, p50", floor.p50()))
 	r.add(within(10, work+"another set's reaction, p99", loaded.p99(), "idle p50", idle.p50()))
-	r.add(beside(work+"another set's reaction, p99", loaded.p99(), "put and watch under that load, p99", floor.p99()))
+	r.add(within(1.5, work+"another set's reaction, p99", loaded.p99(), "put and watch under that load, p99", floor.p99()))
 	r.add(row{work: work + "Consul's CPU", measured: ofCore(consulAfter.coresSince(consulBefore))})
 	r.add(row{work: work + "farm CPU", measured: ofCore(farmAfter.coresSince(farmBefore))})
 	r.add(row{work: work + "pods updated", measured: fmt.Sprintf("%s in %s", commas(int(updated.Load())), duration(farmAfter.at.Sub(farmBefore.at)))})
@@ -109,7 +113,7 @@ func (r *rig) keepRolling(ctx context.Context, s *set, updated *atomic.Int64) er
 		if err := r.store.write(ctx, s.apply()); err != nil {
 			return err
 		}
-		for waiting := r.pods(s); len(waiting) > 0; {
+		for waiting := r.inWaves(s); len(waiting) > 0; {
 			count, err := r.followRollout(ctx, waiting)
 			if err != nil {
 				return err
@@ -119,7 +123,7 @@ func (r *rig) keepRolling(ctx context.Context, s *set, updated *atomic.Int64) er
 		}
 		err := r.store.await(ctx, keys.Status(s.ref), func(entry kv.Entry) bool {
 			st := decodeStatus(entry)
-			return st.Revision == s.manifest.Revision && st.State == status.Converged
+			return st.Revision == s.blueprint.Revision && st.State == status.Converged
 		})
 		if err != nil {
 			return err
@@ -127,11 +131,15 @@ func (r *rig) keepRolling(ctx context.Context, s *set, updated *atomic.Int64) er
 	}
 }
 
-// followRollout plays the nodes that a rollout, which goes in name order, reaches
-// next. It returns how many of them reported.
+// inWaves returns a set's pods in the order of a rollout: by site, then by name.
+func (w *world) inWaves(s *set) []pod {
+	return slices.SortedStableFunc(slices.Values(w.pods(s)), func(a, b pod) int { return cmp.Compare(a.node.labels["site"], b.node.labels["site"]) })
+}
+
+// followRollout plays the nodes that a rollout reaches next.
+// It returns how many of them reported.
 func (r *rig) followRollout(ctx context.Context, waiting []pod) (int, error) {
-	current := holds(waiting[0].set.intent)
-	if err := r.store.await(ctx, waiting[0].key(keys.Intents), current); err != nil {
+	if err := r.store.await(ctx, waiting[0].key(keys.Intents), waiting[0].placed); err != nil {
 		return 0, err
 	}
 	var next []string
@@ -140,7 +148,7 @@ func (r *rig) followRollout(ctx context.Context, waiting []pod) (int, error) {
 	}
 	intents, err := r.store.getAll(ctx, next)
 	count := 0
-	for count < len(intents) && current(intents[count]) {
+	for count < len(intents) && waiting[count].placed(intents[count]) {
 		count++
 	}
 	if err != nil {

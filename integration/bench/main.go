@@ -38,7 +38,14 @@ var scenarios = []scenario{
 	{[]string{"scale"}, (*bench).scaleUp},
 	{[]string{"start", "settled", "commands", "load"}, (*bench).bigFleet},
 	{[]string{"sets"}, (*bench).manySets},
+	{[]string{"restarts"}, (*bench).restarts},
+	{[]string{"join"}, (*bench).census},
+	{[]string{"labels"}, (*bench).manyLabels},
+	{[]string{"million"}, (*bench).million},
 }
+
+// onRequest holds the scenarios that run only if -only names them.
+var onRequest = []string{"million"}
 
 type bench struct {
 	dsfarm, consul  string
@@ -77,7 +84,8 @@ func parseFlags(args []string) (*bench, error) {
 	}
 	b := &bench{began: time.Now()}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	only := flags.String("only", strings.Join(names, ","), "the scenarios to run")
+	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(onRequest, name) })
+	only := flags.String("only", strings.Join(usual, ","), "the scenarios to run")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply every size by this, from 0.02 to 1, for a smoke run")
 	flags.IntVar(&b.trials, "trials", 100, "trials for each reaction time")
 	flags.Uint64Var(&b.seed, "seed", 1, "seed for names, labels and trials")

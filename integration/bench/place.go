@@ -96,12 +96,17 @@ func (r *rig) timePlacement(ctx context.Context, s *set, write func(context.Cont
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
+	byKey := map[string]pod{}
+	for _, p := range pods {
+		byKey[p.key(keys.Intents)] = p
+	}
 	err := until(ctx, "every intent", func(ctx context.Context) error {
 		intents, last, err := r.store.list(ctx, string(keys.Intents), 0)
 		if err != nil {
 			return err
 		}
-		if right := slices.DeleteFunc(intents, func(e kv.Entry) bool { return !holds(s.intent)(e) }); len(right) != len(pods) {
+		wrong := func(e kv.Entry) bool { p, wanted := byKey[e.Key]; return !wanted || !p.placed(e) }
+		if right := slices.DeleteFunc(intents, wrong); len(right) != len(pods) {
 			return fmt.Errorf("%d of %d are right", len(right), len(pods))
 		}
 		if last > stoppedAt {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -23,6 +24,8 @@ type stage struct {
 	// abort ends the stage's context.
 	abort    context.CancelCauseFunc
 	cleanups []func()
+	// kills has, for each process, a way to end it that does not end the stage.
+	kills map[pid]func()
 }
 
 // onStage runs work, which is cut short if one of its processes ends, and leaves
@@ -33,7 +36,7 @@ func (b *bench) onStage(ctx context.Context, work func(context.Context, *stage) 
 		return err
 	}
 	ctx, abort := context.WithCancelCause(ctx)
-	s := &stage{dir: dir, abort: abort}
+	s := &stage{dir: dir, abort: abort, kills: map[pid]func(){}}
 	err = work(ctx, s)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
@@ -62,8 +65,16 @@ func (s *stage) start(program string, args ...string) (pid, error) {
 		return 0, err
 	}
 	s.cleanups = append(s.cleanups, process.Kill)
+	var meant atomic.Bool
+	s.kills[pid(process.Pid())] = func() {
+		meant.Store(true)
+		process.Kill()
+		<-process.Done()
+	}
 	go func() {
-		s.abort(fmt.Errorf("%s ended (%s); its log ends:\n%s", filepath.Base(program), process.State(), s.logTail(program)))
+		if state := process.State(); !meant.Load() {
+			s.abort(fmt.Errorf("%s ended (%s); its log ends:\n%s", filepath.Base(program), state, s.logTail(program)))
+		}
 	}()
 	return pid(process.Pid()), nil
 }

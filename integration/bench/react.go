@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 )
 
 const (
@@ -12,6 +13,9 @@ const (
 
 	labelWork  = "Label a node until its intent exists"
 	repairWork = "A deleted intent comes back"
+	unseenWork = "A node with an unseen name prefix gets its intent"
+
+	maxUnseen = 250 * time.Millisecond
 )
 
 // reactions are the trials on one fleet.
@@ -69,14 +73,19 @@ func (b *bench) react(ctx context.Context) error {
 	return err
 }
 
-// scaleUp compares a reaction in a huge fleet with the same in a small one.
-func (b *bench) scaleUp(ctx context.Context) error {
+// smallReactions measures what the reactions of large fleets are compared with.
+func (b *bench) smallReactions(ctx context.Context) (small *world, base reactions, err error) {
 	small, missing := b.oneSetWorld(smallFleet)
-	var base reactions
-	err := b.withRig(ctx, small, func(ctx context.Context, r *rig) (err error) {
+	err = b.withRig(ctx, small, func(ctx context.Context, r *rig) (err error) {
 		base, err = r.labelTrials(ctx, missing)
 		return err
 	})
+	return small, base, err
+}
+
+// scaleUp compares a reaction in a huge fleet with the same in a small one.
+func (b *bench) scaleUp(ctx context.Context) error {
+	small, base, err := b.smallReactions(ctx)
 	if err != nil {
 		return err
 	}
@@ -100,7 +109,11 @@ func (b *bench) scaleUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		b.addTrials("A node with an unseen name prefix gets its intent", w, got.join, got.floor)
+		b.addTrials(unseenWork, w, got.join, got.floor)
+		b.add(row{
+			work: unseenWork + ", " + fleet + ", p50", measured: duration(got.join.p50()),
+			target: "at most " + duration(maxUnseen), verdict: judge(got.join.p50() <= maxUnseen),
+		})
 		used, err := r.farm.usage()
 		if err != nil {
 			return err

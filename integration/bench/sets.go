@@ -114,7 +114,7 @@ func (r *rig) addSet(ctx context.Context, s *set) (time.Duration, error) {
 		return 0, err
 	}
 	for _, p := range r.pods(s) {
-		if err := r.store.await(ctx, p.key(keys.Intents), holds(s.intent)); err != nil {
+		if err := r.store.await(ctx, p.key(keys.Intents), p.placed); err != nil {
 			return 0, err
 		}
 	}

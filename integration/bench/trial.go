@@ -60,7 +60,7 @@ func (s *store) time(ctx context.Context, t trial) (time.Duration, error) {
 
 // gain times a write that should give a node a pod. The node then reports on it.
 func (r *rig) gain(ctx context.Context, p pod, write ...kv.Op) (time.Duration, error) {
-	took, err := r.store.time(ctx, trial{settle, write, p.key(keys.Intents), holds(p.set.intent)})
+	took, err := r.store.time(ctx, trial{settle, write, p.key(keys.Intents), p.placed})
 	if err != nil {
 		return 0, err
 	}
@@ -84,7 +84,7 @@ func (r *rig) repair(ctx context.Context, p pod) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	back := func(entry kv.Entry) bool { return entry.CreateIndex > old.ModifyIndex && holds(p.set.intent)(entry) }
+	back := func(entry kv.Entry) bool { return entry.CreateIndex > old.ModifyIndex && p.placed(entry) }
 	return r.store.time(ctx, trial{settle, []kv.Op{{Verb: kv.Delete, Key: key}}, key, back})
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/labels"
+	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 // This file writes what an operator, an agent and a farm would, byte for byte.
@@ -48,6 +49,7 @@ func (n *node) register(session kv.Session) []kv.Op {
 		Kernel:         "6.1.0-28-amd64",
 		OS:             "debian 12.8",
 		AgentVersion:   "dev",
+		Features:       []types.Feature{nodeinfo.FeatureExec, nodeinfo.FeatureHoist, nodeinfo.FeatureLookups},
 		Registered:     now,
 	}
 	holder := status.Encode(map[string]string{"host": string(n.name), "root": "/var/lib/dsfarm", "root_id": n.id})
@@ -65,7 +67,7 @@ func (n *node) register(session kv.Session) []kv.Op {
 // schedule writes a pod's intent and its owner label.
 func (p pod) schedule() []kv.Op {
 	owner := labels.Set{keys.DaemonSetLabel: string(p.set.ref.ID)}
-	return []kv.Op{put(p.key(keys.Intents), p.set.intent), put(p.key(keys.PodLabels), compact(owner))}
+	return []kv.Op{put(p.key(keys.Intents), p.given().intent), put(p.key(keys.PodLabels), compact(owner))}
 }
 
 // report writes that a pod runs its intent and is healthy. It vouches for min_ready at
@@ -74,9 +76,9 @@ func (p pod) report() []kv.Op {
 	now, manifest := time.Now().UTC(), p.set.manifest
 	health := nodeinfo.Health{
 		ID: manifest.ID, Node: p.node.name, Service: manifest.ID, Status: nodeinfo.Passing,
-		Time: now, Expires: now.AddDate(100, 0, 0), Revision: manifest.Revision, Steady: 1,
+		Time: now, Expires: now.AddDate(100, 0, 0), Revision: p.given().revision, Steady: 1,
 	}
-	return []kv.Op{put(p.key(keys.Healths), compact(health)), put(p.key(keys.Realities), p.set.intent)}
+	return []kv.Op{put(p.key(keys.Healths), compact(health)), put(p.key(keys.Realities), p.given().intent)}
 }
 
 func (s *set) apply() kv.Op { return put(keys.Spec(s.ref), s.spec) }

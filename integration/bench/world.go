@@ -1,12 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/pkg/ds"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -93,16 +97,44 @@ func (w *world) pods(s *set) []pod {
 type set struct {
 	ref types.SetRef
 	// rack is the one rack that the set selects, or empty for all.
-	rack     string
-	version  int
-	spec     []byte
-	manifest types.Manifest
+	rack      string
+	version   int
+	spec      []byte
+	manifest  types.Manifest
+	blueprint *blueprint.Blueprint
+	// given holds a given for each role and site that has been asked for.
+	given sync.Map
+}
+
+// given is what one node should run.
+type given struct {
+	revision types.Revision
 	intent   []byte
 }
+
+func (p pod) given() given {
+	kind := [2]string{p.node.labels["role"], p.node.labels["site"]}
+	known, ok := p.set.given.Load(kind)
+	if !ok {
+		m, _ := p.set.blueprint.Pick(p.node.labels).For(blueprint.Node{Labels: p.node.labels}) // every node has a site
+		known = given{m.Revision, m.Intent()}
+		p.set.given.Store(kind, known)
+	}
+	return known.(given)
+}
+
+// placed reports whether an entry is the pod's intent.
+func (p pod) placed(entry kv.Entry) bool { return bytes.Equal(entry.Value, p.given().intent) }
 
 const specFormat = `node_selector: %[1]s
 rollout:
   min_ready: 1s
+  by: site
+overrides:
+  - when: role=db
+    manifest: {config: {flush_interval: 60s}}
+  - when: role=cache
+    manifest: {config: {spool: null}}
 manifest:
   id: %[2]s
   run_as: daemon
@@ -111,7 +143,7 @@ manifest:
     main:
       launchable_type: exec
       command: [/opt/%[2]s/1.%[3]d.0/bin/%[2]s, --listen, "127.0.0.1:9100"]
-      env: {LOG_LEVEL: info, GOMAXPROCS: "2"}
+      env: {LOG_LEVEL: info, GOMAXPROCS: "2", SITE: "${{ node.labels.site }}"}
   config:
     set: %[4]s
     upstream: collector.service.consul:4317
@@ -131,7 +163,7 @@ func newSet(id types.SetID, podID types.PodID, rack string, version int) *set {
 	}
 	return &set{
 		ref: types.SetRef{Kind: types.DaemonSet, ID: id}, rack: rack, version: version,
-		spec: text, manifest: spec.Manifest, intent: []byte(spec.Manifest.Text),
+		spec: text, manifest: spec.Manifest, blueprint: blueprint.New(spec.Manifest, spec.Overrides),
 	}
 }
 
