@@ -111,15 +111,20 @@ func (s *State) manifest(entry kv.Entry) *blueprint.Manifest {
 	if !entry.Exists() {
 		return nil
 	}
-	values, text, err := manifest.CutValues(entry.Value)
-	if err != nil {
-		return Unreadable
-	}
-	plain := s.manifests.get(text, decodeManifest)
-	if plain == Unreadable || values.IsZero() {
-		return plain
-	}
-	return s.manifests.get(entry.Value, func([]byte) *blueprint.Manifest { return plain.With(values) })
+	return s.manifests.get(entry.Value, func(value []byte) *blueprint.Manifest {
+		values, text, err := manifest.CutValues(value)
+		switch {
+		case err != nil:
+			return Unreadable
+		case len(text) == len(value):
+			return decodeManifest(text)
+		}
+		plain := s.manifests.get(text, decodeManifest)
+		if plain == Unreadable {
+			return plain
+		}
+		return plain.With(values)
+	})
 }
 
 // decodeRecord reads a record that makes no sense as a node that is not ready.

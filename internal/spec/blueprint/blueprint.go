@@ -35,6 +35,7 @@ type Variant struct {
 	arches  []manifest.Arch
 	secrets bool
 	signed  bool
+	made    made
 }
 
 // New returns the blueprint of a spec's manifest and overrides.
@@ -165,15 +166,10 @@ func (v *Variant) For(node Node) (*Manifest, Missing) {
 	if node.Restart == "" && node.Has != nil && node.Has.Base() == v.Revision {
 		values.Restart = node.Has.Values.Restart
 	}
-	if len(v.labels) > 0 {
-		values.Labels = make(map[string]string, len(v.labels))
-	}
 	for _, key := range v.labels {
-		value, has := node.Labels[key]
-		if !has {
+		if _, has := node.Labels[key]; !has {
 			return v.Manifest, Missing{Label: key}
 		}
-		values.Labels[key] = value
 	}
 	if v.arches != nil && node.Arch != "" && !slices.Contains(v.arches, node.Arch) {
 		return v.Manifest, Missing{Arch: node.Arch}
@@ -181,8 +177,22 @@ func (v *Variant) For(node Node) (*Manifest, Missing) {
 	if v.secrets {
 		values.Turn = node.Turn
 	}
-	if !values.IsZero() && node.Has.is(v.Revision, values) {
+	if len(v.labels) == 0 && values.IsZero() {
+		return v.Manifest, Missing{}
+	}
+	fits := func(m *Manifest) bool {
+		return m.Values.Turn == values.Turn && m.Values.Restart == values.Restart && m.looksUp(v.labels, node.Labels)
+	}
+	if node.Has != nil && node.Has.Base() == v.Revision && fits(node.Has) {
 		return node.Has, Missing{}
 	}
-	return v.With(values), Missing{}
+	return v.made.get(fits, func() *Manifest {
+		if len(v.labels) > 0 {
+			values.Labels = make(map[string]string, len(v.labels))
+		}
+		for _, key := range v.labels {
+			values.Labels[key] = node.Labels[key]
+		}
+		return v.With(values)
+	}), Missing{}
 }

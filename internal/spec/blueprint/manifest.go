@@ -1,9 +1,11 @@
 package blueprint
 
 import (
-	"maps"
+	"slices"
+	"sync"
 
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
+	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -37,6 +39,33 @@ func (m *Manifest) With(values manifest.Values) *Manifest {
 // Intent returns the manifest as it is written to intent/.
 func (m *Manifest) Intent() []byte { return []byte(m.Values.Before(m.Text)) }
 
-func (m *Manifest) is(base types.Revision, values manifest.Values) bool {
-	return m != nil && m.Base() == base && m.Values.Turn == values.Turn && m.Values.Restart == values.Restart && maps.Equal(m.Values.Labels, values.Labels)
+// looksUp reports whether the manifest's labels are just these keys of a node's.
+func (m *Manifest) looksUp(keys []string, node labels.Set) bool {
+	return len(m.Values.Labels) == len(keys) && !slices.ContainsFunc(keys, func(key string) bool {
+		value, has := m.Values.Labels[key]
+		return !has || value != node[key]
+	})
+}
+
+// maxMade covers a label such as a zone. One that differs on each node gains nothing.
+const maxMade = 32
+
+// made holds the first manifests that were made of a variant, so that nodes with equal
+// values share one. It is safe for concurrent use.
+type made struct {
+	mu        sync.Mutex
+	manifests []*Manifest
+}
+
+func (c *made) get(fits func(*Manifest) bool, create func() *Manifest) *Manifest {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if at := slices.IndexFunc(c.manifests, fits); at >= 0 {
+		return c.manifests[at]
+	}
+	m := create()
+	if len(c.manifests) < maxMade {
+		c.manifests = append(c.manifests, m)
+	}
+	return m
 }
