@@ -159,3 +159,15 @@ func TestInstallNamesAreStable(t *testing.T) {
 		t.Errorf("current is %q, %v", got, err)
 	}
 }
+
+// A container's root can make such a folder.
+func TestPruningFollowsNoLinkOutOfTheHome(t *testing.T) {
+	t.Parallel()
+	n, outside := startNode(t, Config{}), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(outside, "file"), []byte("kept"), 0o644))
+	n.run(shell("mkdir odd; touch odd/.launchable; ln -s " + outside + " odd/installs; " + idle))
+	n.run(shell(idle))
+	if read(filepath.Join(outside, "file")) != "kept" {
+		t.Error("a file outside the home was deleted")
+	}
+}

@@ -12,6 +12,7 @@ import (
 // The names in a launchable's folder.
 const (
 	installsName = "installs"
+	doomedName   = "+deleted"
 	currentLink  = "current"
 	lastLink     = "last"
 	// markName tells a launchable's folder from one that the pod made.
@@ -62,8 +63,14 @@ func (d launchableDir) remove() error {
 	}
 	defer func() { _ = home.Close() }()
 	own := filepath.Base(d.path())
-	// The mark goes last, so that the next call finishes what a crash has cut short.
-	for _, name := range []string{currentLink, lastLink, installsName, markName} {
+	// After a crash no half of an install has its name, and the mark is there for the next call.
+	if err := folder.RemoveIn(home, filepath.Join(own, doomedName)); err != nil {
+		return err
+	}
+	if err := home.Rename(filepath.Join(own, installsName), filepath.Join(own, doomedName)); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	for _, name := range []string{currentLink, lastLink, doomedName, markName} {
 		if err := folder.RemoveIn(home, filepath.Join(own, name)); err != nil {
 			return err
 		}
