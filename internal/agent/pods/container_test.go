@@ -137,7 +137,7 @@ func TestContainerIsConfinedByDefault(t *testing.T) {
 	must(t, os.WriteFile(token, []byte("sesame"), 0o644))
 	tries := map[string]string{
 		"read the host's file":    "grep -q sesame " + token,
-		"write the host's file":   "echo > " + token,
+		"write the host's file":   "echo >> " + token,
 		"see the agent":           fmt.Sprintf("grep -q -- -test[.] /proc/%d/cmdline", os.Getpid()),
 		"read the agent's state":  "ls " + n.root.path("state"),
 		"replace its config":      `mv "$POD_HOME/config" "$POD_HOME/moved" && mv "$POD_HOME/moved" "$POD_HOME/config"`,
