@@ -72,6 +72,10 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 		next.takeOver(old)
 	} else if err := p.shutDown(ctx); err != nil {
 		return err
+	} else {
+		for _, pr := range next.Processes {
+			pr.swept = true
+		}
 	}
 	var removing bool
 	p.update(func() {

@@ -72,6 +72,8 @@ type process struct {
 	// EntryPoint is the driver's name for the program.
 	EntryPoint string `json:"entry_point,omitempty"`
 	history
+	// swept is set from a stop that left no process of the pod until the next start.
+	swept bool
 }
 
 // history is what has happened to a process. Only its supervisor changes it.

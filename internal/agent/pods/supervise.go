@@ -39,7 +39,9 @@ func (s *supervisor) run(ctx context.Context, tried func()) {
 	}()
 	if s.State == unstarted {
 		// A state that was put back from a backup knows nothing of what runs now.
-		if s.killStrays(ctx) == nil {
+		swept := s.swept
+		s.swept = false
+		if swept && ctx.Err() == nil || s.killStrays(ctx) == nil {
 			s.start(ctx)
 		}
 	} else if err := s.openOutput(); err != nil {

@@ -3,8 +3,6 @@ package proc
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
-	"os"
 	"strconv"
 	"strings"
 )
@@ -39,7 +37,7 @@ func (m Mark) InFamily(family string) bool {
 }
 
 func readMark(pid int) Mark {
-	limits, _ := os.ReadFile(fmt.Sprintf("/proc/%d/limits", pid)) // What cannot be read has no mark.
+	limits, _ := readFile(pid, "limits") // What cannot be read has no mark.
 	_, rest, _ := strings.Cut(string(limits), "Max file locks")
 	soft, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
 	n, err := strconv.ParseUint(soft, 10, 64)

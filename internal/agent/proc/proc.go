@@ -146,7 +146,7 @@ func (id ID) stat() (s stat, exists bool) {
 }
 
 func readStat(pid int) (stat, error) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	text, err := readFile(pid, "stat")
 	if err != nil {
 		return stat{}, err
 	}

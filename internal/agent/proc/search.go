@@ -106,7 +106,7 @@ func (id ID) Env() map[string]string {
 }
 
 func (id ID) readList(name string) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", id.PID, name))
+	text, _ := readFile(id.PID, name)
 	return strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
 }
 
