@@ -109,7 +109,7 @@ RUN_BENCH = go build -buildvcs=false -o build/dsfarm-bench ./integration/bench &
 bench: build ## Measure a farm on a real Consul at up to 100,000 nodes (Linux)
 	@$(RUN_BENCH) $(BENCHFLAGS)
 
-bench-peers: build ## The same, beside Kubernetes' DaemonSet controller
+bench-peers: build ## The same, beside Kubernetes' DaemonSet controller and Nomad
 	@$(RUN_BENCH) -peers $(BENCHFLAGS)
 
 FUZZTIME ?= 20s

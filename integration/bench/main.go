@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -42,6 +43,8 @@ var scenarios = []scenario{
 	{[]string{"join"}, (*bench).census},
 	{[]string{"labels"}, (*bench).manyLabels},
 	{[]string{"million"}, (*bench).million},
+	{[]string{"node"}, (*bench).oneNode},
+	{[]string{"agents"}, (*bench).manyAgents},
 }
 
 // onRequest holds the scenarios that run only if -only names them.
@@ -57,6 +60,7 @@ type bench struct {
 	profileDir      string
 	peers           bool
 	kube            kubePrograms
+	nomad           string
 
 	began time.Time
 	table table
@@ -95,9 +99,10 @@ func parseFlags(args []string) (*bench, error) {
 	flags.StringVar(&b.consul, "consul", "", "the consul program (default: the one on PATH, else one fetched into -tools)")
 	flags.StringVar(&b.dir, "dir", "build/bench", "folder for the servers' data during the run; it should be on a disk")
 	flags.StringVar(&b.tools, "tools", "build/tools", "folder that keeps fetched programs")
-	flags.BoolVar(&b.peers, "peers", false, "measure Kubernetes too")
+	flags.BoolVar(&b.peers, "peers", false, "measure Kubernetes and Nomad too")
 	flags.StringVar(&b.kube.dir, "kube-dir", "", "folder with kube-apiserver and kube-controller-manager (default: fetched into -tools)")
 	flags.StringVar(&b.kube.etcd, "etcd", "", "the etcd program (default: the one on PATH, else one fetched into -tools)")
+	flags.StringVar(&b.nomad, "nomad", "", "the nomad program (default: one fetched into -tools)")
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
@@ -159,8 +164,13 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if b.peers {
+	if b.wantsKube() {
 		if err := b.findKube(ctx); err != nil {
+			return err
+		}
+	}
+	if b.wantsNomad() {
+		if err := b.findNomad(ctx); err != nil {
 			return err
 		}
 	}
@@ -169,10 +179,18 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	// A node's programs and tasks run in folders of their own.
+	if b.dir, err = filepath.Abs(b.dir); err != nil {
+		return err
+	}
 	return os.MkdirAll(b.dir, 0o755)
 }
 
 func (b *bench) wants(name string) bool { return slices.Contains(b.only, name) }
+
+func (b *bench) wantsKube() bool { return b.peers && (b.wants("place") || b.wants("react")) }
+
+func (b *bench) wantsNomad() bool { return b.peers && b.wants("node") }
 
 func (b *bench) scaled(size int) int { return int(math.Round(float64(size) * b.scale)) }
 

@@ -53,13 +53,20 @@ func (b *bench) onStage(ctx context.Context, work func(context.Context, *stage) 
 
 // start runs a server until the stage ends.
 func (s *stage) start(program string, args ...string) (pid, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Env = localconsul.CleanEnv()
+	return s.run(cmd)
+}
+
+// run is start for a command that has its environment.
+func (s *stage) run(cmd *exec.Cmd) (pid, error) {
+	program := cmd.Path
 	log, err := os.Create(s.logPath(program))
 	if err != nil {
 		return 0, err
 	}
 	defer func() { _ = log.Close() }()
-	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = localconsul.CleanEnv(), log, log
+	cmd.Stdout, cmd.Stderr = log, log
 	process, err := child.Start(cmd)
 	if err != nil {
 		return 0, err

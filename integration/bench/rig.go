@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
@@ -24,21 +25,26 @@ type rig struct {
 	session kv.Session
 	// farm is nil until startFarm.
 	farm *farm
+	// excuseConsul lets the running server end without ending the stage.
+	excuseConsul func()
 }
 
 func (b *bench) withRig(ctx context.Context, w *world, work func(context.Context, *rig) error) error {
+	return b.withRigOn(ctx, localconsul.Config{OnDisk: true}, w, work)
+}
+
+// withRigOn is withRig on a Consul with other settings.
+func (b *bench) withRigOn(ctx context.Context, consul localconsul.Config, w *world, work func(context.Context, *rig) error) error {
 	return b.onStage(ctx, func(ctx context.Context, s *stage) error {
 		b.say("storing a fleet: nodes %s, sets %s", commas(len(w.nodes)), commas(len(w.sets)))
-		server, err := localconsul.Start(ctx, localconsul.Config{Binary: b.consul, Dir: filepath.Join(s.dir, "consul"), OnDisk: true})
+		consul.Binary, consul.Dir = b.consul, filepath.Join(s.dir, "consul")
+		server, err := localconsul.Start(ctx, consul)
 		if err != nil {
 			return err
 		}
 		s.cleanups = append(s.cleanups, server.Kill, server.Stop)
-		go func() {
-			<-server.Done()
-			s.abort(fmt.Errorf("the Consul server ended; its log ends:\n%s", server.LogTail()))
-		}()
 		r := &rig{bench: b, world: w, stage: s, server: server, store: newStore(server.Addr())}
+		r.expectConsul()
 		defer r.store.client.CloseIdleConnections()
 		r.session, err = r.store.createSession(ctx)
 		if err != nil {
@@ -56,6 +62,28 @@ func (b *bench) withRig(ctx context.Context, w *world, work func(context.Context
 		}
 		return err
 	})
+}
+
+// expectConsul ends the stage if the server that now runs ends.
+func (r *rig) expectConsul() {
+	var excused atomic.Bool
+	r.excuseConsul = func() { excused.Store(true) }
+	done := r.server.Done()
+	go func() {
+		if <-done; !excused.Load() {
+			r.stage.abort(fmt.Errorf("the Consul server ended; its log ends:\n%s", r.server.LogTail()))
+		}
+	}()
+}
+
+func (r *rig) restartConsul(ctx context.Context) error {
+	r.excuseConsul()
+	if err := r.server.Restart(ctx); err != nil {
+		return err
+	}
+	r.expectConsul()
+	r.store.client.CloseIdleConnections()
+	return nil
 }
 
 func (r *rig) consulPid() pid { return pid(r.server.Pid()) }

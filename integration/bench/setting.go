@@ -25,8 +25,11 @@ func (b *bench) setting(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("%s was built with the race detector; use the one from make build", b.dsfarm)
 	}
 	programs := [][]string{{b.dsfarm, "version"}, {b.consul, "version"}}
-	if b.peers {
+	if b.wantsKube() {
 		programs = append(programs, []string{b.kube.controller(), "--version"}, []string{b.kube.etcd, "--version"})
+	}
+	if b.wantsNomad() {
+		programs = append(programs, []string{b.nomad, "version"})
 	}
 	var versions []string
 	for _, program := range programs {

@@ -44,10 +44,25 @@ func within(limit float64, work string, measured time.Duration, what string, oth
 
 // faster compares a time with that of Kubernetes, which is zero if it did not run.
 func faster(factor float64, work string, measured, peer time.Duration) row {
-	r := row{work: work, measured: duration(measured), against: "Kubernetes", target: fmt.Sprintf("%v× faster", factor), verdict: notRun}
+	return fasterThan("Kubernetes", factor, work, measured, peer)
+}
+
+// fasterThan is faster for any peer.
+func fasterThan(name string, factor float64, work string, measured, peer time.Duration) row {
+	r := row{work: work, measured: duration(measured), against: name, target: fmt.Sprintf("%v× faster", factor), verdict: notRun}
 	if peer > 0 {
 		r.against += ": " + duration(peer)
 		r.ratio, r.verdict = times(ratio(peer, measured))+" faster", judge(ratio(peer, measured) >= factor)
+	}
+	return r
+}
+
+// smaller compares memory with that of a peer, which is zero if it did not run.
+func smaller(name string, factor float64, work string, measured, peer uint64) row {
+	r := row{work: work, measured: fineMebibytes(measured), against: name, target: fmt.Sprintf("over %v× smaller", factor), verdict: notRun}
+	if peer > 0 {
+		r.against += ": " + mebibytes(peer)
+		r.ratio, r.verdict = times(ratio(peer, measured))+" smaller", judge(ratio(peer, measured) > factor)
 	}
 	return r
 }
@@ -105,6 +120,8 @@ func duration(d time.Duration) string {
 }
 
 func mebibytes(bytes uint64) string { return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20)) }
+
+func fineMebibytes(bytes uint64) string { return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20)) }
 
 func ofCore(share float64) string { return fmt.Sprintf("%.2f%% of a core", share*100) }
 

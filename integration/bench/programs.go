@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	kubePackage  = "kubernetes-server=1.34"
+	kubePackage = "kubernetes-server=1.34"
+	// nomadPackage is the last that is open source.
+	nomadPackage = "nomad=1.6.3"
 	fetchTimeout = 10 * time.Minute
 )
 
@@ -33,7 +35,7 @@ func (b *bench) findKube(ctx context.Context) error {
 	if b.kube.dir == "" {
 		prefix := filepath.Join(tools, "kubernetes")
 		b.kube.dir = filepath.Join(prefix, "bin")
-		if err := b.fetchOnce(ctx, b.kube.controller(), prefix, fetchKubernetes); err != nil {
+		if err := b.fetchOnce(ctx, b.kube.controller(), prefix, fromConda(kubePackage)); err != nil {
 			return fmt.Errorf("fetch Kubernetes from conda-forge: %w; or name a copy with -kube-dir", err)
 		}
 	}
@@ -50,6 +52,24 @@ func (b *bench) findKube(ctx context.Context) error {
 	return nil
 }
 
+// findNomad is findKube for Nomad.
+func (b *bench) findNomad(ctx context.Context) error {
+	if b.nomad != "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	prefix, err := filepath.Abs(filepath.Join(b.tools, "nomad"))
+	if err != nil {
+		return err
+	}
+	b.nomad = filepath.Join(prefix, "bin", "nomad")
+	if err := b.fetchOnce(ctx, b.nomad, prefix, fromConda(nomadPackage)); err != nil {
+		return fmt.Errorf("fetch Nomad from conda-forge: %w; or name a copy with -nomad", err)
+	}
+	return nil
+}
+
 // fetchOnce fills dir unless program is there, and leaves no half of a fetch.
 func (b *bench) fetchOnce(ctx context.Context, program, dir string, fetch func(context.Context, string) error) error {
 	if _, err := exec.LookPath(program); err == nil {
@@ -62,13 +82,15 @@ func (b *bench) fetchOnce(ctx context.Context, program, dir string, fetch func(c
 	return nil
 }
 
-func fetchKubernetes(ctx context.Context, prefix string) error {
-	for _, client := range []string{"micromamba", "mamba", "conda"} {
-		if _, err := exec.LookPath(client); err == nil {
-			return runIn(ctx, "", client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", kubePackage)
+func fromConda(name string) func(context.Context, string) error {
+	return func(ctx context.Context, prefix string) error {
+		for _, client := range []string{"micromamba", "mamba", "conda"} {
+			if _, err := exec.LookPath(client); err == nil {
+				return runIn(ctx, "", client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", name)
+			}
 		}
+		return errors.New("none of micromamba, mamba and conda is on PATH")
 	}
-	return errors.New("none of micromamba, mamba and conda is on PATH")
 }
 
 // fetchEtcd unpacks Debian's package, which is newer than conda-forge's. It installs nothing.
