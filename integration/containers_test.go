@@ -111,10 +111,10 @@ func waitMetrics(t *testing.T, port int) (pid int) {
 			return err
 		}
 		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
+		body, _ := io.ReadAll(response.Body) // A short one lacks the metric.
 		pids := pidsWith(fmt.Sprintf("listen-address=127.0.0.1:%d", port))
-		if err != nil || !strings.Contains(string(body), "\nnode_memory_MemTotal_bytes ") || len(pids) != 1 {
-			return fmt.Errorf("the exporters are %v, and the answer %.200q, %v", pids, body, err)
+		if !strings.Contains(string(body), "\nnode_memory_MemTotal_bytes ") || len(pids) != 1 {
+			return fmt.Errorf("the exporters are %v, and the answer %.200q", pids, body)
 		}
 		pid = pids[0]
 		return nil

@@ -33,6 +33,6 @@ func Run(ctx context.Context, output io.Writer, start func(pipe *os.File) (ID, e
 	err = id.Wait(ctx)
 	// The group is killed before its leader is reaped, while the number is still its own.
 	id.signal(syscall.SIGKILL)
-	_ = id.Wait(context.WithoutCancel(ctx))                 // It fails only with its context.
+	_ = id.Wait(context.WithoutCancel(ctx)) // It fails only with its context.
 	return id.Reap(), err
 }

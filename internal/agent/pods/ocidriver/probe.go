@@ -59,7 +59,9 @@ func (d *Driver) probe() error {
 	defer cancel()
 	dir := d.podDir(probeName)
 	bundle, root := dir.bundle(""), dir.path("", "image")
-	remove := func() error { return errors.Join(bundle.Remove(context.WithoutCancel(ctx)), folder.Remove(string(dir))) }
+	remove := func() error {
+		return errors.Join(bundle.Remove(context.WithoutCancel(ctx)), folder.Remove(string(dir)))
+	}
 	config, err := plan{Args: []string{"/program"}, Dir: "/", Host: thisHost()}.config()
 	if err := errors.Join(err, remove()); err != nil {
 		return err

@@ -37,7 +37,7 @@ func chooseUser(l driver.Launchable, imageUser, passwd, group string) (driver.Ac
 	}
 	found, err := user.GetExecUser(cmp.Or(asked, "0"), nil, strings.NewReader(passwd), strings.NewReader(group))
 	if err != nil {
-		return driver.Account{}, fmt.Errorf("cannot run as %.64q in this image: %.200s; give user as numbers, such as 1000:1000", asked, err)
+		return driver.Account{}, fmt.Errorf("cannot run as %.64q in this image: %.200s; give user as numbers, such as 1000:1000", asked, err.Error())
 	}
 	account := driver.Account{Name: strconv.Itoa(found.Uid), UID: found.Uid, GID: found.Gid}
 	for _, gid := range found.Sgids {
