@@ -70,6 +70,8 @@ func (d *Driver) pullNext(ctx context.Context, l driver.Launchable) (image.Image
 }
 
 func (d *Driver) Activate(l driver.Launchable) error {
+	d.activating.Lock()
+	defer d.activating.Unlock()
 	return d.podDir(l.Home).claim(l.ID, currentClaim, image.Digest(l.Install))
 }
 
@@ -108,6 +110,8 @@ func (d *Driver) Forget(ctx context.Context, home string) error { return d.Prune
 
 // claimed returns the images of every pod.
 func (d *Driver) claimed() (digests []image.Digest, err error) {
+	d.activating.Lock()
+	defer d.activating.Unlock()
 	err = filepath.WalkDir(d.Dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -116,7 +120,9 @@ func (d *Driver) claimed() (digests []image.Digest, err error) {
 			return fs.SkipDir
 		case entry.Type() == fs.ModeSymlink:
 			digest, err := os.Readlink(path)
-			digests = append(digests, image.Digest(digest))
+			if err == nil {
+				digests = append(digests, image.Digest(digest))
+			}
 			return ignoreAbsent(err)
 		}
 		return nil

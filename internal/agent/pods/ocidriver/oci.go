@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"github.com/sirupsen/logrus"
 
@@ -26,6 +27,8 @@ type Driver struct {
 	Log     logrus.FieldLogger
 
 	probed probeResult
+	// activating keeps a claim from moving while they are listed, when it could be missed in both places.
+	activating sync.Mutex
 }
 
 // DefaultRuntime returns the first of runc and crun that is on PATH, if any is.
