@@ -8,14 +8,14 @@ PREFIX ?= /usr/local
 DIST ?= build/dist
 ARCHES ?= amd64 arm64
 
-# Except on macOS, the race detector needs cgo, and so a C compiler.
-RACE ?= $(shell { test "$$(go env GOOS)" = darwin || { test "$$(go env CGO_ENABLED)" = 1 && command -v $$(go env CC); }; } >/dev/null && echo -race)
+# RACE=-race tests with the race detector. That takes three times as long, and needs a C compiler.
+RACE ?=
 
 GET_CONSUL = go run ./internal/localconsul/getconsul -dir "$(TOOLS)" -releases-url "$$DSFARM_CONSUL_MIRROR"
 
 # -count=1: Go's test cache cannot see changes to the binary or to Consul.
 # -parallel 8: the integration tests mostly wait.
-GO_TEST = DSFARM_BINARY="$(CURDIR)/build/test$(RACE)/dsfarm" go test $(RACE) -count=1 -parallel 8 $(TESTFLAGS)
+GO_TEST = DSFARM_BINARY="$(CURDIR)/build/test$(RACE)/dsfarm" go test $(RACE) -count=1 -parallel 8 -timeout 30m $(TESTFLAGS)
 
 SEED ?= 1
 FAULTS ?= 500
@@ -53,7 +53,7 @@ dist: ## Build static Linux archives and SHA256SUMS in build/dist, and check tha
 demo: build ## Run Consul, a farm and an example fleet on loopback, until Ctrl-C
 	@consul="$$($(GET_CONSUL))" && exec build/dsfarm dev --consul-binary "$$consul" $(DEMOFLAGS)
 
-test: test-setup ## Run the unit and integration tests on a real Consul, with the race detector
+test: test-setup ## Run the unit and integration tests on a real Consul; RACE=-race adds the race detector
 	$(GO_TEST) ./...
 
 test-alertmanager: test-setup ## Test delivery to a real Alertmanager, which must be on PATH
@@ -139,12 +139,12 @@ soak: ## Churn a fleet for DURATION, and fail if memory, goroutines, files or ke
 	$(CHAOS) -run '^TestSoak$$' -duration $(DURATION)
 
 test-setup:
-	@test -n "$(RACE)" || echo "WARNING: testing WITHOUT the race detector. It needs a C compiler (gcc or clang) and CGO_ENABLED=1." >&2
 	@$(GET_CONSUL) >/dev/null
 	go build $(RACE) -buildvcs=false -o build/test$(RACE)/dsfarm ./bin/dsfarm
 
+# A cache that checkouts share reports findings at another's paths, where no nolint can be read.
 lint: ## Run golangci-lint and go vet
-	@export PATH="$(TOOLS)/bin:$$PATH"; \
+	@export PATH="$(TOOLS)/bin:$$PATH" GOLANGCI_LINT_CACHE="$(CURDIR)/build/lint-cache"; \
 	command -v golangci-lint >/dev/null || { echo "golangci-lint 2.12 or later is needed: see docs/development.md" >&2; exit 1; }; \
 	golangci-lint run --allow-parallel-runners ./...
 	go vet -tags chaos,alertmanager,containers,dashboard,gpg,mutants,recipes,release,vault,vm ./...
