@@ -30,6 +30,8 @@ const (
 	soon = time.Second
 	// stepsPerPass makes a large job look up from its work every second or so.
 	stepsPerPass = 8192
+	// heavyPlan is about what a plan of some thousands of nodes takes.
+	heavyPlan = 20 * time.Millisecond
 	// planRest times the cost of a plan is the pause before the next, so that one
 	// large unsettled set cannot take a core from the others.
 	planRest = 3
@@ -59,8 +61,10 @@ type child struct {
 	stored *setstate.Folder
 	// taintsSeenFor is the index of a spec that the view's taints are no older than.
 	taintsSeenFor kv.Index
-	setbacks      setbacks
-	reporter      reporter
+	// light is set if the last plan was, so that the next need not wait its turn.
+	light    bool
+	setbacks setbacks
+	reporter reporter
 }
 
 func newChild(t *term, ref types.SetRef) *child {
@@ -272,6 +276,10 @@ func (c *child) seeTaints(ctx context.Context) error {
 
 // plan also returns what the plan cost.
 func (c *child) plan() (*plan.Plan, time.Duration) {
+	if !c.light {
+		c.planning <- struct{}{}
+		defer func() { <-c.planning }()
+	}
 	syncedAt, now := c.barrier.passed(), time.Now()
 	p := c.planner.Load().Plan(plan.Input{
 		Fleet: c.view, Stored: c.stored, Now: now, SyncedAt: syncedAt,
@@ -279,5 +287,6 @@ func (c *child) plan() (*plan.Plan, time.Duration) {
 	})
 	cost := time.Since(now)
 	c.meters.planTime.Update(cost)
+	c.light = cost < heavyPlan
 	return p, cost
 }

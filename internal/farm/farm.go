@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,6 +73,9 @@ type Farm struct {
 	overlaps *overlaps
 	// alone is closed if no other farm has used the same Consul agent lately.
 	alone chan struct{}
+	// planning has a place for each core. More heavy plans at once would be no
+	// sooner done, and each holds megabytes.
+	planning chan struct{}
 
 	// term is nil between sessions.
 	term     atomic.Pointer[term]
@@ -89,6 +93,7 @@ func New(cfg Config) (*Farm, error) {
 	if f.client, err = consul.New(cfg.Consul); err != nil {
 		return nil, err
 	}
+	f.planning = make(chan struct{}, runtime.GOMAXPROCS(0))
 	f.bulk = newWriters(f.client, cfg.Limits)
 	f.overlaps = newOverlaps(plan.FindOverlap, func(sets pair, found plan.Overlap) {
 		if t := f.term.Load(); t != nil {
