@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/base/heap"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -34,6 +35,7 @@ becomes available and nobody steps in.
 			if err != nil {
 				return err
 			}
+			go heap.Tune(cmd.Context())
 			force, _ := cmd.Flags().GetBool("force") // applyFlags has it
 			return atEachSite(cmd, func(s site) error {
 				var verdict error
