@@ -87,6 +87,8 @@ type agent struct {
 	// sessionDenied is set once renewals have stopped because Consul knew no such session.
 	// The lock has the last word: a server that is replaying its log denies live ones.
 	sessionDenied atomic.Bool
+	// renewed rings after each attempt to renew the session.
+	renewed pace.Bell
 
 	bell                                      pace.Bell
 	locking, labelling, following, publishing *duty
@@ -138,7 +140,7 @@ func RunWith[R Runner](ctx context.Context, cfg Config, open func(pods.Config) (
 	if err != nil {
 		return fmt.Errorf("find the root: %w", err)
 	}
-	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell(), replying: true}
+	a := &agent{cfg: cfg, log: cfg.Log.WithField("node", cfg.Node), bell: pace.NewBell(), renewed: pace.NewBell(), replying: true}
 	a.faults = &faults{log: a.log, last: map[string]faultKind{}}
 	a.locking = a.newDuty("hold the node's lock", a.holdLock)
 	a.labelling = a.newDuty("add the node's labels", a.addLabels)

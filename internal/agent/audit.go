@@ -10,9 +10,12 @@ import (
 )
 
 const (
-	// auditEvery is how often the agent checks the keys that it relies on and does not
+	// auditEvery is about how often the agent checks the keys that it relies on and does not
 	// watch. They rarely change, and each watch would take a connection.
-	auditEvery = 20 * time.Second
+	auditEvery = 21 * time.Second
+	// auditSlack is the last part of that time, in which a renewal of the session is awaited.
+	// A check that follows one uses its connection, where one beside it would open another.
+	auditSlack = 6 * time.Second
 	// rereadEvery is how often it reads everything afresh. That finds what neither a check
 	// nor a watch can: a key that was added beside its own, or that came and went unseen.
 	rereadEvery = 5 * time.Minute
@@ -62,7 +65,12 @@ func (a *agent) audit(ctx context.Context) error {
 // remind makes the duties due that nothing else would.
 func (a *agent) remind(ctx context.Context) {
 	next := time.Now().Add(pace.Jitter(rereadEvery))
-	for pace.Sleep(ctx, pace.Jitter(auditEvery)) == nil {
+	for pace.Sleep(ctx, pace.Jitter(auditEvery-auditSlack)) == nil {
+		select {
+		case <-a.renewed: // an earlier one
+		default:
+		}
+		a.renewed.Wait(ctx, auditSlack)
 		a.auditing.request()
 		a.comparingLabels.request()
 		if time.Now().After(next) {

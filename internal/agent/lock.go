@@ -85,7 +85,10 @@ func (a *agent) useSession(ctx context.Context, session kv.Session) {
 	a.saveState()
 	ctx, a.stopRenewing = context.WithCancel(ctx)
 	a.background.Go(func() {
-		err := a.client.KeepSession(ctx, session, func(err error) { a.faults.note("renew the node's session", err) })
+		err := a.client.KeepSession(ctx, session, func(err error) {
+			a.faults.note("renew the node's session", err)
+			a.renewed.Ring()
+		})
 		if errors.Is(err, consul.ErrSessionLost) {
 			a.log.Warn("the node's session has ended; registering again")
 			a.sessionDenied.Store(true)
