@@ -50,6 +50,9 @@ func checksAfter(entries []kv.Entry, writes []kv.Write) []kv.Op {
 // audit asks Consul whether any of those keys has changed, in one request for up to
 // 30 pods. If so, it has the agent put back what someone else deleted or edited.
 func (a *agent) audit(ctx context.Context) error {
+	if len(a.runner.DriverFaults()) > 0 {
+		a.publishing.request() // A driver tries again when it is asked for its features.
+	}
 	for checks := range slices.Chunk(slices.Concat(a.unwatched.cluster, a.unwatched.record, a.unwatched.reports), kv.MaxOps-1) {
 		if _, err := a.client.Txn(ctx, append(checks, a.fence())...); err != nil {
 			// Their own reads tell a change from a fault, and report the fault.

@@ -77,7 +77,9 @@ func (a *admission) update(nodes decisions) {
 			t.gate = gate
 			continue
 		}
-		a.request(t.decision, Update, rollout.Update, t.want, func() *fit.Gate { return cmp.Or(pod.CannotRun(), pod.Update(t.pod.Intent, s.order)) })
+		a.request(t.decision, Update, rollout.Update, t.want, func() *fit.Gate {
+			return cmp.Or(pod.CannotRun(), unknownWave(s, ro, t.decision), pod.Update(t.pod.Intent, s.order))
+		})
 	}
 }
 

@@ -53,6 +53,7 @@ func observePod(s *subject, o *observation, t timers, c *clock) timers {
 		}
 	}
 	o.new = !t.wasAvailable
+	o.crashed = o.class == rollout.Warming && t.restarted != nil && t.restarted[loopRestarts-1] == t.serving
 	o.timedOut = s.spec.Timeout > 0 && c.lasted(t.unavailable, s.spec.Timeout)
 	o.late = s.mode == active && c.lasted(t.unavailable, s.spec.Rollout.ProgressDeadline)
 	return t

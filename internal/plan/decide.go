@@ -31,6 +31,7 @@ type outcome struct {
 	phase    rollout.Phase
 	tally    rollout.Tally
 	front    rollout.Front
+	gains    decisions
 	unplaced int
 	shortage shortage
 }
@@ -100,7 +101,8 @@ func (o *outcome) serve(t *tracker, c *clock) bool {
 	o.unplaced = placed.unplaced
 	o.remove(placed.losses, t, c)
 
-	o.advance(len(placed.gains), highWater, c)
+	o.gains = placed.gains
+	o.advance(highWater, c)
 	// A rollback changes what every node should run, and a stall with no stuck
 	// pod is about the whole backlog.
 	if !o.all && (o.phase == rollout.RollingBack || o.phase == rollout.Stalled && o.state.Rollout.Stuck == 0) {
@@ -190,11 +192,16 @@ func (o *outcome) remove(losses decisions, t *tracker, c *clock) {
 	}
 }
 
-func (o *outcome) advance(vacant int, highWater kv.Index, c *clock) {
+func (o *outcome) advance(highWater kv.Index, c *clock) {
 	pods, ro := o.pods(), &o.state.Rollout
 	*ro = rollout.Release(*ro, pods)
 	o.count(pods)
-	facts := rollout.Facts{Policy: o.set.policy(*ro), Tally: o.tally, Vacant: vacant, Promotion: o.set.approval.promotion(o.state), HighWater: highWater}
+	facts := rollout.Facts{
+		Policy: o.set.policy(*ro), Tally: o.tally, Vacant: len(o.gains), Promotion: o.set.approval.promotion(o.state), HighWater: highWater,
+		Expected: o.nodes.count(func(d *decision) bool {
+			return !d.owned() && d.awaitsRequired() && (o.set.controller == nil || o.unplaced > 0)
+		}),
+	}
 	next, progress := rollout.Advance(*ro, facts, c)
 	if next.Good != ro.Good {
 		o.state.History[len(o.state.History)-1].Good = true
@@ -206,7 +213,9 @@ func (o *outcome) advance(vacant int, highWater kv.Index, c *clock) {
 }
 
 func (o *outcome) count(pods []rollout.Pod) {
-	o.tally = rollout.Count(o.set.policy(o.state.Rollout), o.state.Rollout, o.desiredUp(), o.quiet, pods)
+	s := o.set
+	vacant := o.gains.count(func(d *decision) bool { return !d.occupied() && d.up(s) && !d.cordoned() && s.candidate(d.node) })
+	o.tally = rollout.Count(s.policy(o.state.Rollout), o.state.Rollout, o.desiredUp(), vacant, o.quiet, pods)
 }
 
 // desired returns the number of pods that the set should have.

@@ -82,7 +82,7 @@ func (d *decision) rolloutPod(s *subject) rollout.Pod {
 	pod := rollout.Pod{
 		Node: d.node.Name, Class: d.class, Wave: s.wave(d.node), Installed: d.installed(), Damaged: d.damaged, Empty: d.empty,
 		New: d.new, TimedOut: d.timedOut, DownFor: d.downFor, IntentIndex: d.pod.IntentIndex,
-		Cordoned: d.cordoned(), Candidate: s.candidate(d.node), Up: d.up(s),
+		Cordoned: d.cordoned(), Candidate: s.candidate(d.node), Up: d.up(s), Failed: d.down || d.crashed || d.failing(),
 	}
 	if m := cmp.Or(d.meant, d.pod.Intent); m != nil {
 		pod.Revision, pod.Current, pod.Good = m.Base(), m.Revision == d.want.Revision, s.isGood(m)

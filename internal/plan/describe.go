@@ -122,7 +122,7 @@ func stateOf(o *outcome, held, contended bool) status.State {
 		return status.Unreported
 	case degraded(o):
 		return status.Degraded
-	case o.unplaced > 0 || o.quiet.Behind > 0 || slices.ContainsFunc(o.nodes, func(d *decision) bool { return unsettled(o, d) }):
+	case o.unplaced > 0 || o.quiet.Behind > 0 || o.phase == rollout.Baking || slices.ContainsFunc(o.nodes, func(d *decision) bool { return unsettled(o, d) }):
 		return status.Progressing
 	default:
 		return status.Converged

@@ -24,7 +24,7 @@ var mutants = []mutant{
 	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
-	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), o.quiet", "o.desired(), o.quiet"},
+	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), vacant", "o.desired(), vacant"},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
 	{"no min_health", "rule min_health", "rollout/door.go", "< d.policy.MinHealth:", "< 0:"},
 	{"a manual canary that promotes itself", "rule canary", "rollout/advance.go", " && !f.ManualPromote:", ":"},
@@ -46,7 +46,7 @@ var waveMutants = []mutant{
 	{"a wave that ignores the charges of another", "rule one wave", "rollout/door.go", "len(t.Charged) > d.wave.Charged", "false"},
 	{"a budget of the whole set", "rule budget", "rollout/wave.go", "p.MaxUnavailable.Of(t.of(f.Wave).Up)", "t.Budget"},
 	{"no order", "rule order", "rollout/wave.go", "Wave{rank: at, value: value}", "Wave{rank: byName, value: value}"},
-	{"a bake that ignores failures", "rule bake", "rollout/charges.go", "if baking && at >= 0 {", "if false {"},
+	{"a bake that ignores failures", "rule bake", "rollout/charges.go", "if !baking || len(next.Charged) == len(ro.Charged) {", "if true {"},
 }
 
 var orderMutants = []mutant{

@@ -85,6 +85,8 @@ type observation struct {
 	// unstable is set if it has restarted too often for a revision on trial, and
 	// looping if it has for any.
 	unstable, looping bool
+	// crashed is set if it has passed its check only since its last restart, and not for min_ready.
+	crashed bool
 }
 
 // observe returns the facts about a node, and its timers as they now are.

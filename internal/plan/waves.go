@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
@@ -64,6 +66,16 @@ func describeBake(o *outcome) status.Bake {
 
 func bakeEnd(o *outcome) string {
 	return o.set.policy(o.state.Rollout).BakeEnds(o.state.Rollout).Format(time.RFC3339)
+}
+
+// unknownWave holds back a node that may be in any wave. A rollback, and a pod that the
+// rollout has broken, do not wait for that.
+func unknownWave(s *subject, ro setstate.Rollout, d *decision) *fit.Gate {
+	by := s.spec.Waves.By
+	if by == "" || ro.Back || rollout.Recorded(ro, d.node.Name) || !d.node.Labelling.Unknown(by) {
+		return nil
+	}
+	return &fit.Gate{Reason: status.MissingValue, Detail: whyUnknown(d.node, by) + ", so its wave is not known. See to its agent, or write that label"}
 }
 
 // waveDetail says why it is not a node's turn.

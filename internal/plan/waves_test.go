@@ -9,7 +9,9 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -262,4 +264,103 @@ func TestAStatusListsTheWavesAroundTheOneWhoseTurnItIs(t *testing.T) {
 	if got := w.status(logs).Waves; got.Before != 5 || got.After != 15 || got.List[5].State != status.WaveUpdating {
 		t.Errorf("the waves are %+v", got)
 	}
+}
+
+// restartable returns a settled fleet whose agents obey rollout restart.
+func restartable(t *testing.T, n int, lines ...string) (*world, []types.NodeName) {
+	t.Helper()
+	w, nodes := running(t, n, agent, lines...)
+	for _, name := range nodes {
+		w.hosts[name].record.Features = []types.Feature{nodeinfo.FeatureRestart}
+		w.hosts[name].boot()
+	}
+	return w, nodes
+}
+
+func TestABakeOfNewValuesHeedsFailuresPastThePodsThatTheStateNames(t *testing.T) {
+	w, nodes := restartable(t, 203, "rollout: {by: az, bake: 1m, max_unavailable: 100%}")
+	w.label("role=web,az=a", nodes[:201]...)
+	w.label("role=web,az=b", nodes[201])
+	w.put(keys.Restart(logs), "again")
+	w.run(100 * time.Second)
+	w.wantWaves("az=a done 201/201", "az=b baking 1/1", "!az waiting 0/1")
+	w.hosts[nodes[201]].sick = true
+	w.run(2 * time.Minute)
+	w.wantWaves("az=a done 201/201", "az=b updating 1/1", "!az waiting 0/1")
+}
+
+func TestValuesThatChangeDuringARolloutBakeInEachWaveAgain(t *testing.T) {
+	w, _ := restartable(t, 3)
+	w.label("role=web,az=a", "n01")
+	w.label("role=web,az=b", "n02")
+	w.deploy(logs, "2", "rollout: {by: az, bake: 5m}")
+	w.run(9 * time.Minute)
+	w.put(keys.Restart(logs), "again")
+	w.run(4 * time.Minute)
+	w.wantWaves("az=a waiting 0/1", "az=b baking 1/1", "!az waiting 0/1")
+	w.run(4 * time.Minute)
+	w.wantWaves("az=a baking 1/1", "az=b done 1/1", "!az waiting 0/1")
+}
+
+func TestABakeGoesOnWhileTheLaterWavesAreDown(t *testing.T) {
+	w, _ := running(t, 2, agent)
+	w.label("role=web,az=a", "n01")
+	w.deploy(logs, "2", "rollout: {by: az, bake: 5m}")
+	w.run(time.Minute)
+	w.hosts["n02"].die()
+	w.run(time.Minute)
+	w.wantState(logs, status.Progressing)
+	w.hosts["n02"].boot()
+	w.run(time.Minute)
+	w.wantAt("1", "n02")
+}
+
+func TestSuspensionsAndOneIncidentDoNotHaltABake(t *testing.T) {
+	w := zoned(t)
+	w.deploy(logs, "2", "rollout: {by: az, bake: 5m}")
+	for _, name := range []types.NodeName{"n01", "n04"} {
+		w.run(time.Minute)
+		w.suspend(name)
+		w.run(time.Minute)
+		w.unsuspend(name)
+	}
+	w.run(time.Minute)
+	w.blip(w.hosts["n01"])
+	w.run(tick)
+	w.hosts["n04"].restarts++
+	w.run(time.Minute)
+	if got := w.status(logs).Bake; got.Failures != 1 || got.Until.IsZero() {
+		t.Errorf("the bake is %+v, want one that runs after one failure", got)
+	}
+}
+
+func TestAFirstInstallHasEveryNodeOfCanarySelectorForItsCanary(t *testing.T) {
+	w := newWorld(t)
+	w.addHosts(5, agent)
+	w.label("role=web,tier=test", "n02", "n04", "n05")
+	w.deploy(logs, "1", "rollout: {canary_selector: tier=test, promote: manual}")
+	w.run(time.Minute)
+	w.wantAt("1", "n02", "n04", "n05")
+}
+
+func TestASetKeepsItsCanaryWhileWhatItRequiresIsOnItsWay(t *testing.T) {
+	for canary, want := range map[int][]types.NodeName{1: {"n01"}, 2: {"n01", "n02"}} {
+		w := newWorld(t)
+		w.addOrderedHosts(4)
+		w.require(shipper, "ship", "1", "", "rollout: {canary: 1, bake: 15m}")
+		w.require(logs, "app", "1", "ship", fmt.Sprintf("rollout: {canary: %d, promote: manual}", canary))
+		w.run(20 * time.Minute)
+		w.wantAt("1", want...)
+		w.wantProblem(logs, status.AwaitsPromotion, "")
+		w.wantPages(map[string]int{})
+	}
+}
+
+func TestANodeWhoseWaveIsUnknownKeepsItsPod(t *testing.T) {
+	w, _ := running(t, 2, agent)
+	w.publish(labels.Set{"az": "a"}, "n02")
+	w.deploy(logs, "2", "rollout: {by: meta.consul.io/az}")
+	w.run(time.Minute)
+	w.wantAt("2", "n02")
+	w.wantVerdict("n01", status.MissingValue, "the label meta.consul.io/az is not known")
 }

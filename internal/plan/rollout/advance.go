@@ -53,9 +53,10 @@ type Clock interface {
 type Facts struct {
 	Policy
 	Tally Tally
-	// Vacant is the number of nodes that await a first pod.
-	Vacant    int
-	Promotion Promotion
+	// Vacant is the number of nodes that await a first pod, and Expected that of those
+	// which will once the pods that it requires have come.
+	Vacant, Expected int
+	Promotion        Promotion
 	// HighWater is an index that no intent of the set exceeds.
 	HighWater kv.Index
 }
@@ -76,7 +77,8 @@ func (p *Progress) note(now time.Time, kind, message string) {
 func Advance(ro setstate.Rollout, f Facts, clock Clock) (setstate.Rollout, Progress) {
 	var p Progress
 	t, now := f.Tally, clock.Now()
-	unfinished := t.behind > 0 || len(t.Charged) > 0 || f.Vacant > 0 && f.InCanary(ro) || f.Halted(ro)
+	unfinished := t.behind > 0 || len(t.Charged) > 0 || f.Vacant+f.Expected > 0 && f.InCanary(ro) ||
+		f.Halted(ro) || now.Before(f.BakeEnds(ro))
 	baking := false
 	if !f.Unreported {
 		if !unfinished && f.Vacant == 0 && t.Proven > t.used && t.used <= t.Budget && ro.Good != f.Target {
@@ -115,8 +117,8 @@ func canaryPassed(f Facts) bool { return f.Tally.Tried >= f.Tally.Canary && len(
 // judgeProgress runs the progress deadline, and gives up a revision that has failed.
 func judgeProgress(ro setstate.Rollout, f Facts, clock Clock, p *Progress) setstate.Rollout {
 	t := f.Tally
-	if !ro.Stalled && !f.Halted(ro) && t.suspended > 0 && t.suspended == len(t.Charged) {
-		// It waits for an operator's suspension to end, which is no stall.
+	if !ro.Stalled && !f.Halted(ro) && (t.suspended > 0 && t.suspended == len(t.Charged) || f.Expected > 0 && f.Vacant+t.behind+t.used == 0) {
+		// It waits for an operator's suspension to end, or for another set, which is no stall.
 		ro.Rest()
 		p.Phase = Rolling
 		return ro

@@ -7,7 +7,6 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
-	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
 const (
@@ -31,9 +30,12 @@ func (p Policy) BakeEnds(ro setstate.Rollout) time.Time {
 	return ro.BakeBegan.Add(p.Waves.Bake)
 }
 
-// failBake notes that a pod did not stay available. The bake begins again once it is.
-func failBake(ro setstate.Rollout, node types.NodeName) setstate.Rollout {
-	ro.BakeBegan, ro.BakeFailedOn = time.Time{}, append(slices.Clip(ro.BakeFailedOn), node)
+// bakeAgain is for a wave that gets new values, which no bake so far has seen.
+func bakeAgain(ro setstate.Rollout, wave string) setstate.Rollout {
+	if at := slices.Index(ro.Baked, wave); at >= 0 {
+		ro.Baked = slices.Delete(slices.Clone(ro.Baked), at, at+1)
+	}
+	ro.BakeBegan, ro.BakeOver = time.Time{}, false
 	return ro
 }
 

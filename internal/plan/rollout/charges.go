@@ -109,19 +109,26 @@ func Release(ro setstate.Rollout, pods []Pod) setstate.Rollout {
 
 // Relapse charges again the pods that have run a revision of the open rollout, and
 // have failed since. Otherwise one that kills its host just after min_ready would
-// be let through the whole fleet. In a bake, one that has restarted has failed too.
+// be let through the whole fleet. In a bake, one that has restarted has failed too, and
+// the bake begins again once they are available.
 func Relapse(p Policy, ro setstate.Rollout, pods []Pod, now time.Time) setstate.Rollout {
 	if !ro.Open() {
 		return ro
 	}
 	baking := now.Before(p.BakeEnds(ro))
-	next := charge(ro, pods, func(pod Pod) bool {
-		failed := !pod.Class.Serving() || baking && pod.Class == Warming && !pod.New
-		return failed && pod.Installed && OnTrial(ro, pod) && pod.DownFor <= now.Sub(ro.Opened)
-	})
-	at := slices.IndexFunc(next.Charged, func(node types.NodeName) bool { return !has(ro.Charged, node) })
-	if baking && at >= 0 {
-		return failBake(next, next.Charged[at])
+	// Between two tries too, or the next would begin with a pod that has yet to settle.
+	strict := baking || p.Waves.Bake > 0 && ro.BakeBegan.IsZero() && len(ro.BakeFailedOn) > 0
+	relapsed := func(pod Pod) bool {
+		unavailable := !pod.Class.Serving() || strict && pod.Class == Warming && pod.Failed
+		return unavailable && pod.Installed && OnTrial(ro, pod) && pod.DownFor <= now.Sub(ro.Opened)
+	}
+	next := charge(ro, pods, relapsed)
+	if !baking || len(next.Charged) == len(ro.Charged) {
+		return next
+	}
+	next.BakeBegan = time.Time{}
+	if at := slices.IndexFunc(pods, func(pod Pod) bool { return pod.Failed && has(next.Charged, pod.Node) && !has(ro.Charged, pod.Node) }); at >= 0 {
+		next.BakeFailedOn = append(slices.Clip(next.BakeFailedOn), pods[at].Node)
 	}
 	return next
 }

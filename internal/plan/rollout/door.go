@@ -232,4 +232,7 @@ func (d *Door) Pass(pod Pod, g Grant) {
 		d.wave.used += available
 		d.ro.Wave = cmp.Or(d.ro.Wave, pod.Wave.Name(d.policy.Waves.By))
 	}
+	if g.want.Manifest.Base() == pod.Revision {
+		d.ro = bakeAgain(d.ro, pod.Wave.Name(d.policy.Waves.By))
+	}
 }

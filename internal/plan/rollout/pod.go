@@ -102,10 +102,13 @@ type Pod struct {
 	Empty bool
 	// New is set until the pod has been available.
 	New bool
+	// Failed is set if its node is down, its check fails, or it has crashed since it was
+	// last available. An operator's restart is none of those.
+	Failed bool
 	// TimedOut is set once it has been unavailable for the set's timeout.
 	TimedOut bool
 	DownFor  time.Duration
-	// IntentIndex is for Upgrade alone.
+	// IntentIndex is for what the set's state does not record: see Upgrade and OnTrial.
 	IntentIndex kv.Index
 }
 

@@ -66,10 +66,11 @@ type Tally struct {
 	warming bool
 }
 
-// Count tallies a set that should have up pods on the nodes that are up.
-func Count(p Policy, ro setstate.Rollout, up int, quiet Quiet, pods []Pod) Tally {
+// Count tallies a set that should have up pods on the nodes that are up. vacant is the
+// number of nodes that may be the canary and await a first pod.
+func Count(p Policy, ro setstate.Rollout, up, vacant int, quiet Quiet, pods []Pod) Tally {
 	t := Tally{
-		Budget: max(1, p.MaxUnavailable.Of(up)), Candidates: quiet.Candidates, behind: quiet.Behind, Waves: slices.Clone(quiet.Waves),
+		Budget: max(1, p.MaxUnavailable.Of(up)), Candidates: quiet.Candidates + vacant, behind: quiet.Behind, Waves: slices.Clone(quiet.Waves),
 		Available: quiet.Running + quiet.Behind, Proven: quiet.Running, Tried: quiet.Tried, canaries: quiet.Tried + quiet.Silent, starting: quiet.Silent,
 	}
 	places := make(map[Wave]int, len(t.Waves))

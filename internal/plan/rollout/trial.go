@@ -12,7 +12,9 @@ const maxRevalued = 200
 // OnTrial reports whether a pod has something that the open rollout gave out, and
 // that has yet to prove itself: a new manifest, or new values.
 func OnTrial(ro setstate.Rollout, pod Pod) bool {
-	return ro.Open() && (!pod.Good && slices.Contains(ro.Given, pod.Revision) || has(ro.Revalued, pod.Node))
+	// Once the list is full, any pod that the rollout has written may have been left off it.
+	revalued := has(ro.Revalued, pod.Node) || len(ro.Revalued) >= maxRevalued && pod.IntentIndex > ro.After
+	return ro.Open() && (!pod.Good && slices.Contains(ro.Given, pod.Revision) || revalued)
 }
 
 // valuesCanary returns how many pods take changed labels or secrets first, or zero if
