@@ -19,9 +19,9 @@ func (cs children) Touch(ref types.SetRef, node types.NodeName) { cs[ref].touch(
 func (cs children) Wake(ref types.SetRef)                       { cs[ref].wake() }
 func (cs children) WakeSoon(ref types.SetRef)                   { cs[ref].wakeSoon() }
 
-func (cs children) TouchRelabelled(ref types.SetRef, node types.NodeName) {
-	if c := cs[ref]; c != nil && c.planner.Load().ReadsLabels() {
-		c.touch(node)
+func (cs children) TouchRelabelled(ref types.SetRef, change fleet.NodeChange) {
+	if c := cs[ref]; c != nil && c.planner.Load().Minds(change) {
+		c.touch(change.Node.Name)
 	}
 }
 

@@ -71,9 +71,9 @@ func (cs children) Touch(ref types.SetRef, node types.NodeName) {
 	}
 }
 
-func (cs children) TouchRelabelled(ref types.SetRef, node types.NodeName) {
-	if c := cs[ref]; c != nil && c.planner.ReadsLabels() {
-		cs.Touch(ref, node)
+func (cs children) TouchRelabelled(ref types.SetRef, change fleet.NodeChange) {
+	if c := cs[ref]; c != nil && c.planner.Minds(change) {
+		cs.Touch(ref, change.Node.Name)
 	}
 }
 

@@ -39,7 +39,7 @@ var mutants = []mutant{
 var valueMutants = []mutant{
 	{"a canary that counts the nodes which an override spares", "rule canary", "want.go", "return !slices.ContainsFunc(s.trusted, knows) ||", "return knows != nil ||"},
 	{"secrets with no canary", "rule values canary", "rollout/door.go", "size > 0 && d.revalued >= size", "size < 0"},
-	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "w.TouchRelabelled(set.Ref, node.Name)", ""},
+	{"a relabelling that wakes nobody", "differs from the|nothing woke", "route.go", "w.TouchRelabelled(set.Ref, change)", ""},
 }
 
 var waveMutants = []mutant{

@@ -19,9 +19,11 @@ type Planner struct {
 	ref    types.SetRef
 	prefix keys.Prefix
 
-	mu                   sync.Mutex
-	touched              types.NodeSet
-	crowded, readsLabels atomic.Bool
+	mu      sync.Mutex
+	touched types.NodeSet
+	crowded atomic.Bool
+	// labelUse is nil until the first plan, which looks at every node.
+	labelUse atomic.Pointer[labelUse]
 
 	tracker        tracker
 	timers         setTimers
@@ -50,10 +52,13 @@ func New(ref types.SetRef, prefix keys.Prefix) *Planner {
 // Crowded reports whether the set may be waiting for room on some node.
 func (p *Planner) Crowded() bool { return p.crowded.Load() }
 
-// ReadsLabels reports whether a relabelling matters even if the set still selects the node.
-func (p *Planner) ReadsLabels() bool { return p.readsLabels.Load() }
+// Minds reports whether a relabelling matters even if the set still selects the node.
+func (p *Planner) Minds(change fleet.NodeChange) bool {
+	use := p.labelUse.Load()
+	return use != nil && use.differs(change.Was, change.Node.Labelling)
+}
 
-// Touch notes that something about a node has changed. It, Crowded and ReadsLabels
+// Touch notes that something about a node has changed. It, Crowded and Minds
 // may be called while a plan is being made.
 func (p *Planner) Touch(node types.NodeName) {
 	p.mu.Lock()
@@ -127,7 +132,7 @@ func (p *Planner) look(in Input, all, first bool, c *clock) sight {
 			p.tracker.open.Add(node)
 		}
 		s = newSubject(state.Excerpt(p.ref), in.Stored, p.prefix)
-		p.readsLabels.Store(s.readsLabels())
+		p.labelUse.Store(s.labelUse)
 		s.unbounded = p.horizon != 0
 		s.order = fit.Order{Providers: state.Providers(s.requires()), Clock: c, Served: p.horizon == Later}
 		nodes, all = p.tracker.gather(state, s, all || !s.order.Providers.Same(p.providers))

@@ -12,8 +12,8 @@ import (
 type Waker interface {
 	// Touch asks for a plan that looks at a node.
 	Touch(types.SetRef, types.NodeName)
-	// TouchRelabelled is Touch for a set whose Planner ReadsLabels.
-	TouchRelabelled(types.SetRef, types.NodeName)
+	// TouchRelabelled is Touch for a set whose Planner Minds the change.
+	TouchRelabelled(types.SetRef, fleet.NodeChange)
 	// Wake asks for a plan now, and WakeSoon for one within a second or so.
 	Wake(types.SetRef)
 	WakeSoon(types.SetRef)
@@ -88,7 +88,7 @@ func routeNodes(state *fleet.State, changes []fleet.NodeChange, w Waker) {
 				w.Touch(set.Ref, node.Name)
 				routePod(state, fleet.PodChange{Node: node, Pod: set.Spec.Manifest.ID}, w)
 			case is.Selected || change.Relabelled && is.FromNode && node.Pod(set.Spec.Manifest.ID).OwnedBy(set.Ref):
-				w.TouchRelabelled(set.Ref, node.Name)
+				w.TouchRelabelled(set.Ref, change)
 			}
 		}
 	}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
@@ -55,7 +54,8 @@ type subject struct {
 	// trusted are the revisions whose manifests need no canary. It is empty if the target is good.
 	trusted []*blueprint.Blueprint
 	// order is for the gate requires.
-	order fit.Order
+	order    fit.Order
+	labelUse *labelUse
 	// rivals are the other enabled sets with this pod id.
 	rivals []rival
 	// heard is set if some node of the set has an agent, or has reported on its pod.
@@ -92,6 +92,7 @@ func newSubject(e fleet.Excerpt, stored *setstate.Folder, prefix keys.Prefix) *s
 	s.good = s.blueprint(stored.State.Rollout.Good)
 	s.aim(cmp.Or(s.own, s.blueprint(stored.State.Current()), blueprint.New(types.Manifest{Revision: stored.State.Current()}, nil)))
 	s.recall()
+	s.labelUse = labelUseOf(s)
 	for _, peer := range e.Peers {
 		if peer.Active() && (s.mode == active || s.mode == deleted) {
 			full := peer.Set.Controller != nil && peer.Pods >= peer.Set.Controller.Replicas
@@ -187,9 +188,7 @@ func (s *subject) isGood(m *blueprint.Manifest) bool {
 
 // readsLabels reports whether a relabelling can change what a node should run, or when.
 func (s *subject) readsLabels() bool {
-	waves := s.spec.Waves
-	return s.restart != nil || waves.By != "" || waves.CanarySelector != nil ||
-		s.own.ReadsLabels() || s.good.ReadsLabels() || slices.ContainsFunc(s.trusted, (*blueprint.Blueprint).ReadsLabels)
+	return s.labelUse.by != "" || len(s.labelUse.selectors)+len(s.labelUse.blueprints) > 0
 }
 
 func (s *subject) policy(ro setstate.Rollout) rollout.Policy {

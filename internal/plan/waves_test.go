@@ -364,3 +364,18 @@ func TestANodeWhoseWaveIsUnknownKeepsItsPod(t *testing.T) {
 	w.wantAt("2", "n02")
 	w.wantVerdict("n01", status.MissingValue, "the label meta.consul.io/az is not known")
 }
+
+func TestOnlyALabelThatASetReadsWakesIt(t *testing.T) {
+	w := zoned(t)
+	w.deploy(logs, "1", "rollout: {by: az}", "overrides: [{when: size=big, manifest: {config: {threads: 8}}}]")
+	for _, step := range []struct {
+		labels string
+		wakes  bool
+	}{{"az=a,rack=7", false}, {"az=a,size=small", false}, {"az=b", true}, {"az=b,size=big", true}} {
+		w.run(time.Minute)
+		w.label("role=web,"+step.labels, "n01")
+		if woken := w.sets[logs].woken; woken != step.wakes {
+			t.Errorf("with %s, woken is %t", step.labels, woken)
+		}
+	}
+}

@@ -66,6 +66,9 @@ func newVariant(m types.Manifest, override int) *Variant {
 	return v
 }
 
+// LookedUp returns the keys of the labels that the manifest looks up. Do not change it.
+func (v *Variant) LookedUp() []string { return v.labels }
+
 // Pick returns the variant for a node with these labels.
 func (b *Blueprint) Pick(set labels.Set) *Variant {
 	for i, o := range b.Overrides {
