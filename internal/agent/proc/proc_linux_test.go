@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -82,5 +84,20 @@ func TestRunKillsItsGroupWhenCancelled(t *testing.T) {
 		if err := child.Wait(limited); err != nil {
 			t.Errorf("the child is left: %v", err)
 		}
+	}
+}
+
+func TestAProgramHearsTheSignalsThatNohupHasTheAgentIgnore(t *testing.T) {
+	signal.Ignore(syscall.SIGHUP)
+	t.Cleanup(func() { signal.Reset(syscall.SIGHUP) })
+	id, err := Start(shell(t, `trap "exit 7" HUP; kill -HUP $$`), nil, admit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := id.Wait(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if exit := id.Reap(); exit.String() != "exited with status 7" {
+		t.Error(exit)
 	}
 }

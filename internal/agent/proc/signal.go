@@ -3,6 +3,7 @@ package proc
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"syscall"
 )
 
@@ -21,4 +22,15 @@ func (id ID) Signal(sig syscall.Signal) error {
 		return err
 	}
 	return nil
+}
+
+// hearIgnoredSignals undoes nohup, and a shell's &, for the program that this process is
+// about to execute. That would go on ignoring them, while one that is handled is reset.
+// Go handles every other signal by itself.
+func hearIgnoredSignals() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 }

@@ -138,6 +138,7 @@ func gate() error {
 	if c.DiesWithParent {
 		dieWithParent()
 	}
+	hearIgnoredSignals()
 	path, err := c.Program()
 	if err != nil {
 		return err
