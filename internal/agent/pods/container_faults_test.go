@@ -80,7 +80,8 @@ func TestContainerThatCannotBePreparedLeavesTheOldOne(t *testing.T) {
 		}
 	}
 	n.run(text)
-	testrig.Eventually(t, "the other layers to go", func() bool { return len(n.list("images", "layers")) == 1 })
+	// The full disk has cost the running image its packed layer too, unless a later pull fetched that again.
+	testrig.Eventually(t, "the other layers to go", func() bool { return len(n.list("images", "layers")) <= 1 })
 
 	// An update keeps the layer that both images have, and no other.
 	n.run(oci.podWith(with(r, "second", 1)))
