@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -66,7 +67,8 @@ type zonedRelease struct {
 	// zone is the last in which a serving pod was updated, after the canary, or noZone.
 	zone string
 	// zoneDone and canaryDone are the earliest times at which a bake could have begun.
-	zoneDone, canaryDone time.Time
+	zoneDone   map[string]time.Time
+	canaryDone time.Time
 	// proven have served the version for min_ready, and have not failed since.
 	proven types.NodeSet
 	// promoted is set once the operator has had a say, and back once the farm has gone back.
@@ -115,7 +117,7 @@ func (z *zones) move(node types.NodeName) {
 func (z *zones) release(kind string) {
 	z.releases++
 	z.wish.version = fmt.Sprint(kind, z.releases)
-	z.latest = zonedRelease{begun: map[string]bool{}, left: map[string]bool{}, zone: noZone, proven: types.NodeSet{}}
+	z.latest = zonedRelease{begun: map[string]bool{}, left: map[string]bool{}, zone: noZone, zoneDone: map[string]time.Time{}, proven: types.NodeSet{}}
 	z.write()
 }
 
@@ -212,8 +214,8 @@ func (z *zones) review() {
 		switch since, was := z.servingSince[name]; {
 		case !z.serves(h):
 			delete(z.servingSince, name)
-			if r.proven.Has(name) && !z.baked(r.zoneDone) {
-				r.zoneDone = time.Time{}
+			if r.proven.Has(name) {
+				maps.DeleteFunc(r.zoneDone, func(_ string, since time.Time) bool { return !z.baked(since) })
 			}
 			if r.proven.Has(name) && !z.baked(r.canaryDone) {
 				r.canaryDone = time.Time{}
@@ -231,8 +233,10 @@ func (z *zones) review() {
 	if r.canaryDone.IsZero() && len(r.proven) > 0 {
 		r.canaryDone = z.now
 	}
-	if r.zoneDone.IsZero() && len(z.takenDown) == 0 && !z.anyBehind(func(az string) bool { return az == r.zone }) {
-		r.zoneDone = z.now
+	for zone, begun := range r.begun {
+		if begun && r.zoneDone[zone].IsZero() && len(z.takenDown) == 0 && !z.anyBehind(func(az string) bool { return az == zone }) {
+			r.zoneDone[zone] = z.now
+		}
 	}
 	// A release that has reached every live node is good, and the stragglers start afresh.
 	if len(z.takenDown) == 0 && !z.anyBehind(func(string) bool { return true }) {
@@ -327,11 +331,11 @@ func (z *zones) judgeTurn(h *host) {
 	if r.zone == az {
 		return
 	}
-	if r.zone != noZone && !r.left[r.zone] && !z.baked(r.zoneDone) {
-		z.t.Fatalf("rule bake: %s in %q is updated, and %q has been available only since %s", h.name, az, r.zone, r.zoneDone)
+	if r.zone != noZone && !r.left[r.zone] && !z.baked(r.zoneDone[r.zone]) {
+		z.t.Fatalf("rule bake: %s in %q is updated, and %q has been available only since %s", h.name, az, r.zone, r.zoneDone[r.zone])
 	}
 	for zone, begun := range r.begun {
 		r.left[zone] = r.left[zone] || begun && zone != az
 	}
-	r.zone, r.zoneDone, r.begun = az, time.Time{}, map[string]bool{az: true}
+	r.zone, r.begun = az, map[string]bool{az: true}
 }
