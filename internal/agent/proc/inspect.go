@@ -18,10 +18,16 @@ func (id ID) Parent() ID {
 	return ID{}
 }
 
-// Housemates returns the other processes in the mount namespace of a container's process.
+// Housemates returns the other processes of the container that id is in. They share its
+// mount namespace, and its mark too, since a privileged container can enter the host's.
 func (id ID) Housemates() []ID {
-	own := id.mountNamespace()
-	return Search(func(other ID) bool { return own != "" && other != id && other.mountNamespace() == own })
+	namespace, mark, keeper := id.mountNamespace(), id.Mark(), id.Parent()
+	if namespace == "" || mark == 0 {
+		return nil
+	}
+	return Search(func(other ID) bool {
+		return other != id && other != keeper && other.Mark() == mark && other.mountNamespace() == namespace
+	})
 }
 
 func (id ID) mountNamespace() string {

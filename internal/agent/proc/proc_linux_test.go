@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
 func shell(t *testing.T, script string) Command {
@@ -99,5 +101,21 @@ func TestAProgramHearsTheSignalsThatNohupHasTheAgentIgnore(t *testing.T) {
 	}
 	if exit := id.Reap(); exit.String() != "exited with status 7" {
 		t.Error(exit)
+	}
+}
+
+// A privileged container can enter the host's mount namespace, which is where this one starts.
+func TestHousematesAreNeverStrangers(t *testing.T) {
+	c := shell(t, "sleep 600 & wait")
+	c.Mark = NewMark(c.Dir, "main")
+	id, err := Start(c, nil, admit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = id.Stop(context.Background(), 0) })
+	var found []ID
+	testrig.Eventually(t, "its child", func() bool { found = id.Housemates(); return len(found) > 0 })
+	if len(found) != 1 || found[0].Parent() != id {
+		t.Errorf("it has %d housemates, and one child", len(found))
 	}
 }

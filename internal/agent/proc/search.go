@@ -46,7 +46,7 @@ func StopMatching(ctx context.Context, match func(ID) bool, grace time.Duration)
 	var forbidden []ID
 	signalAll := func(signals ...syscall.Signal) []ID {
 		return slices.DeleteFunc(Search(match), func(id ID) bool {
-			if !slices.Contains(forbidden, id) && errors.Is(id.signalAlone(signals), os.ErrPermission) {
+			if !slices.Contains(forbidden, id) && errors.Is(id.signalEach(signals), os.ErrPermission) {
 				forbidden = append(forbidden, id)
 			}
 			return slices.Contains(forbidden, id)
@@ -71,18 +71,9 @@ func StopMatching(ctx context.Context, match func(ID) bool, grace time.Duration)
 	return ctx.Err()
 }
 
-// signalAlone goes through a pidfd where the kernel has them, so that a pid that
-// is reused in between is not hit.
-func (id ID) signalAlone(signals []syscall.Signal) error {
-	p, err := os.FindProcess(id.PID)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = p.Release() }()
+func (id ID) signalEach(signals []syscall.Signal) (err error) {
 	for _, signal := range signals {
-		if id.Alive() {
-			err = errors.Join(err, p.Signal(signal))
-		}
+		err = errors.Join(err, id.Signal(signal))
 	}
 	return err
 }
