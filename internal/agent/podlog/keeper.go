@@ -90,7 +90,11 @@ func (k *Keeper) Run(ctx context.Context, log logrus.FieldLogger, place func(pid
 		command := proc.Command{Path: proc.Self, Args: []string{copierName, string(k.dir)}, Env: []string{"GOMAXPROCS=1"}, Dir: "/"}
 		id, err = proc.Start(command, nil, func(id proc.ID) error {
 			text, err := json.Marshal(id)
-			return errors.Join(err, place(id.PID), atomicfile.Write(k.dir.copier(), text))
+			// Without a copier the pods would block, as on a full disk. The next agent replaces this one.
+			if err := errors.Join(err, place(id.PID), atomicfile.Write(k.dir.copier(), text)); err != nil {
+				log.WithError(err).Warn("cannot record or place the process that copies pods' output; it runs all the same")
+			}
+			return nil
 		})
 		if err != nil {
 			log.WithError(err).Error("cannot start the process that copies pods' output")

@@ -67,3 +67,11 @@ func TestUpgradeReplacesTheCopier(t *testing.T) {
 		t.Errorf("the log holds %q, and the old copier is alive: %t", got, alive(old[0]))
 	}
 }
+
+func TestOutputIsCopiedThoughTheCopierCannotBeRecorded(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, Config{})
+	must(t, os.MkdirAll(n.root.path("pipes", "copier.json", "in the way"), 0o755))
+	n.run(shell("echo hello; " + idle))
+	awaitFile(t, n.root.path("logs", "test-pod", "main.log"), "hello\n")
+}
