@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/proc"
 	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
@@ -28,7 +29,7 @@ type orderWait struct {
 
 // wasStarted reports whether a stored release is past waiting for what it requires.
 func (r *release) wasStarted() bool {
-	return r != nil && slices.ContainsFunc(r.Processes, func(p *process) bool { return p.State.runs() || p.State == finished })
+	return r != nil && slices.ContainsFunc(r.Processes, func(p *process) bool { return p.ID != proc.ID{} })
 }
 
 // awaitRequired reports whether each pod that this one requires came to pass its

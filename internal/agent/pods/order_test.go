@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -57,10 +58,17 @@ func TestAPodThatHasStartedNoLongerWaits(t *testing.T) {
 	n.run(journaled(journal, "app", "0", "requires: [ship]"))
 	n.Suspend([]nodeinfo.Suspension{{Pod: "ship", Until: time.Now().Add(time.Hour)}})
 	n.awaitMessage("ship", nodeinfo.Unknown, nodeinfo.AllStopped)
-	n.run(journaled(journal, "app", "0", "requires: [ship]", "config: {version: 2}"))
+	app := n.run(journaled(journal, "app", "0", "requires: [ship]", "config: {version: 2}"))
 	if got, want := read(journal), "ship+ app+ ship- app- app+ "; got != want {
 		t.Errorf("the journal is %q, want %q", got, want)
 	}
+
+	n.stop()
+	must(t, syscall.Kill(app.PIDs[0], syscall.SIGKILL))
+	testrig.Eventually(t, "its end", func() bool { return !alive(app.PIDs[0]) })
+	must(t, os.Remove(n.root.stateFile("ship"))) // or it would start, as this agent knows of no suspension
+	n.start()
+	awaitFile(t, journal, "app+ app+ ")
 }
 
 func TestPodsInACycleStartAndStop(t *testing.T) {
