@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
+	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -105,12 +106,29 @@ func (p *pod) halt(ctx context.Context) error {
 // resume starts a halted release as it was, with the secrets that it had. So it needs
 // neither Consul nor a download.
 func (p *pod) resume(ctx, goal context.Context, halted *release) error {
-	next := halted.unstartedCopy()
-	next.Restarts = halted.Restarts
+	next := halted.resumedCopy()
 	if err := p.replace(ctx, goal, next); err != nil || p.state.Current != next {
 		return err
 	}
 	return p.finishLaunch(ctx, goal)
+}
+
+// resumeBeforeUpdate ends a restart without waiting for the wanted revision, whose download may
+// take long. A suspension does wait, as the update may be the cure for what caused it.
+func (p *pod) resumeBeforeUpdate(ctx, goal context.Context, wanted *manifest.Manifest) {
+	r := p.state.Current
+	if goal.Err() != nil || r == nil || !r.Halted || r.unresolved != nil || r.Manifest.Revision == wanted.Revision {
+		return
+	}
+	if err := p.replace(ctx, goal, r.resumedCopy()); err != nil && goal.Err() == nil {
+		p.log.WithError(p.hideIn(err)).Warn("cannot start the old revision again")
+	}
+}
+
+func (r *release) resumedCopy() *release {
+	next := r.unstartedCopy()
+	next.Restarts = r.Restarts
+	return next
 }
 
 // describeHalt adds what operators have ordered to a pod's status.

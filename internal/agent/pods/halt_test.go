@@ -1,11 +1,15 @@
 package pods
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
 func TestARestartThatTheAgentLeavesHalfDoneHappensOnce(t *testing.T) {
@@ -39,4 +43,20 @@ func TestASuspendedPodStartsAgainWithTheSecretsThatItHad(t *testing.T) {
 	n.Suspend(nil)
 	awaitFile(t, n.home("loaded"), firstKey)
 	n.awaitAsk("")
+}
+
+func TestARestartDoesNotWaitForTheDownloadOfAnUpdate(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Bool
+	stalled := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked.Store(true)
+		<-r.Context().Done()
+	}))
+	t.Cleanup(stalled.Close)
+	n := startNode(t, Config{})
+	n.run(shell("echo start >> $HOME/starts; " + idle))
+	n.ensure(withArtifact("url: " + stalled.URL))
+	testrig.Eventually(t, "the download", asked.Load)
+	must(t, n.Restart(testPod, "order"))
+	awaitFile(t, n.home("starts"), "start\nstart\n")
 }

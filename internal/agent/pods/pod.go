@@ -88,6 +88,9 @@ func (p *pod) run(ctx context.Context) {
 			<-goal.Done()
 		case restarting:
 			p.retry(goal, func() error { return p.halt(ctx) })
+			if started {
+				p.resumeBeforeUpdate(ctx, goal, wanted)
+			}
 		case lost:
 			<-goal.Done()
 		case started || p.awaitRequired(goal, wanted):
