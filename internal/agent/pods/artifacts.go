@@ -22,7 +22,7 @@ import (
 func (root rootDir) artifacts(id types.PodID) string { return root.path("artifacts", string(id)) }
 
 func (root rootDir) deleteArtifacts(id types.PodID) error {
-	return errors.Join(artifact.Prune(root.artifacts(id)), ignoreAbsent(os.Remove(root.artifacts(id))))
+	return errors.Join(artifact.Prune(root.artifacts(id)), folder.IgnoreAbsent(os.Remove(root.artifacts(id))))
 }
 
 // planArtifact says what to fetch for one of r's artifacts, and names the folder for

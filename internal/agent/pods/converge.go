@@ -149,6 +149,9 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	if err := p.shutDown(ctx); err != nil || goal.Err() != nil {
 		return false, err
 	}
+	if err := p.deleteUnmaskableLogs(); err != nil {
+		return false, fmt.Errorf("cannot delete the pod's logs: %w", err)
+	}
 	p.update(func() { p.state.Current, p.state.Installed = nil, storedManifest{} })
 	r := p.runner
 	for _, d := range r.drivers.each() {

@@ -91,7 +91,7 @@ func (t fileTree) makeFolders(name string) error {
 }
 
 func (t fileTree) removeOthers(files []manifest.File) error {
-	return ignoreAbsent(fs.WalkDir(os.DirFS(string(t)), ".", func(name string, entry fs.DirEntry, err error) error {
+	return folder.IgnoreAbsent(fs.WalkDir(os.DirFS(string(t)), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == "." {
 			return err
 		}

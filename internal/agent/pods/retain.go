@@ -3,7 +3,6 @@ package pods
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -51,20 +50,13 @@ func (root rootDir) deleteFiles(id types.PodID) error {
 	if err := errors.Join(folder.CheckNoMounts(root.home(id)), folder.Remove(root.doomedHome(id))); err != nil {
 		return err
 	}
-	if err := ignoreAbsent(os.Rename(root.home(id), root.doomedHome(id))); err != nil {
+	if err := folder.IgnoreAbsent(os.Rename(root.home(id), root.doomedHome(id))); err != nil {
 		return err
 	}
 	if err := errors.Join(folder.Remove(root.doomedHome(id)), root.logs().RemoveFiles(id), root.deleteArtifacts(id)); err != nil {
 		return err
 	}
-	return ignoreAbsent(os.Remove(root.retainedFile(id)))
-}
-
-func ignoreAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
+	return folder.IgnoreAbsent(os.Remove(root.retainedFile(id)))
 }
 
 // keep starts the time for which a stopped pod's files are kept.
@@ -80,7 +72,7 @@ func (k *retention) giveBack(id types.PodID) error {
 	}
 	k.deleting.Lock()
 	defer k.deleting.Unlock()
-	return errors.Join(folder.Remove(k.root.doomedHome(id)), ignoreAbsent(os.Remove(k.root.retainedFile(id))))
+	return errors.Join(folder.Remove(k.root.doomedHome(id)), folder.IgnoreAbsent(os.Remove(k.root.retainedFile(id))))
 }
 
 // list returns the retained pods, oldest first.

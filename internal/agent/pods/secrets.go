@@ -94,6 +94,14 @@ func (p *pod) excerpt(output string, r *release) string {
 	return excerpt(output, r.Manifest.Manifest, p.secrets.Mask())
 }
 
+// deleteUnmaskableLogs is for a stopped pod whose secrets the agent no longer knows.
+func (p *pod) deleteUnmaskableLogs() error {
+	if r := p.state.Current; r != nil && r.unresolved != nil && r.Secrets != "" {
+		return p.runner.root.logs().RemoveFiles(p.id)
+	}
+	return nil
+}
+
 // forgetSecrets deletes the store of a pod that has stopped for good. Its logs may be
 // retained, and nothing could mask them later, so each is masked first, or else deleted.
 func (p *pod) forgetSecrets() error {
@@ -104,7 +112,7 @@ func (p *pod) forgetSecrets() error {
 				err = errors.Join(err, folder.Remove(path))
 			}
 		}
-		if ignoreAbsent(err) != nil {
+		if folder.IgnoreAbsent(err) != nil {
 			return err
 		}
 	}

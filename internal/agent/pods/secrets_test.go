@@ -11,7 +11,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/atomicfile"
 	"github.com/dsfarm/dsfarm/internal/spec/manifest"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -78,7 +80,7 @@ func (n *node) filesHolding(text string) (names []string) {
 		if err == nil && entry.Type().IsRegular() && (strings.Contains(read(path), text) || strings.Contains(read(path), encoded)) {
 			names = append(names, strings.TrimPrefix(path, n.cfg.Root+"/"))
 		}
-		return ignoreAbsent(err)
+		return folder.IgnoreAbsent(err)
 	}))
 	return names
 }
@@ -231,6 +233,21 @@ func TestLostSecretsLeaveTheProcessUntilTheyAreReadAgain(t *testing.T) {
 	}
 	source.set(secondKey)
 	n.awaitKey(secondKey, pid)
+}
+
+func TestLogsThatCannotBeMaskedAreNotRetained(t *testing.T) {
+	t.Parallel()
+	n, source := startNode(t, Config{Retain: time.Hour}), newKeySource(t, firstKey)
+	n.run(source.manifest(noteKey))
+	log := n.awaitLog(testPod)
+	n.stop()
+	must(t, os.RemoveAll(filepath.Join(n.cfg.Root, "secrets")))
+	must(t, os.Remove(source.path))
+	n.start()
+	n.remove()
+	if _, err := os.Stat(log.Path); !os.IsNotExist(err) {
+		t.Errorf("the log is left: %v", err)
+	}
 }
 
 func TestAStoreWithNoPodIsDeleted(t *testing.T) {

@@ -74,3 +74,11 @@ func RemoveOthers(dir string, keep func(fs.DirEntry) bool) error {
 	}
 	return err
 }
+
+// IgnoreAbsent returns err, unless it says that a file does not exist.
+func IgnoreAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

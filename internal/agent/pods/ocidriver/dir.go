@@ -13,6 +13,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/agent/filename"
 	"github.com/dsfarm/dsfarm/internal/agent/image"
 	"github.com/dsfarm/dsfarm/internal/agent/pods/driver"
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 )
 
 // podDir is the path of a pod's folder in the driver's. It holds bundles, and claims:
@@ -96,7 +97,7 @@ func (d *Driver) Prune(ctx context.Context, home string, inUse []driver.Launchab
 		case strings.HasSuffix(path, bundleEnding):
 			err = errors.Join(err, container.Bundle(path).Remove(ctx))
 		default:
-			err = errors.Join(err, ignoreAbsent(os.Remove(path)))
+			err = errors.Join(err, folder.IgnoreAbsent(os.Remove(path)))
 		}
 	}
 	if err = errors.Join(err, d.Images.Prune(d.claimed)); err == nil && len(inUse) == 0 {
@@ -115,7 +116,7 @@ func (d *Driver) claimed() (digests []image.Digest, err error) {
 	err = filepath.WalkDir(d.Dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-			return ignoreAbsent(err)
+			return folder.IgnoreAbsent(err)
 		case entry.IsDir() && strings.HasSuffix(path, bundleEnding):
 			return fs.SkipDir
 		case entry.Type() == fs.ModeSymlink:
@@ -123,16 +124,9 @@ func (d *Driver) claimed() (digests []image.Digest, err error) {
 			if err == nil {
 				digests = append(digests, image.Digest(digest))
 			}
-			return ignoreAbsent(err)
+			return folder.IgnoreAbsent(err)
 		}
 		return nil
 	})
 	return digests, err
-}
-
-func ignoreAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
