@@ -47,6 +47,15 @@ func TestStopRule(t *testing.T) {
 	}
 }
 
+func TestRecoverIsOfferedOnlyForAPodThatItCanStop(t *testing.T) {
+	for _, keepable := range []bool{false, true} {
+		_, warning := orphan{id: "logs", cameFrom: "a", cluster: "b", keepable: keepable}.judge("")
+		if strings.Contains(warning, "dsfarm recover") != keepable {
+			t.Errorf("keepable: %t, warning: %s", keepable, warning)
+		}
+	}
+}
+
 func TestMergeLabels(t *testing.T) {
 	wanted := labels.Set{"role": "web", "az": "a"}
 	for before, after := range map[string]string{

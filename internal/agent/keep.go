@@ -29,11 +29,13 @@ func disturbs(pod pods.Status, m *manifest.Manifest) bool {
 	return err != nil || installed.Revision != m.Revision
 }
 
+func keepable(pod pods.Status) bool { return pod.Installed != "" || pod.Starting != "" }
+
 // keeps decides whether a pod stays as it is, in spite of an intent that is absent
 // or would disturb it. The report is read after the intent, so that a restore which
 // brought the one has also brought the other.
 func (a *agent) keeps(ctx context.Context, pod pods.Status, entry kv.Entry) (bool, error) {
-	if pod.Installed == "" && pod.Starting == "" || a.accepting {
+	if !keepable(pod) || a.accepting {
 		return false, nil
 	}
 	report, err := a.client.Get(ctx, keys.Healths.Pod(a.cfg.Node, pod.ID))

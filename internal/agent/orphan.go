@@ -24,6 +24,8 @@ type orphan struct {
 	cameFrom, cluster, accepted cluster.ID
 	// kept is from the pod's trail.
 	kept nodeinfo.Keeping
+	// keepable is false if the agent has no record of what runs. A farm is not told of such a pod.
+	keepable bool
 }
 
 // judge says whether the pod stops and, if it runs on for a cause that needs a
@@ -42,8 +44,12 @@ func (o orphan) judge(prefix keys.Prefix) (stop bool, warning string) {
 		}
 	}
 	if o.cluster != o.cameFrom && o.cluster != o.accepted && !released(o.labels, o.kept) {
+		stopIt := "by restarting the agent with --accept-cluster"
+		if o.keepable {
+			stopIt = "with dsfarm recover, or " + stopIt
+		}
 		return false, fmt.Sprintf("pod %s has no intent but runs on, because it came from cluster %s and this is %s; "+
-			"put its spec back, or stop it with dsfarm recover, or by restarting the agent with --accept-cluster", o.id, o.cameFrom, o.cluster)
+			"put its spec back, or stop it %s", o.id, o.cameFrom, o.cluster, stopIt)
 	}
 	return true, ""
 }
@@ -59,7 +65,7 @@ func (a *agent) stopIfUnwanted(ctx context.Context, pod pods.Status) (warning st
 	if intent.Exists() {
 		return "", fmt.Errorf("a list left out %s, which exists", a.client.Prefix().Full(intent.Key))
 	}
-	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted, kept: a.trails.of[pod.ID].Kept}
+	o := orphan{id: pod.ID, cameFrom: pod.Cluster, accepted: a.accepted, kept: a.trails.of[pod.ID].Kept, keepable: keepable(pod)}
 	o.labels, err = a.client.Get(ctx, keys.PodLabels.Pod(a.cfg.Node, pod.ID))
 	if err != nil {
 		return "", err
