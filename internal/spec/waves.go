@@ -18,10 +18,13 @@ func waveLabel(node *yaml.Node) (string, error) {
 		return "", document.Mismatch(node, "the key of one label, such as az")
 	}
 	key, err := labelKey(node)
-	if err == nil {
-		_, err = labels.ParseSelector(key)
+	if err != nil {
+		return "", err
 	}
-	return key, err
+	if _, err := labels.ParseSelector(key); err != nil {
+		return "", document.Errorf(node, "%s cannot be a label's key; write one that starts and ends with a letter or a digit, such as az", document.QuoteName(key))
+	}
+	return key, nil
 }
 
 func waveOrder(node *yaml.Node) ([]string, error) {

@@ -22,6 +22,7 @@ func TestBadWaveFields(t *testing.T) {
 	wantErrors(t, map[string]string{
 		least + "rollout: {order: [a]}":                                           "add by, such as by: az",
 		least + "rollout: {by: [az, rack]}":                                       "the key of one label",
+		least + "rollout: {by: az.}":                                              `"az." cannot be a label's key`,
 		least + "rollout: {by: az=a}":                                             "rollout.by: a label's key or value holds only",
 		least + "rollout: {by: az, order: 'a,b'}":                                 "a list of the label's values",
 		least + "rollout: {by: az, order: [az=a]}":                                "write the value alone",
