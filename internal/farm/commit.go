@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -52,7 +53,7 @@ func (c *child) refresh(ctx context.Context, err error) error {
 // commit stores a plan's state and takes its steps. It reports whether it tried
 // to change anything.
 func (c *child) commit(ctx context.Context, p *plan.Plan) (acted bool, err error) {
-	job := &job{child: c, spec: p.Spec}
+	job := &job{child: c, spec: p.Spec, frozen: p.Frozen}
 	defer func() {
 		c.account(job, p)
 		if err != nil {
@@ -94,7 +95,8 @@ func (c *child) commit(ctx context.Context, p *plan.Plan) (acted bool, err error
 // job is the commit of one plan.
 type job struct {
 	*child
-	spec kv.Entry
+	spec   kv.Entry
+	frozen bool
 
 	mu     sync.Mutex
 	done   []plan.Step
@@ -110,6 +112,12 @@ func errStale(key string) error {
 
 // fenced commits operations that count only while the spec is as the plan read it.
 func (j *job) fenced(ctx context.Context, ops []kv.Op) ([]kv.Write, error) {
+	// A transaction could check that there is no freeze only with leave to write one.
+	var frozen bool
+	j.view.Read(func(state *fleet.State) { frozen = state.Freeze(j.ref) != nil })
+	if frozen && !j.frozen {
+		return nil, errStale(keys.Freeze(j.ref))
+	}
 	if j.spec.Exists() {
 		return j.write(ctx, append(ops, kv.Unchanged(j.spec.Key, j.spec.ModifyIndex))...)
 	}

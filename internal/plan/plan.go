@@ -54,6 +54,8 @@ type Plan struct {
 	// Spec is the version of the spec that the plan rests on, or an absent entry.
 	Spec  kv.Entry
 	Steps []Step
+	// Frozen is set if the plan knows of an operator's freeze.
+	Frozen bool
 	// NeedsSync is set if a removal waits for a later Input.SyncedAt. Undecided
 	// is set if the status and the conditions do too, and must not be used.
 	NeedsSync, Undecided bool

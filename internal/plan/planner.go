@@ -96,7 +96,7 @@ func (p *Planner) plan(in Input) (*Plan, *outcome) {
 	p.crowded.Store(slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.gate != nil && d.gate.Reason.LacksRoom() }))
 
 	plan := &Plan{
-		State: o.state, StateOps: o.stateOps, Events: o.events, Spec: o.set.entry(), Steps: writes(o, in),
+		State: o.state, StateOps: o.stateOps, Events: o.events, Spec: o.set.entry(), Frozen: o.set.Freeze != nil, Steps: writes(o, in),
 		NeedsSync: c.needsSync, Undecided: o.undecided, Next: c.next, Finished: o.set.mode == deleted && !o.undecided && o.set.Pods == 0,
 	}
 	plan.NeedsRecords = slices.ContainsFunc(o.nodes, func(d *decision) bool { return d.losesByRecord(o.set) })
