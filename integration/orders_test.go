@@ -2,6 +2,7 @@ package integration
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -19,7 +20,10 @@ func TestARestartAndAFreezeSurviveApplyAndAFailover(t *testing.T) {
 	f.wantExit(0, "", "apply", "-f", spec, "--id", "app")
 	f.waitRunning("app", 2)
 
+	first.Signal(syscall.SIGSTOP)
 	f.wantExit(0, "", "rollout", "restart", "ds/app")
+	f.wantExit(4, "has yet to report", "wait", "ds/app", "--timeout", "300ms")
+	first.Signal(syscall.SIGCONT)
 	d.waitOne(a, 2)
 	d.waitOne(b, 2)
 	f.waitGone("dsfarm/approvals/restart/")

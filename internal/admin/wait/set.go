@@ -21,7 +21,7 @@ import (
 // Set is ready once a live farm serves it and says that its current spec has converged.
 func Set(client *consul.Client, ref types.SetRef) Look {
 	return func(ctx context.Context) (Standing, error) {
-		state, err := view.Read(ctx, client, view.Set(ref).And(view.Trees(keys.Farms)))
+		state, err := view.Read(ctx, client, view.Set(ref).And(view.Trees(keys.Farms)).And(view.Request{Keys: []string{keys.Restart(ref)}}))
 		if err != nil {
 			return Standing{}, err
 		}
@@ -31,6 +31,9 @@ func Set(client *consul.Client, ref types.SetRef) Look {
 		standing := judge(state, ref)
 		if !standing.Ready {
 			return standing, nil
+		}
+		if state.Entry(keys.Restart(ref)).Exists() {
+			return confirm(ctx, client, ref, standing)
 		}
 		// A status does not say which labels and taints it saw, nor name every node left out.
 		labels, err := client.List(ctx, string(keys.NodeLabels), consul.Wait{})
@@ -139,7 +142,7 @@ func confirm(ctx context.Context, client *consul.Client, ref types.SetRef, stand
 	fresh, stored := preview.Status, standing.Status
 	if fresh.State != status.Converged || len(preview.Steps) > 0 || fresh.ObservedIndex != stored.ObservedIndex ||
 		fresh.Desired != stored.Desired || fresh.Scheduled != stored.Scheduled {
-		return Standing{Summary: fmt.Sprintf("farm %s has yet to report on a change to the nodes", stored.Farm)}, nil
+		return Standing{Summary: fmt.Sprintf("farm %s has yet to report on a change to the nodes, or on a restart", stored.Farm)}, nil
 	}
 	for _, verdict := range preview.Verdicts() {
 		// A controller that has all its replicas has no use for its other nodes.
