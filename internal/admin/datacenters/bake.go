@@ -68,6 +68,7 @@ func (t *Trial) watch(ctx context.Context, length time.Duration) error {
 	t.report(fmt.Sprintf("baking for %s", length))
 	began := time.Now()
 	clock, counted := stopwatch{last: began}, began
+	refusals, _ := wait.Refusals{}.After(nil, began)
 	for pause := lookEvery; ; {
 		if err := pace.Sleep(ctx, pause); err != nil {
 			return err
@@ -82,7 +83,8 @@ func (t *Trial) watch(ctx context.Context, length time.Duration) error {
 			after, err = t.pods(ctx)
 			counted = now
 		}
-		if errors.Is(err, ErrReplaced) || errors.Is(err, consul.ErrDenied) {
+		var refused bool
+		if refusals, refused = refusals.After(err, now); refused || errors.Is(err, ErrReplaced) {
 			return err
 		}
 		for i, standing := range t.Standings {

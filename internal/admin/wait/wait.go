@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/pace"
-	"github.com/dsfarm/dsfarm/internal/consul"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -77,13 +76,16 @@ func Until(ctx context.Context, name string, look Look, options Options) (Standi
 		defer cancel()
 	}
 	last, unstuckAt := Standing{Name: name, Summary: "Consul has not answered"}, time.Now()
+	var refusals Refusals
 	for {
 		began := time.Now()
 		standing, err := look(looking)
+		var refused bool
+		refusals, refused = refusals.After(err, began)
 		switch {
 		case ctx.Err() != nil:
 			return last, ctx.Err()
-		case errors.Is(err, consul.ErrDenied) || errors.Is(err, ErrNoSet):
+		case refused || errors.Is(err, ErrNoSet):
 			return last, err
 		case err == nil:
 			last = standing.needing(options.MinAvailable)
