@@ -230,3 +230,15 @@ func TestUndoPicksTheLatestOtherGoodRevision(t *testing.T) {
 		}
 	}
 }
+
+func TestDeletingTheNodeOfAnOlderAgentWarns(t *testing.T) {
+	r := newRig(t)
+	for node, record := range map[types.NodeName]string{"old": `{}`, "new": `{"features":["exec"]}`} {
+		r.Put(keys.Nodes.Node(node), record)
+		r.ownedPod(string(node))
+	}
+	warnings := r.must(r.o.DeleteNodes(t.Context(), []types.NodeName{"old", "new"})).Warnings
+	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], "for old") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}

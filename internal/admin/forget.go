@@ -75,6 +75,7 @@ func (o Operator) DeleteDownNodes(ctx context.Context, selector labels.Selector,
 
 func (o Operator) forgetting(state *fleet.State, names []types.NodeName) *draft {
 	d, pods := newDraft(), 0
+	var older []types.NodeName
 	for i, name := range names {
 		node := state.Node(name)
 		ops := upkeep.Forget(node)
@@ -83,6 +84,12 @@ func (o Operator) forgetting(state *fleet.State, names []types.NodeName) *draft 
 		}
 		d.add(Change{Object: fmt.Sprint("node/", name), Key: o.Client.Prefix().Full(keys.NodeLabels.Node(name)), Result: Deleted}, ops...)
 		pods += len(node.Pods)
+		if len(node.Pods) > 0 && node.Record != nil && len(node.Record.Features) == 0 {
+			older = append(older, name)
+		}
+	}
+	if len(older) > 0 {
+		d.warnf("an older agent stops its pods if it comes back before its node has labels again; that goes for %s", words.Some(older))
 	}
 	if pods > 0 {
 		d.notef("the keys of %s go too. A rollout that was waiting for one of these nodes goes on, and a replica is placed again at once", words.Count(pods, "pod"))
