@@ -19,6 +19,10 @@ import (
 func (t *term) noteDowntime(ctx context.Context, fence kv.Op) {
 	retry := pace.Backoff{Min: time.Second, Max: time.Minute}
 	for first := true; ctx.Err() == nil; {
+		if current, _ := t.view.Current(); !current {
+			_ = pace.Sleep(ctx, time.Second)
+			continue
+		}
 		if err := t.storeDowntime(ctx, fence, first); err != nil {
 			if !consul.IsConflict(err) && ctx.Err() == nil {
 				t.log.WithError(err).Warn("cannot store since when nodes are down; trying again")
@@ -36,9 +40,6 @@ func (t *term) noteDowntime(ctx context.Context, fence kv.Op) {
 // storeDowntime looks, the first time, whether a node went down before this farm led.
 // Otherwise a fleet's long-dead nodes would all seem to have just gone down.
 func (t *term) storeDowntime(ctx context.Context, fence kv.Op, first bool) error {
-	if current, _ := t.view.Current(); !current {
-		return nil
-	}
 	var fallen, risen []types.NodeName
 	t.view.Read(func(state *fleet.State) { fallen, risen = upkeep.Unmarked(state, time.Now()) })
 	var ops []kv.Op
