@@ -57,18 +57,18 @@ func (f *forgetter) pass(ctx context.Context) (time.Time, error) {
 		ended, rejoined []types.NodeName
 		next            time.Time
 	)
-	now, patience := time.Now(), endedFor
+	now, patience := time.Now(), map[types.NodeName]time.Duration{}
 	if current, _ := f.view.Current(); current {
 		f.view.Read(func(state *fleet.State) {
 			var nodes []*fleet.Node
 			nodes, next = upkeep.Ended(state, now)
 			for _, node := range nodes {
-				ended, patience = append(ended, node.Name), min(patience, time.Duration(node.Record.ForgetAfter)*time.Second)
+				ended, patience[node.Name] = append(ended, node.Name), min(endedFor, time.Duration(node.Record.ForgetAfter)*time.Second)
 			}
 			rejoined = upkeep.Rejoined(state)
 		})
 	}
-	ended, nextEnded := f.ended.see(ended, patience, now)
+	ended, nextEnded := f.ended.seeEach(ended, func(node types.NodeName) time.Duration { return patience[node] }, now)
 	rejoined, nextRejoined := f.rejoined.see(rejoined, rejoinedFor, now)
 	if len(rejoined) > 0 {
 		if _, err := f.view.Commit(ctx, f.fence, upkeep.NoteForgotten(f.view.Entry(keys.Forgotten), nil, rejoined)); err != nil {
@@ -81,7 +81,7 @@ func (f *forgetter) pass(ctx context.Context) (time.Time, error) {
 			return next, err
 		}
 	}
-	return earliest(next, nextEnded, nextRejoined), nil
+	return pace.Earliest(next, nextEnded, nextRejoined), nil
 }
 
 // forget spares a node that a rollout waits for. Its charge would go with it, and a

@@ -2,6 +2,8 @@ package farm
 
 import (
 	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 )
 
 // lasting tells which things have been so at every look for some time.
@@ -12,30 +14,25 @@ type lasting[K comparable] struct {
 // see takes the things that are so now. It returns those that have been for long
 // enough, and when the next will have been.
 func (l *lasting[K]) see(things []K, enough time.Duration, now time.Time) (lasted []K, next time.Time) {
+	return l.seeEach(things, func(K) time.Duration { return enough }, now)
+}
+
+// seeEach is see for things that each have their own time.
+func (l *lasting[K]) seeEach(things []K, enough func(K) time.Duration, now time.Time) (lasted []K, next time.Time) {
 	since := make(map[K]time.Time, len(things))
 	for _, thing := range things {
 		since[thing] = now
 		if earlier, seen := l.since[thing]; seen {
 			since[thing] = earlier
 		}
-		if due := since[thing].Add(enough); now.Before(due) {
-			next = earliest(next, due)
+		if due := since[thing].Add(enough(thing)); now.Before(due) {
+			next = pace.Earliest(next, due)
 		} else {
 			lasted = append(lasted, thing)
 		}
 	}
 	l.since = since
 	return lasted, next
-}
-
-// earliest ignores zero times, and returns one if all are.
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if first.IsZero() || !t.IsZero() && t.Before(first) {
-			first = t
-		}
-	}
-	return first
 }
 
 // until returns how long it is to a time, but at most limit, which a zero time gives.

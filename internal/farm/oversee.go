@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/plan/upkeep"
@@ -50,7 +51,7 @@ func (o *overseer) pass(ctx context.Context) (time.Time, error) {
 		return next, err
 	}
 	expiry, err := o.endRecovery(ctx)
-	return earliest(next, expiry), err
+	return pace.Earliest(next, expiry), err
 }
 
 func (o *overseer) alert(ctx context.Context) (next time.Time, err error) {
@@ -88,7 +89,7 @@ func (o *overseer) alert(ctx context.Context) (next time.Time, err error) {
 			o.log.WithField("event", event.Type).Info(event.Message)
 		}
 	}
-	return earliest(next, settles), nil
+	return pace.Earliest(next, settles), nil
 }
 
 // release stops pods, so like any removal it waits until the view has every label and spec.
@@ -136,7 +137,7 @@ func (o *overseer) endRecovery(ctx context.Context) (time.Time, error) {
 		_, err := o.view.Commit(ctx, o.fence, fleet.EndRecoveryAt(approval, now.Add(recoveryLife)))
 		return now, err
 	case len(done) == 0 && now.Before(end):
-		return earliest(end, doneAt), nil
+		return pace.Earliest(end, doneAt), nil
 	}
 	if fleet.ApprovalWord(approval) != fleet.Yes {
 		o.log.Warnf("deleting %s: only the word %s accepts a store that went back", o.client.Prefix().Full(approval.Key), fleet.Yes)

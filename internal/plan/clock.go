@@ -1,6 +1,10 @@
 package plan
 
-import "time"
+import (
+	"time"
+
+	"github.com/dsfarm/dsfarm/internal/base/pace"
+)
 
 // patience is how long a planner watches before it believes that a limit has
 // passed, so that nodes have time to report after an outage of Consul.
@@ -65,11 +69,7 @@ func (c *clock) Elapsed(since time.Time, d time.Duration) bool {
 
 func (c *clock) Watched(limit time.Duration) bool { return c.Elapsed(c.resumed, min(limit, patience)) }
 
-func (c *clock) wakeAt(due time.Time) {
-	if c.next.IsZero() || due.Before(c.next) {
-		c.next = due
-	}
-}
+func (c *clock) wakeAt(due time.Time) { c.next = pace.Earliest(c.next, due) }
 
 // synced reports whether the view has every change made before a timer began.
 // If not, it asks for that.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/alertbook"
@@ -67,16 +68,12 @@ func NodesDown(state *fleet.State, prefix keys.Prefix, above types.Amount, lasti
 		switch downFor, isDown := DownFor(node, now); {
 		case !isDown || !counts(node) || node.DownSince.Before(since):
 		case suspension != nil:
-			if next.IsZero() || suspension.Until.Before(next) {
-				next = suspension.Until
-			}
+			next = pace.Earliest(next, suspension.Until)
 		case downFor >= lasting:
 			down.Add(name)
 		default:
 			waiting++
-			if due := node.DownSince.Add(lasting); next.IsZero() || due.Before(next) {
-				next = due
-			}
+			next = pace.Earliest(next, node.DownSince.Add(lasting))
 		}
 	}
 	if len(down) == 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
@@ -24,8 +25,8 @@ func Ended(state *fleet.State, now time.Time) (ended []*fleet.Node, next time.Ti
 		}
 		if due := node.DownSince.Add(time.Duration(node.Record.ForgetAfter) * time.Second); !now.Before(due) {
 			ended = append(ended, node)
-		} else if next.IsZero() || due.Before(next) {
-			next = due
+		} else {
+			next = pace.Earliest(next, due)
 		}
 	}
 	return ended, next

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsfarm/dsfarm/internal/base/pace"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 )
 
@@ -32,11 +33,7 @@ type Orders struct {
 	Next time.Time
 }
 
-func (o *Orders) lookAgain(at time.Time) {
-	if o.Next.IsZero() || at.Before(o.Next) {
-		o.Next = at
-	}
-}
+func (o *Orders) lookAgain(at time.Time) { o.Next = pace.Earliest(o.Next, at) }
 
 // Dispatcher gives alerts their deliveries, keeps the groups, and deletes what is over.
 // The zero Dispatcher is ready, and one that takes over needs nothing from the last.
