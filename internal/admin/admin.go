@@ -63,11 +63,7 @@ func (d *draft) ops() []kv.Op { return slices.Concat(d.writes...) }
 
 // base reads what every forecast starts from, and some other trees.
 func (o Operator) base(ctx context.Context, more ...keys.Tree) (*fleet.State, error) {
-	state, request := fleet.New(), view.Base()
-	for _, tree := range more {
-		request.Prefixes = append(request.Prefixes, string(tree))
-	}
-	return state, view.Into(ctx, o.Client, state, request)
+	return view.Read(ctx, o.Client, view.Base().And(view.Trees(more...)))
 }
 
 // addForecast fills in a draft's forecast, and uses the state up.

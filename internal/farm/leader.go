@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -80,7 +81,7 @@ func (t *term) lead(ctx context.Context) {
 		next, err := overseer.pass(ctx)
 		if err == nil && time.Since(prunedAt) >= pruneEvery {
 			prunedAt = time.Now()
-			err = t.pruneEvents(ctx, fence)
+			err = t.pruneHistories(ctx, fence)
 		}
 		t.pace(ctx, &retry, err)
 		if err == nil {
@@ -90,8 +91,8 @@ func (t *term) lead(ctx context.Context) {
 	}
 }
 
-// pruneEvents drops what is remembered of all but the latest deleted sets.
-func (t *term) pruneEvents(ctx context.Context, fence kv.Op) error {
+// pruneHistories drops what is remembered of all but the latest deleted sets.
+func (t *term) pruneHistories(ctx context.Context, fence kv.Op) error {
 	var failures []error
 	for _, tree := range []keys.Tree{keys.Events, keys.Changes, keys.Sources, keys.Undone} {
 		failures = append(failures, t.pruneDeleted(ctx, fence, tree))
@@ -112,7 +113,7 @@ func (t *term) pruneDeleted(ctx context.Context, fence kv.Op, tree keys.Tree) er
 				return !ok || state.Mentions(ref)
 			})
 		})
-		slices.SortFunc(entries, func(a, b kv.Entry) int { return int(b.ModifyIndex) - int(a.ModifyIndex) }) //nolint:gosec // far below 2^63
+		slices.SortFunc(entries, func(a, b kv.Entry) int { return cmp.Compare(b.ModifyIndex, a.ModifyIndex) })
 		for _, entry := range entries[min(len(entries), deletedHistoriesKept):] {
 			_, err := t.view.Commit(ctx, fence, kv.Remove(entry.Key, entry.ModifyIndex))
 			failures = append(failures, err)
