@@ -18,16 +18,16 @@ type mutant struct {
 }
 
 var mutants = []mutant{
-	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
+	{"a rollback that excuses every pod", "rule (budget|min_health)", "rollout/door.go",
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
 	{"a silent node that frees its budget", "rule (budget|canary)", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
-	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
+	{"a deleted intent that ends its charge", "rule (budget|canary|mending)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), vacant", "o.desired(), vacant"},
 	{"no pause", "rule pause", "rollout/door.go", "case d.policy.Paused:", "case false:"},
 	{"no min_health", "rule min_health", "rollout/door.go", "< d.policy.MinHealth:", "< 0:"},
-	{"a manual canary that promotes itself", "rule canary", "rollout/advance.go", " && !f.ManualPromote:", ":"},
+	{"a manual canary that promotes itself", "rule canary", "rollout/bake.go", "if done.canary && f.ManualPromote {", "if false {"},
 	{"no max_starting", "rule max_starting", "rollout/door.go", "d.tally.starting >= d.policy.MaxStarting:", "false:"},
 	{"a guard that forgets", "rule guard", "guard/guard.go", "if l.Now.Sub(r.At) <= window {", "if false {"},
 	{"no removal_grace", "rule removal_grace", "observe.go", "max(grace, leastGrace)", "leastGrace"},
