@@ -5,6 +5,7 @@ package plan_test
 import (
 	"os/exec"
 	"regexp"
+	"strconv"
 	"testing"
 
 	"github.com/dsfarm/dsfarm/internal/testrig"
@@ -18,10 +19,10 @@ type mutant struct {
 }
 
 var mutants = []mutant{
-	{"a rollback that excuses every pod", "rule (budget|min_health)", "rollout/door.go",
+	{"a rollback that excuses every pod", "rule budget", "rollout/door.go",
 		"case d.policy.Unreported || fix:", "case d.policy.Unreported || fix || d.ro.Promoted && d.policy.Canary == 0:"},
 	{"a silent node that frees its budget", "rule (budget|canary)", "rollout/tally.go", "case charged || live && !excused:", "case live && !excused:"},
-	{"a deleted intent that ends its charge", "rule (budget|canary|mending)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
+	{"a deleted intent that ends its charge", "rule (budget|canary)", "rollout/charges.go", "|| excuse && pod.Current:", "|| excuse && pod.Current || pod.Damaged:"},
 	{"a repair that brings the new revision", "rule (pause|budget|canary|min_health)", "admit.go", "want{Manifest: d.meant}", "d.want"},
 	{"a lost state that starts afresh", "rule state", "subject.go", "s.lost != \"\" && s.approval.reset", "s.lost != \"\""},
 	{"a percentage that counts dead nodes", "rule budget", "decide.go", "o.desiredUp(), vacant", "o.desired(), vacant"},
@@ -67,12 +68,30 @@ func wantCaught(t *testing.T, simulation string, mutants []mutant) {
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			simulate := testrig.Mutation{File: "internal/plan/" + m.file, Old: m.old, New: m.with}.Build(t, "./internal/plan", "test", "-c", "-vet=off")
-			output, _ := exec.Command(simulate, "-test.run", simulation, "-test.failfast", "-histories", "2000").CombinedOutput()
-			found := regexp.MustCompile(`seed_\d+.*\n.*(` + m.caughtBy + `).*`).Find(output)
-			if found == nil {
-				t.Fatalf("the simulation does not say %q:\n%s", m.caughtBy, output[:min(len(output), 2000)])
-			}
-			t.Logf("caught: %s", found)
+			t.Logf("caught: %s", catch(t, simulate, simulation, m.caughtBy))
 		})
+	}
+}
+
+var failedSeed = regexp.MustCompile(`FAIL: \S*seed_(\d+)`)
+
+// catch plays histories until one fails in the given words. A mutant can break other
+// rules too, and a history ends at the first, so it goes on past those.
+func catch(t *testing.T, simulate, simulation, words string) []byte {
+	t.Helper()
+	const histories = 2000
+	wanted := regexp.MustCompile(`seed_\d+.*\n.*(` + words + `).*`)
+	for first := 0; ; {
+		output, _ := exec.Command(simulate, "-test.run", simulation, "-test.failfast",
+			"-first-history", strconv.Itoa(first), "-histories", strconv.Itoa(histories-first)).CombinedOutput()
+		if found := wanted.Find(output); found != nil {
+			return found
+		}
+		failed := failedSeed.FindSubmatch(output)
+		if failed == nil {
+			t.Fatalf("no history says %q:\n%s", words, output[:min(len(output), 2000)])
+		}
+		seed, _ := strconv.Atoi(string(failed[1])) // they are digits
+		first = seed + 1
 	}
 }
