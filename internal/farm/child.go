@@ -195,12 +195,7 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if c.stored.Lost != "" {
 		pause = min(pause, lostTick)
 	}
-	for _, next := range []time.Time{p.Next, c.setbacks.next()} {
-		if !next.IsZero() {
-			pause = min(pause, time.Until(next))
-		}
-	}
-	return pause, nil
+	return until(pace.Earliest(p.Next, c.setbacks.next()), pause), nil
 }
 
 // holdLock takes the set's lock on the first pass, and on later ones ends the

@@ -66,9 +66,7 @@ func (s setbacks) resting(now time.Time) types.NodeSet {
 // next returns when the first rest ends, or zero.
 func (s setbacks) next() (first time.Time) {
 	for _, b := range s {
-		if first.IsZero() || b.until.Before(first) {
-			first = b.until
-		}
+		first = pace.Earliest(first, b.until)
 	}
 	return first
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dsfarm/dsfarm/internal/agent/pods/folder"
 	"github.com/dsfarm/dsfarm/internal/base/cause"
 )
 
@@ -127,10 +128,7 @@ func (u *unpacker) add(e entry) error {
 
 // vacate lets a later entry replace an earlier one, as in tar.
 func (u *unpacker) vacate(path string) error {
-	if err := u.root.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return folder.IgnoreAbsent(u.root.Remove(path))
 }
 
 func (u *unpacker) file(path string, e entry) error {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -195,7 +194,7 @@ func (s *Store) assemble(ctx context.Context, r record, dir string) error {
 		return err
 	}
 	// Anything that is here has lost its record or its files.
-	if err := s.discard(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := folder.IgnoreAbsent(s.discard(dir)); err != nil {
 		return err
 	}
 	if err := os.Rename(partial, dir); err != nil {

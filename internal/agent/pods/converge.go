@@ -170,7 +170,7 @@ func (p *pod) remove(ctx, goal context.Context) (gone bool, err error) {
 	p.saving.Lock()
 	defer p.saving.Unlock()
 	p.saved = nil
-	if err := os.Remove(r.root.stateFile(p.id)); err != nil && !os.IsNotExist(err) {
+	if err := folder.IgnoreAbsent(os.Remove(r.root.stateFile(p.id))); err != nil {
 		return false, err
 	}
 	r.mu.Lock()

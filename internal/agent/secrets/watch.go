@@ -35,9 +35,7 @@ func (s Sources) Watch(ctx context.Context, all []manifest.Secret, applied Value
 				}
 				due[name] = time.Now().Add(pace.Jitter(pause))
 			}
-			if next.IsZero() || due[name].Before(next) {
-				next = due[name]
-			}
+			next = pace.Earliest(next, due[name])
 			fault = cmp.Or(fault, faults[name])
 		}
 		if ctx.Err() != nil {

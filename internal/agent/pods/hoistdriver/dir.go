@@ -67,7 +67,7 @@ func (d launchableDir) remove() error {
 	if err := folder.RemoveIn(home, filepath.Join(own, doomedName)); err != nil {
 		return err
 	}
-	if err := home.Rename(filepath.Join(own, installsName), filepath.Join(own, doomedName)); err != nil && !os.IsNotExist(err) {
+	if err := folder.IgnoreAbsent(home.Rename(filepath.Join(own, installsName), filepath.Join(own, doomedName))); err != nil {
 		return err
 	}
 	for _, name := range []string{currentLink, lastLink, doomedName, markName} {
