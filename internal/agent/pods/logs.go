@@ -50,7 +50,7 @@ func IsPresent(path string, pod types.PodID) bool { return rootDir(path).hasStat
 func (r *Runner) CheckMaskable(id types.PodID) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if p := r.pods[id]; p != nil && (p.state.lost || p.state.Current != nil && p.state.Current.unresolved != nil) {
+	if p := r.pods[id]; p != nil && (p.state.lost || p.hasLostSecrets()) {
 		return fmt.Errorf("the agent has lost its copy of the secrets or the state of pod %s, so it cannot mask the output; read it on the node", id)
 	}
 	return nil

@@ -94,9 +94,15 @@ func (p *pod) excerpt(output string, r *release) string {
 	return excerpt(output, r.Manifest.Manifest, p.secrets.Mask())
 }
 
-// deleteUnmaskableLogs is for a stopped pod whose secrets the agent no longer knows.
+// hasLostSecrets reports whether the agent no longer knows what the current release was given.
+func (p *pod) hasLostSecrets() bool {
+	r := p.state.Current
+	return r != nil && r.Secrets != "" && p.secrets.Values(r.Secrets) == nil
+}
+
+// deleteUnmaskableLogs is for a stopped pod.
 func (p *pod) deleteUnmaskableLogs() error {
-	if r := p.state.Current; r != nil && r.unresolved != nil && r.Secrets != "" {
+	if p.hasLostSecrets() {
 		return p.runner.root.logs().RemoveFiles(p.id)
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -247,6 +249,29 @@ func TestLogsThatCannotBeMaskedAreNotRetained(t *testing.T) {
 	n.remove()
 	if _, err := os.Stat(log.Path); !os.IsNotExist(err) {
 		t.Errorf("the log is left: %v", err)
+	}
+}
+
+func TestALostArtifactLeavesTheLogsToBeMasked(t *testing.T) {
+	t.Parallel()
+	n, source := startNode(t, Config{Retain: time.Hour}), newKeySource(t, firstKey)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(tarball(t, map[string]string{"data": ""}))
+	}))
+	defer server.Close()
+	n.run(source.manifest(`echo "key $KEY."; `+idle, "artifacts: {dist: {url: "+server.URL+"}}"))
+	log := n.awaitLog(testPod)
+	awaitFile(t, log.Path, "key "+firstKey+".")
+	n.stop()
+	server.Close()
+	must(t, os.RemoveAll(n.root.path("artifacts")))
+	n.start()
+	if err := n.CheckMaskable(testPod); err != nil {
+		t.Error(err)
+	}
+	n.remove()
+	if got := read(log.Path); got != "key ***************.\n" {
+		t.Errorf("the log holds %q", got)
 	}
 }
 
