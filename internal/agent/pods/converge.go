@@ -78,7 +78,7 @@ func (p *pod) replace(ctx, goal context.Context, next *release) error {
 		}
 	}
 	var removing bool
-	p.update(func() {
+	p.locked(func() {
 		removing = p.state.Removing
 		if !removing {
 			p.state.Current = next

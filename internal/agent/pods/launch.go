@@ -23,7 +23,8 @@ func (p *pod) finishLaunch(ctx, goal context.Context) error {
 }
 
 // launch takes the current release from whatever phase it is in to running, or
-// as far as it gets until its init has succeeded.
+// as far as it gets until its init has succeeded. Activation can be repeated, so it
+// waits for no save: each process is saved before it runs, and the phase with it.
 func (p *pod) launch(ctx, goal context.Context) error {
 	r := p.state.Current
 	switch r.Phase {
@@ -34,8 +35,9 @@ func (p *pod) launch(ctx, goal context.Context) error {
 		if err := p.runScripts(goal, r, driver.PostActivate, scriptTimeout); err != nil {
 			return err
 		}
-		p.update(func() { r.Phase = enabling })
+		p.locked(func() { r.Phase = enabling })
 	case reloading:
+		p.saveOrRetry()
 		if err := p.reload(ctx, goal, r); err != nil {
 			return fmt.Errorf("cannot reload to revision %s: %w", r.Manifest.Revision, err)
 		}

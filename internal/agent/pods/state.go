@@ -121,9 +121,14 @@ func (p *pod) locked(f func()) {
 	f()
 }
 
-// update changes the pod's state and saves it. A failed save is tried again later.
+// update changes the pod's state and saves it.
 func (p *pod) update(f func()) {
 	p.locked(f)
+	p.saveOrRetry()
+}
+
+// saveOrRetry leaves a failed save to keepSaved.
+func (p *pod) saveOrRetry() {
 	if p.save() != nil {
 		p.dirty.Ring()
 	}
