@@ -132,6 +132,7 @@ func (w *watch) read(ctx context.Context, wait consul.Wait) (string, kv.Index, e
 	if err != nil {
 		return "", 0, err
 	}
+	defer list.Release()
 	var digest strings.Builder
 	fmt.Fprintln(&digest, list.Len())
 	for i := range list.Len() {

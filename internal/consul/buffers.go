@@ -8,15 +8,24 @@ import (
 // maxPooledBytes keeps one huge reply from staying in memory for good.
 const maxPooledBytes = 8 << 20
 
-// buffers holds the bodies of replies that have been released. A busy farm reads
-// megabytes a second, nearly all of it unchanged.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// buffer is the memory of one reply: its body, and the items of a list.
+type buffer struct {
+	bytes.Buffer
+	items []item
+}
 
-func newBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+// buffers holds those that have been released. A busy farm reads megabytes a second,
+// nearly all of it unchanged. A frequent read must release its buffer even if its
+// reply is small, or it carries off the large ones.
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-func releaseBuffer(b *bytes.Buffer) {
+func newBuffer() *buffer { return buffers.Get().(*buffer) }
+
+func releaseBuffer(b *buffer) {
 	if b != nil && b.Cap() <= maxPooledBytes {
 		b.Reset()
+		clear(b.items)
+		b.items = b.items[:0]
 		buffers.Put(b)
 	}
 }

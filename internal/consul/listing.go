@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mailru/easyjson/jlexer"
@@ -19,7 +20,7 @@ type Listing struct {
 	// Bytes is the size of the reply.
 	Bytes  int
 	items  []item
-	buffer *bytes.Buffer
+	buffer *buffer
 }
 
 // item points into the body of the reply.
@@ -65,7 +66,7 @@ func (it *item) entry() (kv.Entry, error) {
 }
 
 func (l *Listing) scan(body []byte, prefix string) error {
-	l.items = make([]item, 0, bytes.Count(body, []byte("{")))
+	l.items = slices.Grow(l.buffer.items, bytes.Count(body, []byte("{")))
 	in := jlexer.Lexer{Data: body}
 	in.Delim('[')
 	for !in.IsDelim(']') {
@@ -74,6 +75,7 @@ func (l *Listing) scan(body []byte, prefix string) error {
 		l.items = append(l.items, it)
 		in.WantComma()
 	}
+	l.buffer.items = l.items
 	return endOfList(&in)
 }
 

@@ -65,9 +65,10 @@ func (c *Client) ListOne(ctx context.Context, key string, wait Wait) (*Listing, 
 // index is that of a List, which costs Consul several times as much.
 func (c *Client) Names(ctx context.Context, prefix, separator string, wait Wait) ([]string, kv.Index, error) {
 	r, index, err := c.read(ctx, c.newRead(prefix, url.Values{"keys": {""}, "separator": {separator}}, wait))
+	defer releaseBuffer(r.buffer)
 	var names []string
 	if err == nil && r.status == http.StatusOK {
-		names, err = scanNames(r.body, string(c.prefix))
+		names, err = scanNames(bytes.Clone(r.body), string(c.prefix))
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("read %s: %w", c.prefix.Full(prefix), err)
@@ -92,6 +93,7 @@ func (c *Client) Entries(ctx context.Context, prefix string, wait Wait) ([]kv.En
 	if err != nil {
 		return nil, 0, err
 	}
+	defer listing.Release()
 	entries := make([]kv.Entry, listing.Len())
 	for i := range entries {
 		if entries[i], err = listing.Entry(i); err != nil {

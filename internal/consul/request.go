@@ -33,7 +33,7 @@ type reply struct {
 	header http.Header
 	body   []byte
 	// buffer holds body, and may be released once nothing points into that.
-	buffer *bytes.Buffer
+	buffer *buffer
 }
 
 // readAttempts bounds the tries at a read that Consul refuses.

@@ -80,7 +80,7 @@ func (l *ledger) reconcile(list *consul.Listing, began uint64) ([]kv.Entry, ledg
 	for i := range list.Len() {
 		textBytes += len(list.Key(i))
 	}
-	next.listed = roster{text: make([]byte, 0, textBytes), entries: make([]rosterEntry, 0, list.Len())}
+	next.listed = newRoster(list.Len(), textBytes)
 	var changes []kv.Entry
 	met := make(map[string]bool, len(l.noted))
 	// differs reports whether the sink must be told that key is at index.
