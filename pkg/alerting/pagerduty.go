@@ -19,15 +19,17 @@ type PagerDutyConfig struct {
 
 const pagerDutyURL = "https://events.pagerduty.com/v2/enqueue"
 
-var routingKey = regexp.MustCompile(`^[A-Za-z0-9_-]{1,255}$`)
+var routingKeyForm = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func isRoutingKey(text string) bool { return len(text) <= 255 && routingKeyForm.MatchString(text) }
 
 // NewPagerDuty returns a sender named "pagerduty". An alert's Key is its dedup key.
 func NewPagerDuty(config PagerDutyConfig) (Sender, error) {
 	const advice = "give the 32 letters and digits of an Events API v2 integration key, and nothing else"
-	if !routingKey.MatchString(config.RoutingKey) {
+	if !isRoutingKey(config.RoutingKey) {
 		return nil, errors.New("the routing key is empty or malformed: " + advice)
 	}
-	if config.LowUrgencyRoutingKey != "" && !routingKey.MatchString(config.LowUrgencyRoutingKey) {
+	if config.LowUrgencyRoutingKey != "" && !isRoutingKey(config.LowUrgencyRoutingKey) {
 		return nil, errors.New("the low-urgency routing key is malformed: " + advice)
 	}
 	u, err := parseServiceURL(cmp.Or(config.URL, pagerDutyURL))

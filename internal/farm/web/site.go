@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -22,15 +23,18 @@ var (
 	assets embed.FS
 	//go:embed templates
 	templateFiles embed.FS
+)
 
-	templates = template.Must(template.New("").Funcs(template.FuncMap{
+// templates are parsed at first use, since agents and commands are the same program.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
 		"number": words.Grouped, "count": words.GroupedCount, "capacity": capacity, "percent": percent, "availableOf": availableOf, "updatedOf": updatedOf,
 		"setLink": setLink, "nodeLink": nodeLink, "join": strings.Join, "prose": proseOf, "remedies": remedies,
 		"nodeLook": nodeLooks.of, "healthLook": healthLooks.of, "reasonLook": reasonLooks.of,
 		"ago": func(t time.Time) string { return words.Ago(time.Since(t)) },
 		"utc": func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 	}).ParseFS(templateFiles, "templates/*.html"))
-)
+})
 
 // site is the dashboard.
 type site struct {
@@ -122,7 +126,7 @@ func (s *site) frame(r *http.Request) frame {
 
 func render[T any](s *site, code int, name string, p page[T]) rendered {
 	var html, small bytes.Buffer
-	if err := templates.ExecuteTemplate(&html, name, p); err != nil {
+	if err := templates().ExecuteTemplate(&html, name, p); err != nil {
 		s.log.WithError(err).Error("cannot render a page")
 		html.Reset()
 		html.WriteString("The page cannot be rendered. The farm's log says why.\n")
