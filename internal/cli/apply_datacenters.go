@@ -99,7 +99,7 @@ func (r *release) run(s site) error {
 	if err != nil {
 		return err
 	}
-	trial, err := datacenters.NewTrial(s.ctx, s.client, r.sets, r.timeout, func(line string) { s.progress.Printf("%s\n", s.aimed(line)) })
+	trial, err := datacenters.NewTrial(s.ctx, s.client, r.sets, r.timeout, func(line string) { s.progress.Printf("%s\n", line) })
 	if err != nil {
 		return err
 	}
@@ -132,6 +132,7 @@ func (r *release) store(s site) (*releaseResult, error) {
 	}
 	outcome, err := o.Apply(s.ctx, r.sets, r.source)
 	if _, unsure := errors.AsType[admin.Unfinished](err); err == nil || unsure {
+		reached.Outcome = outcome
 		r.reached = append(r.reached, reached)
 	}
 	if result.Outcome = outcome; outcome != nil {
@@ -196,7 +197,7 @@ func undoAdvice(f federation, undoings []datacenters.Undoing) (lines []string) {
 		case u.To != "":
 			lines = append(lines, "  "+f.command(u.Datacenters, "rollout", "undo", u.Set.String(), "--to="+string(u.To)))
 		default:
-			lines = append(lines, fmt.Sprintf("  # %s in %s: apply its earlier file, or delete it if it had none", u.Set, words.All(u.Datacenters)))
+			lines = append(lines, fmt.Sprintf("  # %s in %s: apply the earlier files; deleting the set would also stop any pods that ran before", u.Set, words.All(u.Datacenters)))
 		}
 	}
 	return lines

@@ -97,8 +97,8 @@ func TestUndoingLeavesOutTheSetsThatTheReleaseDidNotChange(t *testing.T) {
 		return admin.WayBack{Set: set(id), Result: result, To: to}
 	}
 	got := Undoings([]Reached{
-		{"a", []admin.WayBack{way("old", admin.Unchanged, "r0"), way("app", admin.Unchanged, "r1"), way("new", admin.Unchanged, ""), way("bad", admin.Unchanged, "r2")}},
-		{"b", []admin.WayBack{way("old", admin.Unchanged, "r0"), way("app", admin.Updated, "r1"), way("new", admin.Created, ""), way("bad", admin.Unchanged, "r3")}},
+		{"a", []admin.WayBack{way("old", admin.Unchanged, "r0"), way("app", admin.Unchanged, "r1"), way("new", admin.Unchanged, ""), way("bad", admin.Unchanged, "r2")}, &admin.Outcome{}},
+		{"b", []admin.WayBack{way("old", admin.Unchanged, "r0"), way("app", admin.Updated, "r1"), way("new", admin.Created, ""), way("bad", admin.Unchanged, "r3")}, &admin.Outcome{}},
 	}, "ds/bad")
 	want := []Undoing{
 		{Set: set("app"), To: "r1", Datacenters: []string{"a", "b"}},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dsfarm/dsfarm/internal/admin"
+	"github.com/dsfarm/dsfarm/internal/admin/forecast"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -30,10 +31,20 @@ func CommonRevision(steps []Step) (types.Revision, error) {
 type Reached struct {
 	Datacenter string
 	Ways       []admin.WayBack
+	// Outcome is nil if it is not known what was written.
+	Outcome *admin.Outcome
+}
+
+// undoneByDeleting reports whether a set is new, and so are all its pods. Deleting one that
+// took over or adopted pods would stop what ran before the release.
+func (r Reached) undoneByDeleting(way admin.WayBack) bool {
+	return way.Result == admin.Created && r.Outcome != nil && !slices.ContainsFunc(r.Outcome.Sets, func(set forecast.Set) bool {
+		return set.SetRef == way.Set && len(set.Eventually.TakeOver)+len(set.Eventually.Adopt) > 0
+	})
 }
 
 // Undoing takes a set back in some datacenters. With no revision and no deletion, only the
-// earlier file can.
+// earlier files can.
 type Undoing struct {
 	Set         types.SetRef
 	To          types.Revision
@@ -58,10 +69,10 @@ func Undoings(reached []Reached, failed string) (all []Undoing) {
 			if !concerned[way.Set] {
 				continue
 			}
-			created := way.Result == admin.Created
-			at := slices.IndexFunc(all, func(u Undoing) bool { return u.Set == way.Set && u.To == way.To && u.Delete == created })
+			deletes := r.undoneByDeleting(way)
+			at := slices.IndexFunc(all, func(u Undoing) bool { return u.Set == way.Set && u.To == way.To && u.Delete == deletes })
 			if at < 0 {
-				at, all = len(all), append(all, Undoing{Set: way.Set, To: way.To, Delete: created})
+				at, all = len(all), append(all, Undoing{Set: way.Set, To: way.To, Delete: deletes})
 			}
 			all[at].Datacenters = append(all[at].Datacenters, r.Datacenter)
 		}
