@@ -45,7 +45,7 @@ func Run(ctx context.Context, client *consul.Client, configPath string) []Check 
 		return append(checks, file...)
 	}
 	request := view.Sets(types.DaemonSet).And(view.Sets(types.ReplicationController)).
-		And(view.Trees(keys.Farms, keys.Alerts)).And(view.Request{Keys: []string{keys.Cluster, keys.Leader}})
+		And(view.Trees(keys.Farms, keys.Alerts, keys.Silences)).And(view.Request{Keys: []string{keys.Cluster, keys.Leader}})
 	state, err := view.Read(ctx, client, request)
 	if err == nil && unsettled(state) && pace.Sleep(ctx, secondLook) == nil {
 		state, err = view.Read(ctx, client, request)

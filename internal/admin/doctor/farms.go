@@ -52,6 +52,19 @@ func checkFarms(state *fleet.State) Check {
 
 var troubledStates = []status.State{status.Frozen, status.Invalid, status.Held, status.InContest, status.Stalled, status.RolledBack, status.Degraded}
 
+// lacksPods reports whether a set should have a pod that serves, and has none available or starting.
+func lacksPods(st *status.Status) bool {
+	switch {
+	case st.State == status.InContest: // the other set has the pods
+	case st.State == status.Progressing: // they are on their way
+	case st.State == status.Unreported: // nothing says whether they work
+	case st.State == status.Disabled && st.Scheduled == 0: // it was told to place none
+	default:
+		return st.Desired > 0 && st.Available+st.Reasons[status.Starting]+st.Reasons[status.Rewound] == 0
+	}
+	return false
+}
+
 func checkSets(state *fleet.State) Check {
 	members, refs := api.Members(state), state.Refs()
 	var unserved, behind, foreign, dark, troubled []string
@@ -64,10 +77,9 @@ func checkSets(state *fleet.State) Check {
 			foreign = append(foreign, set.Name)
 		case !set.Observed:
 			behind = append(behind, set.Name)
-		case !slices.Contains(troubledStates, set.Status.State):
-		case set.Status.State != status.InContest && set.Status.Desired > 0 && set.Status.Available+set.Status.Reasons[status.Starting]+set.Status.Reasons[status.Rewound] == 0:
+		case lacksPods(set.Status):
 			dark = append(dark, set.Name)
-		default:
+		case slices.Contains(troubledStates, set.Status.State):
 			troubled = append(troubled, fmt.Sprintf("%s is %s", set.Name, set.Status.State))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 )
 
-// logSender is the one sender of a farm that has no pager.
+// logSender is the sender that a farm adds when its farm.yaml has none outside the routes.
 const logSender = "log"
 
 func checkAlerts(state *fleet.State) Check {
@@ -70,14 +70,16 @@ func checkPager(state *fleet.State, fromFile []string) Check {
 	if len(members) == 0 {
 		return check("pager", Warn, "unknown until a farm is running")
 	}
-	first := slices.Sorted(slices.Values(members[0].Senders))
-	var silent []string
+	first := pagers(members[0].Senders)
+	var silent, onlyRouted []string
 	differ := false
 	for _, member := range members {
 		if slices.Equal(member.Senders, []string{logSender}) {
 			silent = append(silent, member.Name)
+		} else if slices.Contains(member.Senders, logSender) {
+			onlyRouted = append(onlyRouted, member.Name)
 		}
-		differ = differ || !slices.Equal(first, slices.Sorted(slices.Values(member.Senders)))
+		differ = differ || !slices.Equal(first, pagers(member.Senders))
 	}
 	switch {
 	case len(silent) > 0:
@@ -86,9 +88,16 @@ func checkPager(state *fleet.State, fromFile []string) Check {
 		return check("pager", Warn, "the farms have different senders, so a failover changes who is paged. Give them all one farm.yaml")
 	case len(fromFile) > 0 && !slices.Equal(first, fromFile):
 		return check("pager", Warn, "the farms send to %s, but the file names %s. Send them SIGHUP to read it", words.Some(first), words.Some(fromFile))
+	case len(onlyRouted) > 0:
+		return check("pager", Warn, "an alert that matches no route only reaches the log of %s. Add a sender directly under alerts in farm.yaml", words.Some(onlyRouted))
 	default:
 		return check("pager", OK, "the farms send to %s", words.Some(first))
 	}
+}
+
+// pagers returns a farm's senders in order, without its log.
+func pagers(senders []string) []string {
+	return slices.DeleteFunc(slices.Sorted(slices.Values(senders)), func(name string) bool { return name == logSender })
 }
 
 // checkConfig reads a farm.yaml, if there is one, and returns its senders in order.
