@@ -61,14 +61,15 @@ func TestBrowserShowsOverridesMissingValuesAndCommandsInText(t *testing.T) {
 	b.want(texts("#nodes table [data-key=bare] .badge"), "Vmissing_value")
 	b.checkLooks("override-set")
 
-	// What dsfarm advises can be copied. What a pod or a person wrote cannot.
+	// What dsfarm advises can be copied. What a pod or a person wrote cannot, nor can a placeholder.
 	for _, path := range []string{"/ds/db", "/nodes", "/"} {
 		b.visit(p.url + path)
 		b.waitText("table [data-key=db2]", "run: dsfarm delete ds/db")
 		b.waitValue(texts("table [data-key^=db] .line code"), "consul kv delete dsfarm/taints/db1/repair")
 	}
 	b.waitText("#alerts .line", "Copy")
-	b.want(`[...document.querySelectorAll("#alerts p")].some(p => /consul kv|dsfarm /.test(p.firstChild.data))`, "false")
+	b.waitText("#alerts p", "run: consul kv put daemon_sets/typo @FILE")
+	b.want(`[...document.querySelectorAll("#alerts .line")].some(line => line.textContent.includes("@FILE"))`, "false")
 	b.click("table [data-key=db1] button")
 	b.waitText("table [data-key=db1] button", "Copied")
 	b.checkLooks("prose")

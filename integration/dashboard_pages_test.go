@@ -90,3 +90,22 @@ func TestPagesShowAHeldRemovalAndCommandsThatWork(t *testing.T) {
 	f.waitIntents("logship", "web2")
 	p.waitPage("/node/web2", http.StatusOK, "dsfarm uncordon node/web2")
 }
+
+func TestPagesOfferNoCommandWithAPlaceholder(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.label("role=web", "web1", "web2")
+	f.Put("dsfarm/taints/web2/GPU", "")
+	f.apply(ds("logs"), spec("logship", "role=web", "max_removals: 0"))
+	p := f.startFarm()
+	f.waitIntents("logship", "web1")
+	p.waitPage("/node/web2", http.StatusOK, "<code>consul kv delete dsfarm/taints/web2/GPU</code>")
+
+	f.label("{", "db1")
+	f.Put("daemon_sets/typo", "[")
+	f.Put("dsfarm/nodes/web1", "{}")
+	f.Delete("labels/node/web1")
+	p.waitPage("/node/db1", http.StatusOK, "Mend it with: consul kv put labels/node/db1 LABELS")
+	p.waitPage("/ds/typo", http.StatusOK, "run: consul kv put daemon_sets/typo @FILE")
+	p.waitPage("/ds/logs", http.StatusOK, "run: dsfarm delete node/NAME")
+}

@@ -8,11 +8,14 @@ import (
 	"github.com/dsfarm/dsfarm/internal/store/status"
 )
 
-// prose is a message, less the command that it ends in, if any.
+// prose is a message, less the command that it ends in, if that can be pasted as it is.
 type prose struct{ Text, Command string }
 
 // closingCommand matches shell words after a colon, with no full stop to follow.
 var closingCommand = regexp.MustCompile(`(?s)^(.*?:) ((?:dsfarm|consul kv)(?: (?:[\w@=./-]|'[^']*'|\\')+)*(?: (?:[\w@=./-]|'[^']*'|\\')*[\w/']))$`)
+
+// placeholder matches a word that the reader must replace, such as LABELS, @FILE or node/NAME.
+var placeholder = regexp.MustCompile(` (?:@|[a-z]+/)?[A-Z]{2,}(?: |$)`)
 
 // endInOwnWords are the reasons and alerts whose messages dsfarm itself closes.
 // Others can end in what a pod said, which must never be offered as a command.
@@ -24,7 +27,7 @@ var endInOwnWords = []string{
 
 func proseOf(reason, message string) prose {
 	if slices.Contains(endInOwnWords, reason) {
-		if parts := closingCommand.FindStringSubmatch(message); parts != nil {
+		if parts := closingCommand.FindStringSubmatch(message); parts != nil && !placeholder.MatchString(parts[2]) {
 			return prose{Text: parts[1], Command: parts[2]}
 		}
 	}
