@@ -21,6 +21,7 @@ type source struct {
 	farm     *farm.Farm
 	survey   survey
 	mentions mentions
+	logs     changeLogs
 	rosters  memo[[]member]
 	setList  memo[[]api.Set]
 }
