@@ -249,3 +249,35 @@ func TestDeleteKeepingPodsDisturbsNoProcess(t *testing.T) {
 		t.Errorf("someone was paged: %+v", incidents)
 	}
 }
+
+func TestPlanForetellsThatADeadNodesChargeFillsTheBudget(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	nodes := names("web", 4)
+	f.label("role=web", nodes...)
+	f.startFarm()
+	app := func(version string, budget int) string {
+		return fmt.Sprintf("id: app\nnode_selector: role=web\nrollout: {min_ready: 0s, max_unavailable: %d}\nmanifest: {id: app, config: {v: %s}}", budget, version)
+	}
+	f.apply(ds("app"), app("good", 1))
+	f.waitIntents("app", nodes...)
+	f.prepare("app", nodes...)
+	f.waitRunning("app", len(nodes))
+	f.apply(ds("app"), app("fatal", 1))
+	testrig.Eventually(t, "the first update", func() bool { return len(f.intentsWith("app", "fatal")) > 0 })
+	f.Delete("health/app/web01")
+	f.waitReason(ds("app"), status.Unhealthy, 1)
+
+	for budget, want := range map[int][]types.NodeName{1: {"web01"}, 2: {"web01", "web02", "web03", "web04"}} {
+		var planned forecast.Forecast
+		f.must(json.Unmarshal([]byte(f.expect(0, "", "plan -o json -f "+f.file(app("mended", budget)))), &planned))
+		if got := planned.Sets[0].Eventually.Update; !slices.Equal(got, want) {
+			t.Errorf("with a budget of %d, plan says that %v are updated, want %v", budget, got, want)
+		}
+	}
+	f.apply(ds("app"), app("mended", 1))
+	f.waitReason(ds("app"), status.Waiting, 3)
+	if got := f.intentsWith("app", "mended"); !slices.Equal(got, nodes[:1]) {
+		t.Errorf("the farm has updated %v", got)
+	}
+}

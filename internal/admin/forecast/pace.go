@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"math"
+
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/status"
@@ -33,12 +35,18 @@ func paceOf(p *plan.Preview, set *fleet.Set) (found pace) {
 
 // hurry takes out of a spec what decides when a pod changes and not whether. A rollout
 // of one pod at a time then takes one round, and not ten thousand.
-func hurry(spec *types.Spec, st status.Status, available, round int) {
-	spec.Rollout.MaxUnavailable, spec.Rollout.MaxStarting = types.Amount{Value: 100, Percent: true}, 0
+//
+// The budget stays until it is known to have room: pods that never become available, such
+// as a charged one whose node has died, can fill it for good.
+func hurry(spec *types.Spec, f *fate, available, round int) {
+	spec.Rollout.MaxStarting = 0
+	if f.budgetHasRoom {
+		spec.Rollout.MaxUnavailable = types.Amount{Value: math.MaxInt32}
+	}
 	if available > spec.MinHealth {
 		spec.MinHealth = 0
 	}
-	if st.State != status.Stalled {
+	if f.last.Status.State != status.Stalled {
 		spec.Waves.Bake = 0
 	}
 	if round >= waveRounds {

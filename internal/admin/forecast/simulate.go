@@ -44,7 +44,9 @@ type passage struct {
 type fate struct {
 	now, eventually tally
 	budget          int
-	pace            pace
+	// budgetHasRoom is set once the planner has updated a pod that was available.
+	budgetHasRoom bool
+	pace          pace
 	// pod outlives a deleted set's last pod.
 	pod  types.PodID
 	last *plan.Preview
@@ -129,6 +131,7 @@ func (sim *simulation) serve(ref types.SetRef) (steps int) {
 	ops := slices.Clone(p.StateOps)
 	for _, step := range p.Steps {
 		sim.note(ref, p.Status.PodID, step)
+		f.budgetHasRoom = f.budgetHasRoom || step.Action == plan.Update && p.Verdict(sim.State.Node(step.Node)).Available
 		ops = append(append(ops, step.Ops...), sim.stop(p.Status.PodID, step)...)
 	}
 	h.Saved(plan.Spend(p.State, p.Steps, time.Now()), p.Blueprint, nil)
@@ -205,7 +208,7 @@ func (sim *simulation) heal(round int) (healed int) {
 			ops = append(ops, kv.Op{Verb: kv.Set, Key: keys.Realities.Pod(v.Node, pod.ID), Value: texts[pod.Intent]}, kv.Op{Verb: kv.Set, Key: health, Value: passing})
 			healed, available = healed+1, available+1
 		}
-		hurry(set.Spec, p.Status, available, round)
+		hurry(set.Spec, sim.fates[ref], available, round)
 	}
 	sim.Commit(ops)
 	return healed
