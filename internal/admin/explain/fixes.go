@@ -2,18 +2,18 @@ package explain
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan"
+	"github.com/dsfarm/dsfarm/internal/store/alertbook"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/alerting"
-	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
@@ -21,154 +21,162 @@ import (
 type Fix = alerting.Remedy
 
 // Program starts a command to paste, so that it acts under the same prefix.
-func Program(prefix keys.Prefix) string {
-	if prefix == "" {
-		return "dsfarm"
-	}
-	return "dsfarm --prefix " + strings.TrimSuffix(string(prefix), "/")
+func Program(prefix keys.Prefix) string { return prefix.Command() }
+
+// advice gathers the fixes for one verdict.
+type advice struct {
+	prefix keys.Prefix
+	state  *fleet.State
+	set    api.Set
+	status status.Status
+	node   *fleet.Node
+	found  []Fix
 }
 
-// fixes returns what an operator might run next, unless the verdict has a command.
+// fixes returns what an operator might run next: the farm's remedies, then what bears
+// on the node's reason, and then what keeps the whole set still.
 func fixes(prefix keys.Prefix, state *fleet.State, set api.Set, st status.Status, v plan.Verdict) []Fix {
-	found := remediesFor(set, v.Node)
-	if len(found) > 0 && v.Reason != status.RemovalHeld {
-		return found
+	a := &advice{prefix: prefix, state: state, set: set, status: st, node: state.Node(v.Node), found: []Fix{}}
+	if v.Reason == status.RemovalHeld {
+		a.selectIt("keep the pod")
 	}
-	if strings.Contains(v.Detail, "consul kv ") && (v.Reason == status.InvalidLabels || v.Reason == status.Tainted || v.Reason == status.Cordoned) {
-		return found
+	for _, problem := range a.problems() {
+		a.add(slices.DeleteFunc(slices.Clone(problem.Remedies), a.leadsElsewhere)...)
 	}
-	program, node := Program(prefix), state.Node(v.Node)
-	add := func(purpose, format string, args ...any) {
-		found = append(found, Fix{Purpose: purpose, Command: program + " " + fmt.Sprintf(format, args...)})
-	}
-	selectIt := func(purpose string) {
-		if edits := labelEdits(state.Set(set.SetRef), node); edits != "" {
-			add(purpose, "label node/%s %s", v.Node, edits)
-		}
-	}
+	a.forReason(v)
 	switch {
-	case v.Reason == status.Running:
-	case v.Reason == status.Rewound:
-		add("see what accepting Consul's earlier state would change", "recover --dry-run")
+	case v.Reason == status.Running || v.Reason == status.Rewound:
 	case state.Freeze(set.SetRef) != nil:
-		add("let its pods change again", "unfreeze %s", set.Name)
+		a.run("let the set's pods change again", "unfreeze", set.Name)
 	case st.State == status.Frozen:
-		add("see why the set is frozen", "describe %s", set.Name)
+		a.run("see why the set is frozen", "describe", set.Name)
 	case st.State == status.Invalid:
-		add("see what is wrong with the spec", "describe %s", set.Name)
-	case v.Reason == status.NotSelected:
-		selectIt("make the set select it")
-		if set.Replicas != nil && !set.Disabled && node.SelectedBy(state.Set(set.SetRef).Spec) && node.Pod(set.PodID).Intent == nil {
-			add("add a replica, on the first eligible node", "scale %s %d", set.Name, *set.Replicas+1)
+		a.run("see what is wrong with the spec", "describe", set.Name)
+	}
+	return a.found
+}
+
+// offers reports whether a command is there already, perhaps with more arguments.
+func (a *advice) offers(command string) bool {
+	return slices.ContainsFunc(a.found, func(f Fix) bool { return strings.HasPrefix(f.Command+" ", command+" ") })
+}
+
+func (a *advice) add(more ...Fix) {
+	for _, fix := range more {
+		if !a.offers(fix.Command) {
+			a.found = append(a.found, fix)
 		}
-	case v.Reason == status.RemovalHeld:
-		planned := found
-		found = []Fix{}
-		selectIt("keep the pod")
-		if len(planned) > 0 {
-			return append(found, planned...)
+	}
+}
+
+func (a *advice) run(purpose string, args ...string) {
+	a.add(Fix{Purpose: purpose, Command: a.prefix.Command(args...)})
+}
+
+// problems returns those that the farm has reported and that name the node.
+func (a *advice) problems() []status.Problem {
+	if !a.set.Observed {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(a.set.Status.Problems), func(p status.Problem) bool { return !slices.Contains(p.Nodes, a.node.Name) })
+}
+
+// leadsElsewhere reports whether a remedy is to run explain, or is about another node.
+// A problem of several nodes has such remedies for the first of them.
+func (a *advice) leadsElsewhere(remedy Fix) bool {
+	command, ours := strings.CutPrefix(remedy.Command, a.prefix.Command())
+	return ours && (strings.HasPrefix(command, " explain ") || slices.ContainsFunc(strings.Fields(command), func(arg string) bool {
+		name, isNode := strings.CutPrefix(arg, "node/")
+		if !isNode {
+			name, isNode = strings.CutPrefix(arg, "--node=")
 		}
-		add(fmt.Sprintf("let all %d held pods go", st.Reasons[status.RemovalHeld]), "approve %s %d", set.Name, st.Reasons[status.RemovalHeld])
-	case v.Reason == status.Suspended:
-		add("end every suspension on the node", "unsuspend node/%s", v.Node)
-	case v.Reason == status.MissingValue:
-		add("see the node's labels", "describe node/%s", v.Node)
-	case v.Reason == status.Requires:
-		return requiresFixes(prefix, state, set, v)
-	case v.Reason == status.Required:
-		selectIt("keep the pod")
-		return append(found, requiredFixes(prefix, node, set)...)
-	case v.Reason == status.Removing:
-		selectIt("keep the pod")
-	case v.Reason == status.Contended:
-		for _, rival := range state.SetsWithPod(set.PodID) {
+		return isNode && types.NodeName(name) != a.node.Name
+	}))
+}
+
+func (a *advice) forReason(v plan.Verdict) {
+	set, st, node, nodeArg := a.set, a.status, a.node, "node/"+string(v.Node)
+	if strings.Contains(v.Detail, "consul kv ") && (v.Reason == status.InvalidLabels || v.Reason == status.Tainted || v.Reason == status.Cordoned) {
+		return // the verdict has the command
+	}
+	switch v.Reason {
+	case status.Running:
+		if slices.ContainsFunc(a.problems(), func(p status.Problem) bool { return p.Reason == status.Reason(alertbook.CrashLooping) }) {
+			a.readOutput()
+		}
+	case status.Rewound:
+		a.run("see what accepting Consul's earlier state would change", "recover", "--dry-run")
+	case status.NotSelected:
+		a.selectIt("make the set select it")
+		if set.Replicas != nil && !set.Disabled && node.SelectedBy(a.state.Set(set.SetRef).Spec) && node.Pod(set.PodID).Intent == nil {
+			a.run("add a replica, on the first eligible node", "scale", set.Name, strconv.Itoa(*set.Replicas+1))
+		}
+	case status.RemovalHeld:
+		// The farm's own remedy has the count that it will accept.
+		if !a.offers(a.prefix.Command("approve", set.Name)) {
+			held := strconv.Itoa(st.Reasons[status.RemovalHeld])
+			a.run("let all "+held+" held pods go", "approve", set.Name, held)
+		}
+	case status.Suspended:
+		a.run("end every suspension on the node", "unsuspend", nodeArg)
+	case status.MissingValue:
+		a.run("see the node's labels", "describe", nodeArg)
+	case status.Requires:
+		a.add(requiresFixes(a.prefix, a.state, set, v)...)
+	case status.Required:
+		a.selectIt("keep the pod")
+		a.add(requiredFixes(a.prefix, node, set)...)
+	case status.Removing:
+		a.selectIt("keep the pod")
+	case status.Contended:
+		for _, rival := range a.state.SetsWithPod(set.PodID) {
 			if rival.Ref != set.SetRef && (node.SelectedBy(rival.Spec) || node.Pod(set.PodID).OwnedBy(rival.Ref)) {
-				add("see the other set, and then narrow one selector", "describe %s", rival.Ref)
+				a.run("see the other set, and then narrow one selector", "describe", rival.Ref.String())
 			}
 		}
-	case v.Reason == status.Waiting && set.Disabled:
-		add("let the set act again", "enable %s", set.Name)
-	case v.Reason == status.Waiting && st.State == status.Paused && state.Set(set.SetRef).Spec.Rollout.Paused:
-		add("go on", "rollout resume %s", set.Name)
-	case v.Reason == status.Waiting && st.State == status.Paused:
-		add("go on past the canary", "rollout promote %s", set.Name)
-	case v.Reason == status.Waiting:
-		add("follow the rollout", "rollout status %s", set.Name)
-	case v.Reason == status.Starting || v.Reason == status.Unhealthy:
-		if node.Alive && node.Has(nodeinfo.FeatureOrders) {
-			add("read the pod's output", "logs %s --node=%s", set.Name, v.Node)
+	case status.Waiting:
+		a.endWait()
+	case status.Starting, status.Unhealthy:
+		a.readOutput()
+		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && !v.Good && st.State != status.Invalid {
+			a.run("go back to the last good revision", "rollout", "undo", set.Name)
 		}
-		if v.Reason == status.Unhealthy && st.Charged > 0 && st.LastGood != "" && !v.Good {
-			add("go back to the last good revision", "rollout undo %s", set.Name)
-		}
-		add("see the node's pods and events", "describe node/%s", v.Node)
+		a.run("see the node's pods and events", "describe", nodeArg)
 	default:
-		add("see the node's conditions and pods", "describe node/%s", v.Node)
+		a.run("see the node's conditions and pods", "describe", nodeArg)
 	}
-	return found
 }
 
-// remediesFor returns the farm's remedies for the set's problems that name a node.
-func remediesFor(set api.Set, node types.NodeName) []Fix {
-	found := []Fix{}
-	if !set.Observed {
-		return found
+func (a *advice) selectIt(purpose string) {
+	if edits := labelEdits(a.state.Set(a.set.SetRef), a.node); len(edits) > 0 {
+		a.add(Fix{Purpose: purpose, Command: labelCommand(a.prefix, a.node, edits)})
 	}
-	for _, problem := range set.Status.Problems {
-		for _, remedy := range problem.Remedies {
-			if slices.Contains(problem.Nodes, node) && !strings.Contains(remedy.Command, " explain ") && !slices.Contains(found, remedy) {
-				found = append(found, remedy)
-			}
-		}
-	}
-	return found
 }
 
-// labelEdits returns arguments of `dsfarm label` that would make a set select a
-// node, or nothing if there are none or they would need quotes.
-func labelEdits(set *fleet.Set, node *fleet.Node) string {
-	if set == nil || set.Spec == nil || !node.Readable() || node.SelectedBy(set.Spec) {
-		return ""
+func (a *advice) endWait() {
+	switch state, name := a.status.State, a.set.Name; {
+	case a.set.Disabled:
+		a.run("let the set act again", "enable", name)
+	case state == status.Frozen || state == status.Invalid:
+	case state == status.Paused && a.state.Set(a.set.SetRef).Spec.Rollout.Paused:
+		a.run("go on", "rollout", "resume", name)
+	case state == status.Paused:
+		a.run("go on past the canary", "rollout", "promote", name)
+	default:
+		a.run("follow the rollout", "rollout", "status", name)
 	}
-	example, possible := labels.Overlap(set.Spec.Selector, set.Spec.Selector)
-	if !possible || !set.Spec.Selects(node.Name, example) {
-		return ""
-	}
-	var edits []string
-	for _, key := range neededKeys(set.Spec.Selector, node.Labels, example) {
-		if nodeinfo.Publishable(key) {
-			return "" // to overrule what a node says of itself is no fix
-		}
-		edit := key + "-"
-		if value, ok := example[key]; ok {
-			edit = key + "=" + value
-		}
-		if strings.HasPrefix(edit, "-") || types.CheckName(strings.NewReplacer("=", "_", "/", "_").Replace(edit)) != nil {
-			return ""
-		}
-		edits = append(edits, edit)
-	}
-	return strings.Join(edits, " ")
 }
 
-// neededKeys starts from labels that match, takes over each of a node's own that
-// it can, and returns the keys that still differ.
-func neededKeys(selector labels.Selector, have, example labels.Set) (needed []string) {
-	mixed, all := labels.Set{}, labels.Set{}
-	maps.Copy(mixed, example)
-	maps.Copy(all, have)
-	maps.Copy(all, example)
-	take := func(key string, from labels.Set) {
-		delete(mixed, key)
-		if value, ok := from[key]; ok {
-			mixed[key] = value
+func (a *advice) readOutput() {
+	switch {
+	case !a.node.Alive:
+	case a.node.Has(nodeinfo.FeatureOrders):
+		a.run("read the pod's output", "logs", a.set.Name, "--node="+string(a.node.Name))
+	default:
+		pod := string(a.status.PodID)
+		if strings.HasPrefix(pod, "-") {
+			pod = "-- " + pod
 		}
+		a.add(Fix{Purpose: fmt.Sprintf("read the pod's output, on %s itself", a.node.Name), Command: "dsfarm logs --tail 50 " + pod})
 	}
-	for _, key := range slices.Sorted(maps.Keys(all)) {
-		if take(key, have); !selector.Matches(mixed) {
-			take(key, example)
-			needed = append(needed, key)
-		}
-	}
-	return needed
 }
