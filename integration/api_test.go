@@ -179,3 +179,17 @@ func TestAPIAndPagesAdmitStaleData(t *testing.T) {
 		t.Errorf("the headers are %v", response.Header)
 	}
 }
+
+func TestAPIKeepsTheLeadersNotesOutOfAnAlert(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t).withPager()
+	p := f.startFarm()
+	f.Put("daemon_sets/logs", "nonsense")
+	p.waitPage("/api/v1/alerts", http.StatusOK, `"receipts"`)
+	_, served := p.get("/api/v1/alerts")
+	for _, text := range []string{served, f.expect(0, "", "get alerts -o json")} {
+		if !strings.Contains(text, `"labels"`) || strings.Contains(text, `"audiences"`) || strings.Contains(text, `"deliveries"`) {
+			t.Errorf("want labels, and no audiences or deliveries, in %s", text)
+		}
+	}
+}

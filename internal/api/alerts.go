@@ -28,6 +28,7 @@ func Silences(state *fleet.State, now time.Time) alertbook.Silences {
 }
 
 // Alert is a stored alert, with the silence that covers it if it is open and one does.
+// It has no audiences or deliveries, which are the leader's own notes and no part of the promise.
 type Alert struct {
 	alertbook.Record
 	Silence *alertbook.Silence `json:"silence,omitempty"`
@@ -38,6 +39,7 @@ func WithSilences(records []alertbook.Record, silences alertbook.Silences) []Ale
 	alerts := make([]Alert, len(records))
 	for i, record := range records {
 		alerts[i].Record = record
+		alerts[i].Audiences, alerts[i].Deliveries = nil, nil
 		if silence, ok := silences.Covering(record); ok && !record.Resolved {
 			alerts[i].Silence = &silence
 		}
