@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -29,14 +30,17 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (
 			return nil, err
 		}
 		d := newDraft()
-		var concerned []*fleet.Set
+		var (
+			concerned []*fleet.Set
+			frozen    error
+		)
 		for _, set := range sets {
 			if err := checkKind(state, set.Ref); err != nil {
 				return nil, err
 			}
 			change, ops := o.specChange(state.Set(set.Ref), set)
-			if err := refuseFrozen(state, set.Ref); err != nil && len(ops) > 0 {
-				return nil, err
+			if len(ops) > 0 {
+				frozen = cmp.Or(frozen, refuseFrozen(state, set.Ref))
 			}
 			// What was left to approve the removal of an earlier set must not serve this one.
 			if stale := state.Entry(keys.Approval(set.Ref)); change.Result == Created && stale.Exists() {
@@ -51,9 +55,7 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (
 		gone := source.pruned(state, sets)
 		scope := view.Scope{Proposed: concerned}
 		for _, set := range gone {
-			if err := refuseFrozen(state, set.Ref); err != nil {
-				return nil, err
-			}
+			frozen = cmp.Or(frozen, refuseFrozen(state, set.Ref))
 			// Unlike Delete, this approves no removal.
 			d.add(o.deletion(set.Ref), slices.Concat(deleteOps(set.Entry), deleteOps(state.Entry(keys.Sources.Set(set.Ref))))...)
 			scope.Sets = append(scope.Sets, set.Ref)
@@ -62,6 +64,8 @@ func (o Operator) Apply(ctx context.Context, sets []*fleet.Set, source Source) (
 		objections := source.objections(state, sets, gone)
 		d, err = o.refuseHarm(ctx, d, state, scope)
 		switch {
+		case frozen != nil && d != nil:
+			return d, frozen
 		case err != nil:
 			return d, err
 		case len(objections) > 0 && source.Name != "" && !o.Force:

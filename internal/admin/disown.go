@@ -21,7 +21,8 @@ import (
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
 
-// DeleteKeepingPods deletes specs and leaves their pods running with no owner.
+// DeleteKeepingPods deletes specs and leaves their pods running with no owner. It refuses
+// a frozen set, whose pods another set could then adopt and update.
 //
 // A farm adopts unowned pods while a spec is enabled, and removes owned ones once
 // it is gone. So each set is disabled, then disowns its pods, and only then is
@@ -33,6 +34,9 @@ func (o Operator) DeleteKeepingPods(ctx context.Context, refs []types.SetRef) (*
 	}
 	d := newDraft()
 	for _, ref := range refs {
+		if err := refuseFrozen(scene.State, ref); err != nil {
+			return nil, err
+		}
 		spec := specEntry(scene.State, ref)
 		groups := disownOps(scene.State, ref)
 		d.add(o.deletion(ref), append(slices.Concat(groups...), deleteOps(spec)...)...)
@@ -70,7 +74,7 @@ func (o Operator) abandon(ctx context.Context, ref types.SetRef) error {
 }
 
 func (o Operator) tryAbandon(ctx context.Context, ref types.SetRef) error {
-	spec, err := o.freeze(ctx, ref)
+	spec, err := o.ensureDisabled(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -100,8 +104,8 @@ func (o Operator) tryAbandon(ctx context.Context, ref types.SetRef) error {
 	return err
 }
 
-// freeze disables a set, unless it has no valid spec, and returns the spec.
-func (o Operator) freeze(ctx context.Context, ref types.SetRef) (kv.Entry, error) {
+// ensureDisabled disables a set, unless it has no valid spec, and returns the spec.
+func (o Operator) ensureDisabled(ctx context.Context, ref types.SetRef) (kv.Entry, error) {
 	entry, err := o.Client.Get(ctx, keys.Spec(ref))
 	if err != nil || !entry.Exists() {
 		return entry, err

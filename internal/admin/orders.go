@@ -76,7 +76,7 @@ func refuseFrozen(state *fleet.State, ref types.SetRef) error {
 	if freeze == nil {
 		return nil
 	}
-	return refusef("nothing was written, because %s is frozen (%q). When that is over, run: dsfarm unfreeze %[1]s", ref, freeze.Reason)
+	return refusef(NothingWritten+"%s is frozen (%q). When that is over, run: dsfarm unfreeze %[1]s", ref, freeze.Reason)
 }
 
 // RestartSet has the pods on the nodes that match restarted, as a rollout would.
