@@ -68,6 +68,12 @@ func (o Operator) write(ctx context.Context, groups [][]kv.Op, joined ...int) (r
 			}
 			return err
 		})
+		// No node may be deleted before it is listed as forgotten, since a retry cannot see it.
+		if slices.ContainsFunc(batch.Ops(), func(op kv.Op) bool { return op.Key == keys.Forgotten }) {
+			if err := pool.Wait(); err != nil {
+				return done, err
+			}
+		}
 	}
 	return done, pool.Wait()
 }

@@ -66,7 +66,7 @@ func runOperation(s site, o admin.Operator, run operation, args []string) error 
 	}
 	if _, ok := errors.AsType[admin.Unfinished](err); ok && s.interrupted() {
 		// An interrupt is otherwise silent, and this one leaves work to do.
-		s.notes.Printf("dsfarm: %s\n", s.aimed(err.Error()))
+		s.notes.Printf("dsfarm: %s\n", err)
 		return s.cmd.Context().Err()
 	}
 	return withExitCode(s, err)
@@ -74,6 +74,10 @@ func runOperation(s site, o admin.Operator, run operation, args []string) error 
 
 // withExitCode gives an operation's error the code that docs/cli.md promises.
 func withExitCode(s site, err error) error {
+	// The codes below would say that nothing was written.
+	if _, ok := errors.AsType[admin.Unfinished](err); ok {
+		return err
+	}
 	if _, ok := errors.AsType[admin.TimedOut](err); ok {
 		return timedOutf("%w", err)
 	}
