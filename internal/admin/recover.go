@@ -48,6 +48,8 @@ func fateOf(state *fleet.State, k upkeep.Kept) string {
 		return "pod " + string(k.Pod.ID) + ", which no set owns, goes back to its intent at once"
 	case k.Set.ID == "":
 		return "pod " + string(k.Pod.ID) + " stops, since no set wants it"
+	case state.Freeze(k.Set) != nil:
+		return k.Set.String() + " keeps its pod as it is until it is unfrozen"
 	case set != nil && !state.Active(set):
 		return k.Set.String() + " is disabled or invalid, so its pod stays as it is"
 	case set == nil || !k.Node.SelectedBy(set.Spec):
