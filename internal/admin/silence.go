@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/base/words"
@@ -16,21 +15,12 @@ import (
 // Silence keeps some alerts from being sent for a time. It replaces the scope's earlier silence.
 func (o Operator) Silence(ctx context.Context, scope alertbook.Scope, length time.Duration, reason string) (*Outcome, error) {
 	return o.run(ctx, func() (*draft, error) {
-		request := view.Trees(keys.Silences, keys.Alerts)
-		switch {
-		case scope.Node != "":
-			request.Keys = append(request.Keys, keys.NodeLabels.Node(scope.Node), keys.Nodes.Node(scope.Node))
-		case scope.Set.ID != "":
-			request = request.And(view.Set(scope.Set))
+		state, err := o.readScope(ctx, scope)
+		if err == nil {
+			err = checkTarget(state, scope)
 		}
-		state, err := view.Read(ctx, o.Client, request)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case scope.Node != "" && state.Node(scope.Node).Empty():
-			return nil, NoSuchNode{scope.Node}
-		case scope.Set.ID != "" && !state.Mentions(scope.Set):
-			return nil, NoSuchSet{scope.Set}
 		}
 		d, old := newDraft(), state.Entry(scope.Key())
 		silence := alertbook.Silence{Scope: scope, Until: alertbook.SilenceEnd(time.Now(), length), Reason: reason}
@@ -46,6 +36,29 @@ func (o Operator) Silence(ctx context.Context, scope alertbook.Scope, length tim
 	})
 }
 
+// readScope reads the silences, the alerts, and whatever shows that a scope's target exists.
+func (o Operator) readScope(ctx context.Context, scope alertbook.Scope) (*fleet.State, error) {
+	request := view.Trees(keys.Silences, keys.Alerts)
+	switch {
+	case scope.Node != "":
+		request.Keys = append(request.Keys, keys.NodeLabels.Node(scope.Node), keys.Nodes.Node(scope.Node))
+	case scope.Set.ID != "":
+		request = request.And(view.Set(scope.Set))
+	}
+	return view.Read(ctx, o.Client, request)
+}
+
+func checkTarget(state *fleet.State, scope alertbook.Scope) error {
+	switch {
+	case scope.Node != "" && state.Node(scope.Node).Empty():
+		return NoSuchNode{scope.Node}
+	case scope.Set.ID != "" && !state.Mentions(scope.Set):
+		return NoSuchSet{scope.Set}
+	default:
+		return nil
+	}
+}
+
 func alreadySent(state *fleet.State, silence alertbook.Silence) (names []string) {
 	for _, stored := range state.Alerts.All() {
 		if _, covered := (alertbook.Silences{silence}).Covering(stored.Record); covered && !stored.Resolved && len(stored.Receipts) > 0 {
@@ -55,18 +68,24 @@ func alreadySent(state *fleet.State, silence alertbook.Silence) (names []string)
 	return names
 }
 
-// Unsilence ends a silence early.
+// Unsilence ends a silence early, even if its target is gone.
 func (o Operator) Unsilence(ctx context.Context, scope alertbook.Scope) (*Outcome, error) {
 	return o.run(ctx, func() (*draft, error) {
-		old, err := o.Client.Get(ctx, scope.Key())
+		state, err := o.readScope(ctx, scope)
 		if err != nil {
 			return nil, err
 		}
-		if !old.Exists() {
-			return nil, NotFound{fmt.Errorf("there is no silence of %s; 'dsfarm get silences' lists what there is", scope)}
+		d, old := newDraft(), state.Entry(scope.Key())
+		change := o.silenceChange(scope, old, Deleted, nil)
+		if old.Exists() {
+			d.add(change, kv.Remove(old.Key, old.ModifyIndex))
+			return d, nil
 		}
-		d := newDraft()
-		d.add(o.silenceChange(scope, old, Deleted, nil), kv.Remove(old.Key, old.ModifyIndex))
+		if err := checkTarget(state, scope); err != nil {
+			return nil, err
+		}
+		change.Fields = nil
+		d.add(change)
 		return d, nil
 	})
 }
