@@ -10,6 +10,7 @@ import (
 	"github.com/dsfarm/dsfarm/internal/base/words"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
+	"github.com/dsfarm/dsfarm/internal/store/events"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/view"
 	"github.com/dsfarm/dsfarm/pkg/labels"
@@ -107,14 +108,11 @@ func eventText(e view.Event) string {
 		return e.Message
 	}
 	nodes := words.All(e.Nodes)
-	if len(e.Nodes) == eventNodes {
+	if len(e.Nodes) == events.MaxNodes {
 		nodes += ", ..."
 	}
 	return e.Message + " (" + nodes + ")"
 }
-
-// eventNodes is the most nodes that an event names.
-const eventNodes = 10
 
 func eventTable(out *output.Printer, events []view.Event) *output.Table {
 	table := out.Table("AGE", "OBJECT", "TYPE", "MESSAGE")
