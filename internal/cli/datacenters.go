@@ -113,7 +113,7 @@ func (f federation) visit(name string, run job) *answer {
 	case a.err != nil && s.interrupted():
 		a.ExitCode, a.Error = exitInterrupted, "interrupted"
 	case a.err != nil:
-		a.ExitCode, a.Error = exitCode(a.err), s.aimed(a.err.Error())
+		a.ExitCode, a.Error = exitCode(a.err), s.notes.Aim(a.err.Error())
 	}
 	return a
 }

@@ -25,19 +25,6 @@ func TestTheCommandToGoOnKeepsEveryFlagButTheToken(t *testing.T) {
 	}
 }
 
-func TestSuggestedCommandsNameTheirDatacenter(t *testing.T) {
-	for message, want := range map[string]string{
-		"run: dsfarm approve ds/a":              "run: dsfarm --datacenter=b approve ds/a",
-		"'dsfarm describe' says why":            "'dsfarm --datacenter=b describe' says why",
-		"dsfarm --prefix x rollout resume ds/a": "dsfarm --datacenter=b --prefix x rollout resume ds/a",
-		"no dsfarm agent runs it":               "no dsfarm agent runs it",
-	} {
-		if got := (site{datacenter: "b"}).aimed(message); got != want {
-			t.Errorf("%q becomes %q", message, got)
-		}
-	}
-}
-
 func TestTheGravestExitCodeWins(t *testing.T) {
 	err := verdictOf([]*answer{{Datacenter: "a", ExitCode: exitChanges}, {Datacenter: "b"}, {Datacenter: "c", ExitCode: exitFailed}})
 	if exitCode(err) != exitFailed || err.Error() != "failed in c; changes in a" {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsfarm/dsfarm/internal/admin/explain"
 	"github.com/dsfarm/dsfarm/internal/api"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
 	"github.com/dsfarm/dsfarm/internal/consul"
@@ -51,10 +50,10 @@ func describeNode(ctx context.Context, client *consul.Client, out *output.Printe
 	if out.Structured() {
 		return out.Data(d)
 	}
-	return d.print(out, explain.Program(client.Prefix()), node.Exists())
+	return d.print(out, node.Exists())
 }
 
-func (d nodeDescription) print(out *output.Printer, program string, labelled bool) error {
+func (d nodeDescription) print(out *output.Printer, labelled bool) error {
 	facts, conditions, missing := out.Table(), out.Table(), out.Table()
 	facts.Row("Name:", object{Node: d.Name})
 	facts.Row("State:", tinted(d.State))
@@ -97,7 +96,7 @@ func (d nodeDescription) print(out *output.Printer, program string, labelled boo
 		title += ", as last reported"
 	}
 	for _, set := range d.Missing {
-		missing.Row(set, program+" explain "+set+" "+string(d.Name))
+		missing.Row(set, "dsfarm explain "+set+" "+string(d.Name))
 	}
 	return errors.Join(facts.Print(),
 		printSection(out, title, reported, conditions),

@@ -38,7 +38,7 @@ func runDoctor(s site, configPath string) (err error) {
 	table := s.out.Table()
 	var failed []string
 	for _, check := range checks {
-		table.Row(tinted(check.Result), check.Name, s.aimed(check.Message))
+		table.Row(tinted(check.Result), check.Name, check.Message)
 		if check.Result == doctor.Fail {
 			failed = append(failed, check.Name)
 		}

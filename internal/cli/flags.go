@@ -20,11 +20,13 @@ func printer(cmd *cobra.Command) *output.Printer {
 	if flag := cmd.Flags().Lookup("output"); flag != nil {
 		format = output.Format(flag.Value.String())
 	}
-	return output.New(cmd.OutOrStdout(), format)
+	return output.New(cmd.OutOrStdout(), format).Aimed(consulWords(cmd))
 }
 
 // notes returns the printer for warnings and progress, which go to standard error.
-func notes(cmd *cobra.Command) *output.Printer { return output.New(cmd.ErrOrStderr(), output.Text) }
+func notes(cmd *cobra.Command) *output.Printer {
+	return output.New(cmd.ErrOrStderr(), output.Text).Aimed(consulWords(cmd))
+}
 
 // logFlags are the flags of a command that runs for long.
 type logFlags struct{ format, level string }

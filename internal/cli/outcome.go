@@ -21,7 +21,7 @@ func printOutcome(s site, o *admin.Outcome, diffs bool) error {
 	if p.Structured() {
 		return p.Data(o)
 	}
-	printChanges(p, o, diffs)
+	printChanges(p.Verbatim(), o, diffs)
 	if err := printEffects(p, o.Forecast); err != nil {
 		return err
 	}
@@ -37,9 +37,6 @@ func printOutcome(s site, o *admin.Outcome, diffs bool) error {
 	}
 	for _, note := range o.Notes {
 		lines = append(lines, p.Sprintf("Note: %s", note))
-	}
-	for i, line := range lines {
-		lines[i] = s.aimed(line)
 	}
 	printRemarks(p, lines)
 	return nil

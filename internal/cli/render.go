@@ -34,7 +34,7 @@ func printRendered(out *output.Printer, pod render.Pod) error {
 		out.Printf("# The set does not select the node.\n")
 	}
 	for line := range strings.Lines(pod.Manifest) {
-		out.Printf("%s\n", strings.TrimSuffix(line, "\n"))
+		out.Verbatim().Printf("%s\n", strings.TrimSuffix(line, "\n"))
 	}
 	return nil
 }

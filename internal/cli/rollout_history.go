@@ -54,7 +54,7 @@ func newRolloutHistoryCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		out, revisions := printer(cmd), pastRevisions(past, changelog.Parse(log.Value), *diff)
+		out, revisions := printer(cmd).Verbatim(), pastRevisions(past, changelog.Parse(log.Value), *diff)
 		if err := printList(listQuery{site: site{out: out, notes: notes(cmd)}}, "revisions yet", revisions, revisionTable); err != nil || out.Structured() {
 			return err
 		}

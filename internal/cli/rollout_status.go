@@ -7,10 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/admin/explain"
 	"github.com/dsfarm/dsfarm/internal/admin/wait"
 	"github.com/dsfarm/dsfarm/internal/cli/output"
-	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/types"
 )
@@ -46,27 +44,27 @@ rollout until that goes on. Ctrl-C stops only the watching.`,
 
 func followRollout(s site, ref types.SetRef, options wait.Options) error {
 	return waitingFor(s.client, object{Set: ref}).run(s, options, func(now wait.Standing) {
-		s.progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, s.aimed(now.Summary))
-		if hint := pauseHint(s.client.Prefix(), now); hint != "" {
-			s.progress.Printf("  %s\n", s.aimed(hint))
+		s.progress.Printf("%s %s: %s\n", time.Now().Format(time.TimeOnly), now.Name, now.Summary)
+		if hint := pauseHint(now); hint != "" {
+			s.progress.Printf("  %s\n", hint)
 		}
 	})
 }
 
-func pauseHint(prefix keys.Prefix, now wait.Standing) string {
+func pauseHint(now wait.Standing) string {
 	if now.Status == nil || now.Status.State != status.Paused {
 		return ""
 	}
 	for _, problem := range now.Status.Problems {
 		if problem.Reason == status.AwaitsPromotion {
-			return "To go on past the canary, run: " + explain.Program(prefix) + " rollout promote " + now.Name
+			return "To go on past the canary, run: dsfarm rollout promote " + now.Name
 		}
 	}
-	return "To go on, run: " + explain.Program(prefix) + " rollout resume " + now.Name
+	return "To go on, run: dsfarm rollout resume " + now.Name
 }
 
 // progressLines draws a standing for a terminal.
-func progressLines(prefix keys.Prefix, now wait.Standing) []output.Styled {
+func progressLines(now wait.Standing) []output.Styled {
 	lines := []output.Styled{output.Bold(now.Name + ": " + now.Summary)}
 	if st := now.Status; st != nil && st.Desired > 0 {
 		lines = append(lines, progressBar("updated", st.Updated, st.Desired), progressBar("available", st.Available, st.Desired))
@@ -79,7 +77,7 @@ func progressLines(prefix keys.Prefix, now wait.Standing) []output.Styled {
 			lines = append(lines, output.Warn(fmt.Sprintf("  %s: %s", problem.Reason, problem.Message)))
 		}
 	}
-	if hint := pauseHint(prefix, now); hint != "" {
+	if hint := pauseHint(now); hint != "" {
 		lines = append(lines, output.Warn("  "+hint))
 	}
 	return lines

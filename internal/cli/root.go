@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dsfarm/dsfarm/internal/base/words"
+	"github.com/dsfarm/dsfarm/internal/cli/output"
 )
 
 // Main runs the command that the process was started with, and returns its
@@ -35,7 +35,7 @@ func Main() int {
 	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
 		return exitInterrupted
 	}
-	fmt.Fprintf(root.ErrOrStderr(), "dsfarm: %s\n", words.SafeLines(err.Error()))
+	notes(cmd).Printf("dsfarm: %s\n", output.Lines(err.Error()))
 	code := exitCode(err)
 	if code == exitUsage || !parsed {
 		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", cmd.CommandPath())

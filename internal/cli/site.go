@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -54,18 +53,6 @@ func (s site) interrupted() bool { return s.cmd.Context().Err() != nil }
 
 func (s site) warn(warnings []string) {
 	for _, warning := range warnings {
-		s.notes.Printf("dsfarm: warning: %s\n", s.aimed(warning))
+		s.notes.Printf("dsfarm: warning: %s\n", warning)
 	}
-}
-
-// suggestion finds the commands that messages offer, and not the words "dsfarm farm".
-var suggestion = regexp.MustCompile(`\bdsfarm (--prefix|(?:approve|cordon|delete|describe|disable|drain|enable|explain|get|label|logs|recover|rollout|scale|taint|uncordon|unfreeze|unsuspend)\b)`)
-
-// aimed adds the datacenter to each command in a message. Farms write some of these, and
-// pasted as they are they would act on the operator's own datacenter.
-func (s site) aimed(message string) string {
-	if s.datacenter == "" {
-		return message
-	}
-	return suggestion.ReplaceAllString(message, "dsfarm --datacenter="+s.datacenter+" $1")
 }

@@ -94,7 +94,7 @@ func (w waiting) run(s site, options wait.Options, onChange func(wait.Standing))
 	live, told := screen.Live(), ""
 	options.Report = func(now wait.Standing) {
 		if onChange == nil || out.Terminal() && screen.Terminal() {
-			live.Show(progressLines(s.client.Prefix(), now)...)
+			live.Show(progressLines(now)...)
 		} else if !now.Ready && now.Summary != told {
 			onChange(now)
 		}

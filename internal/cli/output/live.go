@@ -39,7 +39,7 @@ func (l *Live) Show(lines ...Styled) {
 	}
 	l.shown = lines[:min(len(lines), height-1)]
 	for _, line := range l.shown {
-		out.WriteString(l.p.paint(runewidth.Truncate(words.Safe(line.Text), width-1, "..."), line.code) + "\n")
+		out.WriteString(l.p.paint(runewidth.Truncate(l.p.Aim(words.Safe(line.Text)), width-1, "..."), line.code) + "\n")
 	}
 	fmt.Fprint(l.p.w, out.String())
 }

@@ -44,6 +44,8 @@ type Printer struct {
 	// terminal is nil unless the stream is a terminal that takes escape codes.
 	terminal *os.File
 	colour   bool
+	// flags is set by Aimed.
+	flags []string
 	// datacenter is set by For, and part by Into.
 	datacenter string
 	part       *Part
@@ -87,12 +89,13 @@ func (s Styled) String() string { return s.Text }
 // Lines is text whose line breaks and tabs Printf keeps.
 type Lines string
 
-// Printf is fmt.Printf, but makes each argument Safe and colours the Styled ones.
+// Printf is fmt.Printf, but makes each argument Safe, colours the Styled ones, and aims
+// suggested commands.
 func (p *Printer) Printf(format string, args ...any) {
-	fmt.Fprint(p.w, p.named(p.Sprintf(format, args...)))
+	fmt.Fprint(p.w, p.named(p.Aim(p.Sprintf(format, args...))))
 }
 
-// Sprintf returns what Printf would print.
+// Sprintf formats as Printf does, for text that Printf is to print later.
 func (p *Printer) Sprintf(format string, args ...any) string {
 	safe := make([]any, len(args))
 	for i, arg := range args {

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
-// For returns a printer that names a datacenter at the start of each line, and in the first
-// column of each table. It redraws nothing, since others may share its stream.
+// For returns a printer that names a datacenter at the start of each line, in the first
+// column of each table, and in suggested commands. It redraws nothing, since others may
+// share its stream.
 func (p *Printer) For(datacenter string) *Printer {
-	return &Printer{w: p.w, format: p.format, colour: p.colour, datacenter: datacenter}
+	flags := append([]string{"--datacenter=" + datacenter}, p.flags...)
+	return &Printer{w: p.w, format: p.format, colour: p.colour, flags: flags, datacenter: datacenter}
 }
 
 // named starts each line that is not empty with the printer's datacenter, if it has one.

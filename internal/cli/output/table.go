@@ -52,7 +52,7 @@ func (t *Table) Row(cells ...any) {
 		if !ok {
 			styled.Text = fmt.Sprint(cell)
 		}
-		styled.Text = words.Safe(styled.Text)
+		styled.Text = t.p.Aim(words.Safe(styled.Text))
 		if styled.Text == "" {
 			styled.Text = "-"
 		}

@@ -15,20 +15,32 @@ import (
 // some datacenters. It never shows a token.
 func (f federation) command(names []string, args ...string) string {
 	line := slices.Concat([]string{"dsfarm"}, args, []string{"--" + datacentersFlag + "=" + strings.Join(names, ",")})
+	line = append(shellWords(line), consulWords(f.cmd)...)
+	if f.config.Token != "" {
+		line = append(line, " # add your --token")
+	}
+	return strings.Join(line, " ")
+}
+
+// consulWords returns, for a shell, the Consul flags that a command has, except its token.
+func consulWords(cmd *cobra.Command) []string {
+	var line []string
 	consulFlags().VisitAll(func(flag *pflag.Flag) {
-		if value := f.cmd.Root().PersistentFlags().Lookup(flag.Name).Value.String(); value != "" && flag.Name != "token" {
+		if value := cmd.Root().PersistentFlags().Lookup(flag.Name).Value.String(); value != "" && flag.Name != "token" {
 			line = append(line, "--"+flag.Name+"="+value)
 		}
 	})
+	return shellWords(line)
+}
+
+// shellWords quotes, in place, the words that need it.
+func shellWords(line []string) []string {
 	for i, word := range line {
 		if !plainWord.MatchString(word) {
 			line[i] = words.Quote(word)
 		}
 	}
-	if f.config.Token != "" {
-		line = append(line, " # add your --token")
-	}
-	return strings.Join(line, " ")
+	return line
 }
 
 var plainWord = regexp.MustCompile(`^[\w./,:=-]+$`)
