@@ -20,9 +20,6 @@ import (
 // Fix is a command to paste.
 type Fix = alerting.Remedy
 
-// Program starts a command to paste, so that it acts under the same prefix.
-func Program(prefix keys.Prefix) string { return prefix.Command() }
-
 // advice gathers the fixes for one verdict.
 type advice struct {
 	prefix keys.Prefix
