@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/status"
+	"github.com/dsfarm/dsfarm/internal/testrig"
 )
 
 var recordFormat = flag.String("record-format", "", "write a new fixture, under this name, to testdata/formats")
@@ -25,9 +27,20 @@ type exported struct {
 	Value []byte `json:"value"`
 }
 
+// withLastingPager is withPager for a URL that is the same in every run, since a stored alert
+// names its pager by a digest of that. The host does not exist: f.pager answers as the proxy.
+func (f *fleet) withLastingPager() *fleet {
+	f.pager = testrig.StartPager(f.t)
+	address, err := url.Parse(f.pager.URL)
+	f.must(err)
+	f.env = append(f.env, "HTTP_PROXY=http://"+address.Host, "NO_PROXY=", "no_proxy=")
+	f.pageAt("http://pager.invalid" + address.Path)
+	return f
+}
+
 // recordFixture runs a fleet into the state that the tests of formats expect, and saves it.
 func recordFixture(t *testing.T, dir string) {
-	f := newFleet(t).withPager()
+	f := newFleet(t).withLastingPager()
 	f.must(os.Mkdir(dir, 0o755)) // fails on a fixture that exists
 	// A store in use has higher indexes than an import into a new one gives.
 	for i := range 200 {
@@ -36,7 +49,7 @@ func recordFixture(t *testing.T, dir string) {
 	f.Delete("wear")
 	running := f.startFarm("--name", "recorder")
 	start := func(name, labels string) *node {
-		return f.startNode(name, "--cpus", "4", "--memory", "8G", "--label", labels)
+		return f.startNode(name, "--cpus", "4", "--memory", "8G", "--address", "127.0.0.2", "--label", labels)
 	}
 	web1, web2 := start("web1", "role=web"), start("web2", "role=web,az=b")
 	start("web3", "role=db,monitored=yes")
@@ -55,6 +68,8 @@ func recordFixture(t *testing.T, dir string) {
 	f.waitReason(ds("retired"), status.Running, 1)
 	f.waitReason(rc("api"), status.Running, 1)
 
+	f.recordCache()
+
 	f.Delete(keys.Spec(ds("retired")))
 	f.waitGone(keys.Status(ds("retired")), "reality/web3/retired")
 	f.label("role=db", "web3")
@@ -70,6 +85,7 @@ func recordFixture(t *testing.T, dir string) {
 		f.waitValue(key, `"triggered"`)
 	}
 	f.waitValue(keys.SetEvents(ds("app")), "stalled")
+	f.waitValue(keys.Downs.Node("web1"), "Z")
 
 	var pairs []exported
 	f.must(json.Unmarshal([]byte(f.CLI("kv", "export")), &pairs))
@@ -88,6 +104,31 @@ func recordFixture(t *testing.T, dir string) {
 		}
 		return err
 	}))
+}
+
+// recordCache adds a frozen set on web2 that stores all that the first format has no place for.
+func (f *fleet) recordCache() {
+	f.Put("secrets/cache", "an-example-password")
+	file := f.file(`id: cache
+node_selector: az=b
+rollout: {min_ready: 100ms, by: az}
+overrides:
+  - {when: role=web, manifest: {config: {size: large}}}
+manifest:
+  id: cache
+  requires: [api]
+  config: {size: small}
+  secrets: {password: {consul: secrets/cache}}
+  files: {cache.conf: "${{ config.size }} ${{ node.labels.az }} ${{ secrets.password }}"}
+  launchables: {main: {launchable_type: exec, command: [sleep, '600'], env: {CONF: "${{ files.cache.conf }}"}}}
+  services: [{name: cache, port: 6379}]
+`)
+	f.expect(0, "ds/cache", "apply --source infra --cause first -f "+file)
+	f.waitReason(ds("cache"), status.Running, 1)
+	f.waitService("cache", "127.0.0.2:6379 passing")
+	f.expect(0, "audit", "freeze ds/cache --reason audit")
+	f.expect(0, "moving", "silence rc/api --for 1h --reason moving")
+	f.waitState(ds("cache"), status.Frozen)
 }
 
 func (f *fleet) read(path ...string) []byte {
@@ -112,8 +153,9 @@ func anonymous(data []byte, tempDir string) []byte {
 	const boot = `"00000000-0000-4000-8000-000000000001"`
 	data = regexp.MustCompile(regexp.QuoteMeta(tempDir)+`/\d+`).ReplaceAll(data, []byte("/var/lib/dsfarm"))
 	data = regexp.MustCompile(`("user": ?\{\s*"name": ?)"[^"]*"`).ReplaceAll(data, []byte(`${1}"pods"`))
+	data = regexp.MustCompile(`("user": ?)"[^"]*"`).ReplaceAll(data, []byte(`${1}"operator"`))
 	return setFields(data, map[string]string{
-		"host": `"host.example"`, "addresses": `["192.0.2.1"]`, "kernel": `"6.0.0"`, "os": `"linux"`, "warnings": `["an example"]`,
+		"host": `"host.example"`, "place": `"0000000000000001"`, "addresses": `["192.0.2.1"]`, "kernel": `"6.0.0"`, "os": `"linux"`, "warnings": `["an example"]`,
 		"machine_id": `"00000000000000000000000000000001"`, "boot_id": boot, "boot": boot,
 		"pid": "4242", "start": "100", "uid": "1000", "gid": "1000", "groups": "[1000]",
 	})

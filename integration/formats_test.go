@@ -39,7 +39,7 @@ func TestStoredFormatsOpenWhole(t *testing.T) {
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			f := newFleet(t).withPager()
+			f := newFleet(t).withLastingPager()
 			f.CLI("kv", "import", "@"+filepath.Join(dir, "kv.json"))
 			f.wantEveryFieldKept()
 			f.wantFleetCarriesOn(filepath.Join(dir, "root"))
@@ -62,13 +62,17 @@ func (f *fleet) wantFleetCarriesOn(root string) {
 		f.label("n="+strconv.Itoa(i), "spare")
 	}
 	before := f.Snapshot("intent/")
-	for _, tree := range []string{"labels/pod/", "reality/", "dsfarm/claims/", "dsfarm/cluster"} {
+	for _, tree := range []string{"labels/pod/", "reality/", "dsfarm/claims/", "dsfarm/cluster", "dsfarm/approvals/freeze/", "dsfarm/approvals/source/"} {
 		maps.Copy(before, f.Snapshot(tree))
 	}
 
-	web2 := f.newNode("web2")
+	web2 := f.newNode("web2", "--address", "127.0.0.2")
 	f.must(os.CopyFS(web2.root, os.DirFS(root)))
 	processes := map[string]proc.ID{"app": web2.revive("app"), "api": web2.revive("api")}
+	_, hasCache := f.Get(keys.Spec(ds("cache")))
+	if hasCache {
+		processes["cache"] = web2.revive("cache")
+	}
 	web2.start()
 	web2.waitAlive()
 	f.startFarm("--name", "successor")
@@ -81,6 +85,13 @@ func (f *fleet) wantFleetCarriesOn(root string) {
 	}
 	f.waitStatus(monitor, "the hold", func(st status.Status) bool { return st.Farm == "successor" && st.State == status.Held })
 	f.waitStatus(rc("api"), "its replica", func(st status.Status) bool { return st.Farm == "successor" && st.State == status.Converged })
+	if hasCache {
+		f.waitStatus(ds("cache"), "the freeze", func(st status.Status) bool {
+			return st.Farm == "successor" && st.State == status.Frozen && st.Available == 1
+		})
+		f.waitService("cache", "127.0.0.2:6379 passing")
+		f.expect(0, "operator@host.example ran freeze", "get events ds/cache")
+	}
 	web2.catchUp()
 	f.wantUntouched(before)
 	for pod, id := range processes {

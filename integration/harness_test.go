@@ -55,9 +55,14 @@ func (f *fleet) withProxy() *fleet {
 func (f *fleet) withPager() *fleet {
 	f.t.Helper()
 	f.pager = testrig.StartPager(f.t)
-	f.config = f.file(fmt.Sprintf("alerts:\n  pagerduty: {routing_key_file: %q, low_urgency_routing_key_file: %q, url: %q}\n",
-		f.file(testrig.RoutingKey+"\n"), f.file(testrig.LowUrgencyRoutingKey+"\n"), f.pager.URL))
+	f.pageAt(f.pager.URL)
 	return f
+}
+
+func (f *fleet) pageAt(url string) {
+	f.t.Helper()
+	f.config = f.file(fmt.Sprintf("alerts:\n  pagerduty: {routing_key_file: %q, low_urgency_routing_key_file: %q, url: %q}\n",
+		f.file(testrig.RoutingKey+"\n"), f.file(testrig.LowUrgencyRoutingKey+"\n"), url))
 }
 
 // file writes a file that lasts as long as the test, and returns its path.

@@ -1,0 +1,2 @@
+"main":
+  cgroup: {cpus: 0.5, memory: 67108864}

@@ -1,0 +1,13 @@
+id: api
+launchables:
+  main:
+    launchable_type: exec
+    command:
+      - sleep
+      - "600"
+    cgroup:
+      cpus: 0.5
+      memory: 64M
+status:
+  command:
+    - "true"

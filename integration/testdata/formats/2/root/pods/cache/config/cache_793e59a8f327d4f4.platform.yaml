@@ -1,0 +1,2 @@
+"main":
+  cgroup: {cpus: 0, memory: 0}
