@@ -169,10 +169,7 @@ func disownOps(state *fleet.State, ref types.SetRef) (groups [][]kv.Op) {
 	for pod, node := range labelled(state, ref) {
 		key, rest := keys.PodLabels.Pod(node, pod.ID), maps.Clone(pod.Labels.Set)
 		delete(rest, keys.OwnerLabel(ref.Kind))
-		ops := []kv.Op{kv.Remove(key, pod.LabelsIndex)}
-		if len(rest) > 0 {
-			ops[0] = kv.Put(key, pod.LabelsIndex, edit.Labels(nil, rest))
-		}
+		ops := []kv.Op{fleet.PodLabelsOp(key, pod.LabelsIndex, rest)}
 		// Only its owner label keeps a pod running once its intent has been deleted.
 		if pod.Intent == nil && pod.Reality != nil && pod.Reality != fleet.Unreadable {
 			ops = append(ops, kv.Put(keys.Intents.Pod(node, pod.ID), 0, []byte(pod.Reality.Text)))

@@ -1,12 +1,10 @@
 package plan
 
 import (
-	"encoding/json"
 	"maps"
 
 	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
-	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -14,15 +12,6 @@ import (
 
 // podIDLabel is a label that P2 puts on every replica.
 const podIDLabel = "pod_id"
-
-// labelOp writes a pod's labels as P2 does: compact JSON, deleted with the last.
-func labelOp(check kv.Op, set labels.Set) kv.Op {
-	if len(set) == 0 {
-		return kv.Remove(check.Key, check.Index)
-	}
-	value, _ := json.Marshal(set) // a map of strings always encodes
-	return kv.Put(check.Key, check.Index, value)
-}
 
 // ownedLabels returns a pod's labels with this set as its only owner.
 func ownedLabels(s *subject, scale setstate.Scale, pod *fleet.Pod) labels.Set {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dsfarm/dsfarm/internal/fleet"
 	"github.com/dsfarm/dsfarm/internal/plan/fit"
 	"github.com/dsfarm/dsfarm/internal/plan/rollout"
 	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
@@ -53,11 +54,11 @@ func podOps(o *outcome, d *decision, text []byte) []kv.Op {
 	}
 	switch d.action {
 	case Schedule, Adopt, TakeOver, Relabel:
-		return []kv.Op{intent, labelOp(label, ownedLabels(s, o.state.Scale, d.pod))}
+		return []kv.Op{intent, fleet.PodLabelsOp(label.Key, label.Index, ownedLabels(s, o.state.Scale, d.pod))}
 	case Release:
-		return []kv.Op{intent, labelOp(label, disownedLabels(s, o.state.Scale, d.pod))}
+		return []kv.Op{intent, fleet.PodLabelsOp(label.Key, label.Index, disownedLabels(s, o.state.Scale, d.pod))}
 	case Unschedule:
-		ops := []kv.Op{kv.Remove(intent.Key, intent.Index), labelOp(label, disownedLabels(s, o.state.Scale, d.pod))}
+		ops := []kv.Op{kv.Remove(intent.Key, intent.Index), fleet.PodLabelsOp(label.Key, label.Index, disownedLabels(s, o.state.Scale, d.pod))}
 		if ops[1].Verb == kv.DeleteCAS {
 			// The delete alone would succeed on a pod that has been disowned.
 			return append([]kv.Op{label}, ops...)

@@ -1,7 +1,6 @@
 package upkeep
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -126,9 +125,5 @@ func markReleased(node types.NodeName, pod *fleet.Pod, ends nodeinfo.Keeping) kv
 	if ends != "" {
 		set[keys.RecoverLabel] = string(ends)
 	}
-	if len(set) == 0 {
-		return kv.Remove(key, pod.LabelsIndex)
-	}
-	value, _ := json.Marshal(set) // a map of strings always encodes
-	return kv.Put(key, pod.LabelsIndex, value)
+	return fleet.PodLabelsOp(key, pod.LabelsIndex, set)
 }
