@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unique"
 	"weak"
 
 	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
@@ -133,12 +135,15 @@ func (s *State) decodeRecord(entry kv.Entry) *nodeinfo.Node {
 		return nil
 	}
 	var record nodeinfo.Node
-	// Nodes share equal labels, so those are decoded apart.
+	// Nodes share equal labels and features, so those are decoded apart.
 	parts := struct {
 		*nodeinfo.Node
-		Labels json.RawMessage `json:"published"`
-	}{Node: &record}
-	if err := json.Unmarshal(entry.Value, &parts); err != nil {
+		Labels   json.RawMessage `json:"published"`
+		Features json.RawMessage `json:"features"`
+	}{Node: &record, Features: json.RawMessage("null")}
+	err := json.Unmarshal(entry.Value, &parts)
+	features := s.features.get(parts.Features, decodeFeatures)
+	if err != nil || features == nil {
 		return &nodeinfo.Node{Conditions: []nodeinfo.Condition{{
 			Type: nodeinfo.Ready, Reason: "Unreadable", Message: entry.Key + " is not a node record; restart the node's agent",
 		}}}
@@ -146,7 +151,20 @@ func (s *State) decodeRecord(entry kv.Entry) *nodeinfo.Node {
 	if parts.Labels != nil {
 		record.Published = s.published.get(parts.Labels, decodePublished)
 	}
+	record.Features, record.Conditions = *features, slices.Clone(record.Conditions)
+	for i, c := range record.Conditions {
+		record.Conditions[i].Message = unique.Make(c.Message).Value()
+	}
 	return &record
+}
+
+// decodeFeatures returns nil for what is not a list of them.
+func decodeFeatures(value []byte) *[]types.Feature {
+	var features []types.Feature
+	if json.Unmarshal(value, &features) != nil {
+		return nil
+	}
+	return &features
 }
 
 func decodeTime(entry kv.Entry) *time.Time {

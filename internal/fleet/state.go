@@ -62,6 +62,7 @@ type State struct {
 	manifests  memo[blueprint.Manifest]
 	nodeLabels memo[parsedLabels]
 	published  memo[nodeinfo.Published]
+	features   memo[[]types.Feature]
 	labellings memo[Labelling]
 	podLabels  memo[PodLabels]
 	healths    map[Health]*Health
