@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dsfarm/dsfarm/internal/agent/host"
+	"github.com/dsfarm/dsfarm/internal/agent/pods"
+	"github.com/dsfarm/dsfarm/internal/agent/selflabel"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
 	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
@@ -39,17 +41,20 @@ func (n *node) label(more labels.Set) kv.Op {
 func (n *node) register(session kv.Session) []kv.Op {
 	now := time.Now().UTC()
 	plenty := host.Supply{Free: 400 << 30, Total: 500 << 30}
+	machine := selflabel.Machine{Arch: "amd64", AgentVersion: "dev", Capacity: nodeinfo.Capacity{MilliCPUs: 16000, MemoryBytes: 64 << 30}}
 	record := nodeinfo.Node{
 		Conditions:     host.Conditions{}.Next(host.DefaultThresholds(), host.Disk{Bytes: plenty, Inodes: plenty}, host.Obstacle{}, now).List,
-		Capacity:       nodeinfo.Capacity{MilliCPUs: 16000, MemoryBytes: 64 << 30},
+		Capacity:       machine.Capacity,
 		LimitsEnforced: true,
 		Addresses:      []string{fmt.Sprintf("fd00::%s:%s", n.id[:4], n.id[4:8])},
 		MachineID:      n.id,
 		BootID:         n.id[16:] + n.id[:16],
 		Kernel:         "6.1.0-28-amd64",
 		OS:             "debian 12.8",
-		AgentVersion:   "dev",
-		Features:       []types.Feature{nodeinfo.FeatureExec, nodeinfo.FeatureHoist, nodeinfo.FeatureLookups},
+		AgentVersion:   machine.AgentVersion,
+		Arch:           machine.Arch,
+		Published:      selflabel.Publish(machine, selflabel.Known{}, 0),
+		Features:       append([]types.Feature{nodeinfo.FeatureExec, nodeinfo.FeatureHoist}, pods.CommonFeatures...),
 		Registered:     now,
 	}
 	holder := status.Encode(map[string]string{"host": string(n.name), "root": "/var/lib/dsfarm", "root_id": n.id})

@@ -22,8 +22,8 @@ var alternatives = map[types.Feature]string{
 	nodeinfo.FeatureInvalidType:  "correct launchable_type",
 }
 
-// podFeatures are those that need nothing of a driver's host.
-var podFeatures = []types.Feature{
+// CommonFeatures are those that need nothing of a driver's host.
+var CommonFeatures = []types.Feature{
 	nodeinfo.FeatureArtifacts,
 	nodeinfo.FeatureChecks,
 	nodeinfo.FeatureFiles,
@@ -42,7 +42,7 @@ var podFeatures = []types.Feature{
 
 // Features lists what the agent and its drivers can do on this host, sorted.
 func (r *Runner) Features() []types.Feature {
-	all := slices.Clone(podFeatures)
+	all := slices.Clone(CommonFeatures)
 	for _, d := range r.drivers.each() {
 		features, _ := d.Features() // DriverFaults has the reason.
 		all = append(all, features...)
