@@ -172,6 +172,23 @@ func TestPrefixHoldsEveryKey(t *testing.T) {
 	}
 }
 
+func TestALabelWrittenBeforeASpecAppliesToIt(t *testing.T) {
+	t.Parallel()
+	f, set := newFleet(t).withProxy(), ds("app")
+	f.label("role=web", "a", "b", "c")
+	f.startFarm()
+	hold := f.proxy.HoldReply(func(r testrig.Request) bool { return r.Under("labels/node/") && r.Query.Has("index") })
+	f.label("role=web,size=big", "b")
+	f.label("role=db", "c")
+	hold.Await()
+	defer hold.Release()
+	f.apply(set, spec("app", "role=web", "overrides: [{when: size=big, manifest: {config: {size: large}}}]"))
+	f.waitValue("intent/a/app", "app")
+	if all, large := f.intents("app"), f.intentsWith("app", "large"); !slices.Equal(all, []string{"a", "b"}) || !slices.Equal(large, []string{"b"}) {
+		t.Errorf("the pod is on %v, and the override on %v", all, large)
+	}
+}
+
 func TestATaintWrittenBeforeASpecAppliesToIt(t *testing.T) {
 	t.Parallel()
 	f, set := newFleet(t).withProxy(), ds("app")

@@ -29,7 +29,7 @@ const (
 	// soon gathers changes that alter only a set's status.
 	soon = time.Second
 	// stepsPerPass makes a large job look up from its work every second or so.
-	stepsPerPass = 8192
+	stepsPerPass = 16384
 	// heavyPlan is about what a plan of some thousands of nodes takes.
 	heavyPlan = 20 * time.Millisecond
 	// planRest times the cost of a plan is the pause before the next, so that one
@@ -59,8 +59,8 @@ type child struct {
 	locked bool
 	// stored is nil when it must be read again, and the view brought up to date.
 	stored *setstate.Folder
-	// taintsSeenFor is the index of a spec that the view's taints are no older than.
-	taintsSeenFor kv.Index
+	// caughtUpTo is the index of a spec that the view's taints and labels are no older than.
+	caughtUpTo kv.Index
 	// light is set if the last plan was, so that the next need not wait its turn.
 	light    bool
 	setbacks setbacks
@@ -165,11 +165,12 @@ func (c *child) pass(ctx context.Context) (time.Duration, error) {
 	if err := c.recall(ctx); err != nil {
 		return 0, err
 	}
-	if err := c.seeTaints(ctx); err != nil {
+	freshLabels, err := c.catchUpToSpec(ctx)
+	if err != nil {
 		return 0, err
 	}
-	p, cost := c.plan()
-	if p.Spec.ModifyIndex != c.taintsSeenFor {
+	p, cost := c.plan(freshLabels)
+	if p.Spec.ModifyIndex != c.caughtUpTo {
 		return 0, nil // the spec has changed in between
 	}
 	if p.NeedsSync {
@@ -250,34 +251,34 @@ func (c *child) recall(ctx context.Context) error {
 	return nil
 }
 
-// seeTaints makes sure that a taint which was written before the spec does not
-// reach the view after it. They come by separate watches.
-func (c *child) seeTaints(ctx context.Context) error {
+// catchUpToSpec makes sure that a taint or a label which was written before the spec does
+// not reach the view after it. They come by separate watches. It reports whether it read them.
+func (c *child) catchUpToSpec(ctx context.Context) (bool, error) {
 	var spec kv.Index
 	c.view.Read(func(state *fleet.State) {
 		if set := state.Set(c.ref); set != nil {
 			spec = set.Entry.ModifyIndex
 		}
 	})
-	if spec == c.taintsSeenFor {
-		return nil
+	if spec == c.caughtUpTo {
+		return false, nil
 	}
-	if err := c.view.Sync(ctx, string(keys.Taints)); err != nil {
-		return err
+	if err := c.view.Sync(ctx, string(keys.Taints), string(keys.NodeLabels)); err != nil {
+		return false, err
 	}
-	c.taintsSeenFor = spec
-	return nil
+	c.caughtUpTo = spec
+	return true, nil
 }
 
 // plan also returns what the plan cost.
-func (c *child) plan() (*plan.Plan, time.Duration) {
+func (c *child) plan(freshLabels bool) (*plan.Plan, time.Duration) {
 	if !c.light {
 		c.planning <- struct{}{}
 		defer func() { <-c.planning }()
 	}
 	syncedAt, now := c.barrier.passed(), time.Now()
 	p := c.planner.Load().Plan(plan.Input{
-		Fleet: c.view, Stored: c.stored, Now: now, SyncedAt: syncedAt,
+		Fleet: c.view, Stored: c.stored, Now: now, SyncedAt: syncedAt, FreshLabels: freshLabels,
 		MaxWrites: stepsPerPass, Resting: c.setbacks.resting(now), Overlap: c.overlaps.find,
 	})
 	cost := time.Since(now)

@@ -31,6 +31,9 @@ type Input struct {
 	// SyncedAt is a time before which Fleet has every change to labels, specs
 	// and approvals. A bulk change can arrive in parts, and must be judged whole.
 	SyncedAt time.Time
+	// FreshLabels says that the labels in Fleet have just been read. A change that it
+	// lacks could as well have come after this plan, so a new pod need not check for one.
+	FreshLabels bool
 	// Overlap compares the selectors of two sets, or reports false if that is yet
 	// to be done. Without it, a plan says nothing new about overlaps.
 	Overlap func(a, b *fleet.Set) (Overlap, bool)

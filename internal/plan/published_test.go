@@ -7,7 +7,9 @@ import (
 
 	"github.com/dsfarm/dsfarm/internal/plan"
 	"github.com/dsfarm/dsfarm/internal/store/keys"
+	"github.com/dsfarm/dsfarm/internal/store/kv"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
+	"github.com/dsfarm/dsfarm/internal/store/setstate"
 	"github.com/dsfarm/dsfarm/internal/store/status"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -140,4 +142,33 @@ func TestOverridesFollowPublishedLabelsAndWaitForUnknownOnes(t *testing.T) {
 	w.run(time.Hour)
 	w.wantAt("2", nodes[0])
 	w.wantAt("1", nodes[1:]...)
+}
+
+func TestANewPodChecksOnlyTheLabelsThatMayBeStale(t *testing.T) {
+	for _, c := range []struct {
+		reads string
+		fresh bool
+		want  []keys.Tree
+	}{
+		{"overrides: [{when: size=big, manifest: {config: {version: 2}}}]", false, []keys.Tree{keys.NodeLabels}},
+		{"overrides: [{when: size=big, manifest: {config: {version: 2}}}]", true, nil},
+		{"overrides: [{when: " + tier + "=edge, manifest: {config: {version: 2}}}]", true, []keys.Tree{keys.NodeLabels, keys.Nodes}},
+		{"rollout: {by: " + tier + "}", true, []keys.Tree{keys.NodeLabels, keys.Nodes}},
+		{"rollout: {canary_selector: " + tier + "=edge}", true, []keys.Tree{keys.NodeLabels, keys.Nodes}},
+	} {
+		w := newWorld(t)
+		w.publish(labels.Set{tier: "edge"}, w.addHosts(1, agent)...)
+		w.deploy(logs, "1", c.reads)
+		w.catchUp("")
+		p := plan.New(logs, "").Plan(plan.Input{Fleet: w.state, Stored: &setstate.Folder{Ref: logs}, Now: w.now, FreshLabels: c.fresh, MaxWrites: 1})
+		if len(p.Steps) != 1 {
+			t.Fatalf("%s: the steps are %+v", c.reads, p.Steps)
+		}
+		checked := slices.DeleteFunc([]keys.Tree{keys.NodeLabels, keys.Nodes}, func(tree keys.Tree) bool {
+			return !slices.ContainsFunc(p.Steps[0].Ops, func(op kv.Op) bool { return tree.Holds(op.Key) })
+		})
+		if !slices.Equal(checked, c.want) {
+			t.Errorf("%s, fresh %t: it checks %v, want %v", c.reads, c.fresh, checked, c.want)
+		}
+	}
 }

@@ -33,6 +33,13 @@ func labelUseOf(s *subject) *labelUse {
 	return u
 }
 
+// readsRecord reports whether a label that the node itself publishes has a part.
+func (u *labelUse) readsRecord(l *fleet.Labelling) bool {
+	return l.FromNode(u.by) ||
+		slices.ContainsFunc(u.selectors, func(s labels.Selector) bool { return s.Undecided(l.All(), l.FromNode) != "" }) ||
+		slices.ContainsFunc(u.blueprints, func(b *blueprint.Blueprint) bool { return b.Awaits(l.All(), l.FromNode) != "" })
+}
+
 // differs reports whether a node must be looked at again because its labels have changed.
 func (u *labelUse) differs(was, is *fleet.Labelling) bool {
 	changed := func(key string) bool {

@@ -34,7 +34,7 @@ func writes(o *outcome, in Input) []Step {
 			if manifest != nil && texts[manifest] == nil {
 				texts[manifest] = manifest.Intent()
 			}
-			checks, absent := grounds(o.set, d)
+			checks, absent := grounds(o.set, d, in.FreshLabels)
 			step.Ops, step.Absent = slices.Concat(podOps(o, d, texts[manifest]), checks, requiredOps(d), claimOps(o.set, d)), absent
 		}
 		steps[i] = step
@@ -81,7 +81,7 @@ func stamp(o *outcome, d *decision) intent.Stamp {
 
 // grounds returns the checks that the cause of an action still holds, and a key that
 // must still be absent. A transaction can check for that only with write permission.
-func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
+func grounds(s *subject, d *decision, freshLabels bool) (checks []kv.Op, absent string) {
 	switch {
 	case d.action == TakeOver:
 		giver := s.Find(*d.other)
@@ -89,8 +89,14 @@ func grounds(s *subject, d *decision) (checks []kv.Op, absent string) {
 			return labelChecks(d.node, true), keys.Spec(giver.Ref)
 		}
 		return append(labelChecks(d.node, true), kv.Unchanged(giver.Set.Entry.Key, giver.Set.Entry.ModifyIndex)), ""
-	case d.action == Schedule && d.mayBeGone, (d.action == Update || d.action == Schedule && !d.rewound) && s.readsLabels() && d.node.Exists():
-		return labelChecks(d.node, s.readsLabels()), ""
+	case d.action == Schedule && d.mayBeGone:
+		return labelChecks(d.node, s.labelUse.readsRecord(d.node.Labelling)), ""
+	case (d.action == Update || d.action == Schedule && !d.rewound) && s.readsLabels() && d.node.Exists():
+		readsRecord := s.labelUse.readsRecord(d.node.Labelling)
+		if d.action == Schedule && freshLabels && !readsRecord {
+			return nil, ""
+		}
+		return labelChecks(d.node, readsRecord), ""
 	case (d.action == Repair || d.action == Schedule && d.rewound) && d.pod.Reality != nil:
 		return []kv.Op{kv.Unchanged(keys.Realities.Pod(d.node.Name, s.PodID), d.pod.RealityIndex)}, ""
 	case d.removal != removalAllowed || s.mode == deleted:
