@@ -95,7 +95,7 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 			scope.Nodes.Add(name)
 			after := node.Rewritten(wanted)
 			for _, set := range sets {
-				if !concerned[set.Ref] && set.Err == nil && node.Selection(set.Spec) != after.Selection(name, set.Spec) {
+				if !concerned[set.Ref] && set.Err == nil && follows(set, node, after) {
 					concerned[set.Ref], scope.Sets = true, append(scope.Sets, set.Ref)
 				}
 			}
@@ -119,6 +119,12 @@ func (o Operator) Label(ctx context.Context, nodes Nodes, marks Marks, create bo
 		}
 		return d, o.addForecast(ctx, d, state, scope)
 	})
+}
+
+// follows reports whether a set may act on a node whose labels become after.
+func follows(set *fleet.Set, node *fleet.Node, after *fleet.Labelling) bool {
+	selection := after.Selection(node.Name, set.Spec)
+	return selection != node.Selection(set.Spec) || selection.Selected && node.Labelling.GetsOther(after, set.Blueprint)
 }
 
 // baseWithLabels is base, with the text of each node's labels by key.

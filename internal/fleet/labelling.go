@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dsfarm/dsfarm/internal/spec/blueprint"
 	"github.com/dsfarm/dsfarm/internal/store/nodeinfo"
 	"github.com/dsfarm/dsfarm/pkg/labels"
 	"github.com/dsfarm/dsfarm/pkg/types"
@@ -101,6 +102,20 @@ func (l *Labelling) Awaits(selector labels.Selector) string {
 // Matches reports whether the labels are known to satisfy a selector.
 func (l *Labelling) Matches(selector labels.Selector) bool {
 	return l != nil && selector.Matches(l.all) && l.Awaits(selector) == ""
+}
+
+// Differs reports whether two labellings say different things of a key.
+func (l *Labelling) Differs(other *Labelling, key string) bool {
+	before, had := l.All()[key]
+	now, has := other.All()[key]
+	return before != now || had != has || l.Unknown(key) != other.Unknown(key)
+}
+
+// GetsOther reports whether a blueprint has different manifests for two labellings.
+func (l *Labelling) GetsOther(other *Labelling, b *blueprint.Blueprint) bool {
+	variant := b.Pick(other.All())
+	return variant != b.Pick(l.All()) || slices.ContainsFunc(variant.LookedUp(), func(key string) bool { return l.Differs(other, key) }) ||
+		b.Awaits(l.All(), l.Unknown) != b.Awaits(other.All(), other.Unknown)
 }
 
 // Selection is how a spec stands to a node.

@@ -42,16 +42,7 @@ func (u *labelUse) readsRecord(l *fleet.Labelling) bool {
 
 // differs reports whether a node must be looked at again because its labels have changed.
 func (u *labelUse) differs(was, is *fleet.Labelling) bool {
-	changed := func(key string) bool {
-		before, had := was.All()[key]
-		now, has := is.All()[key]
-		return before != now || had != has || was.Unknown(key) != is.Unknown(key)
-	}
-	return u.by != "" && changed(u.by) ||
+	return u.by != "" && was.Differs(is, u.by) ||
 		slices.ContainsFunc(u.selectors, func(s labels.Selector) bool { return was.Matches(s) != is.Matches(s) }) ||
-		slices.ContainsFunc(u.blueprints, func(b *blueprint.Blueprint) bool {
-			variant := b.Pick(is.All())
-			return variant != b.Pick(was.All()) || slices.ContainsFunc(variant.LookedUp(), changed) ||
-				b.Awaits(was.All(), was.Unknown) != b.Awaits(is.All(), is.Unknown)
-		})
+		slices.ContainsFunc(u.blueprints, func(b *blueprint.Blueprint) bool { return was.GetsOther(is, b) })
 }
