@@ -146,6 +146,8 @@ func TestDocsNameEveryMakeTarget(t *testing.T) {
 	wantSameNames(t, "the manual's use of make", named, captures(`(?m)^([a-z-]+):.*## `, readShipped(t, "../Makefile")))
 }
 
+var bareName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+
 func TestDocsCommandsParse(t *testing.T) {
 	t.Parallel()
 	var calls []string
@@ -163,6 +165,13 @@ func TestDocsCommandsParse(t *testing.T) {
 		// An unknown subcommand gets its parent's help.
 		if code != 0 || len(args) > 1 && strings.Contains(output, "Available Commands:") {
 			t.Errorf("dsfarm %s gives %d: %s", call, code, output)
+			continue
+		}
+		for _, usage := range captures(`Usage:\n +dsfarm (.*)`, output) {
+			at := slices.IndexFunc(strings.Fields(usage), func(word string) bool { return strings.HasPrefix(word, "SET") })
+			if 0 <= at && at < len(args) && bareName.MatchString(args[at]) && args[at] != "nodes" {
+				t.Errorf("dsfarm %s names a set without its kind", call)
+			}
 		}
 	}
 }
