@@ -105,6 +105,10 @@ func (f *fleet) wantFleetCarriesOn(root string) {
 	// Both ways out still work, and the second shows that the process is the agent's own.
 	f.Put(keys.Approval(monitor), "1")
 	f.waitIntents("monitor")
+	// The deadline that made the fixture stall is too short for web2 on a busy machine.
+	hasty, _ := f.Get(keys.Spec(app))
+	f.apply(app, strings.Replace(hasty, "progress_deadline: 2s", "progress_deadline: 10m", 1))
+	f.waitStatus(app, "web2 still waiting", func(st status.Status) bool { return st.Reasons[status.Waiting] == 1 })
 	f.Put(keys.Taint("web1", keys.Cordoned), "")
 	f.waitValue("reality/web2/app", "new")
 	if processes["app"].Alive() || !processes["api"].Alive() {
