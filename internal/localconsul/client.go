@@ -41,6 +41,13 @@ func (s *Server) checkClientIdentity(ctx context.Context) error {
 	return nil
 }
 
+// Leave ends a client agent as consul leave does. Its ports stay reserved, as after Kill.
+// SIGTERM means the same, but on a busy machine Consul 1.7.3 can log the first one and carry on.
+func (s *Server) Leave(ctx context.Context) error {
+	defer s.process().Stop(stopGrace)
+	return s.call(ctx, http.MethodPut, "agent/leave", nil)
+}
+
 // Reload replaces the Extra of an agent that was started with one, as consul reload does.
 func (s *Server) Reload(ctx context.Context, extra string) error {
 	if err := os.WriteFile(filepath.Join(s.cfg.Dir, extraName), []byte(extra), 0o600); err != nil {

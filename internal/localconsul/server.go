@@ -73,9 +73,6 @@ func (s *Server) Done() <-chan struct{} { return s.process().Done() }
 // Kill ends the server as a crash would. Its ports stay reserved for Restart, until Stop.
 func (s *Server) Kill() { s.process().Kill() }
 
-// Terminate is Kill with SIGTERM, on which a client agent leaves its cluster.
-func (s *Server) Terminate() { s.process().Stop(stopGrace) }
-
 // Stop ends the server, waits for that, and gives up its ports. A second call does nothing.
 func (s *Server) Stop() {
 	s.mu.Lock()

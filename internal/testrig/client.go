@@ -61,8 +61,13 @@ func (c *ClientAgent) Restart() {
 	c.check("restart", c.Addr, c.Heal(context.Background()))
 }
 
-// Leave ends the agent with SIGTERM. Unlike Kill, that ends its sessions at once.
-func (c *ClientAgent) Leave() { c.server.Terminate() }
+// Leave ends the agent gracefully. Unlike Kill, that ends its sessions at once.
+func (c *ClientAgent) Leave() {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Deadline)
+	defer cancel()
+	c.check("leave", c.Addr, c.server.Leave(ctx))
+}
 
 // Heal is Restart for any goroutine. It needs a server that takes writes.
 func (c *ClientAgent) Heal(ctx context.Context) error {
