@@ -85,6 +85,7 @@ func (a *admission) update(nodes decisions) {
 
 // acquire gives the set a pod on each node: the one that is there, if any.
 func (a *admission) acquire(gains decisions) {
+	a.door.Welcome(gains.count(func(d *decision) bool { return d.occupied() && !d.down }))
 	for _, d := range gains {
 		switch {
 		case a.set.Freeze != nil:

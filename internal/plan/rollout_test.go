@@ -161,6 +161,17 @@ func TestMaxStartingAndMinHealth(t *testing.T) {
 	w.wantProblem(logs, "rollout_stalled", "min_health is 3")
 }
 
+func TestAdoptedPodsCountTowardMaxStartingAtOnce(t *testing.T) {
+	w := newWorld(t)
+	nodes := w.addHosts(4, agent)
+	w.put(keys.Intents.Pod("n04", "app"), manifest("1"))
+	w.deploy(logs, "1", "rollout: {max_starting: 2}")
+	w.settle()
+	w.wantAt("1", "n01", "n04")
+	w.run(time.Minute)
+	w.wantAt("1", nodes...)
+}
+
 func TestUnhealthyOldPodsGoFirst(t *testing.T) {
 	w, _ := running(t, 5, agent)
 	w.hosts["n04"].sick = true

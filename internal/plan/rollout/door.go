@@ -209,6 +209,10 @@ func (d *Door) holdUpdate(pod Pod) Hold {
 	}
 }
 
+// Welcome counts live pods that the set takes on as they are. They need no grant, but
+// are starting until they have been available in this set.
+func (d *Door) Welcome(pods int) { d.tally.starting += pods }
+
 // Pass counts a grant that is being used.
 func (d *Door) Pass(pod Pod, g Grant) {
 	t := &d.tally
