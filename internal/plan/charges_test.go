@@ -53,6 +53,26 @@ func TestAPodThatFailsJustAfterMinReadyIsChargedAgain(t *testing.T) {
 	w.wantOpen("rollout_stalled ds/logs")
 }
 
+// Another farm, or a preview, would take that manifest for an edit.
+func TestARepairDoesNotBringBackAnAdoptedManifestThatNeverRan(t *testing.T) {
+	for name, r := range map[string]runner{"agent": agent, "preparer": preparer} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.addHosts(2, r)
+			w.hosts["n02"].frozen = true
+			intent := keys.Intents.Pod("n02", "app")
+			w.put(intent, manifest("old"))
+			w.deploy(logs, "new", "rollout: {paused: true}")
+			w.run(time.Minute)
+			w.wantAt("old", "n02")
+			w.del(intent)
+			w.run(time.Hour)
+			w.wantAt("new", "n01", "n02")
+			w.wantPreviewsToAgree()
+		})
+	}
+}
+
 func TestARepairGivesBackWhatAnAdoptedPodRuns(t *testing.T) {
 	for name, lose := range map[string]func(w *world, intents, realities []string){
 		"intents":             func(w *world, intents, _ []string) { w.del(intents...) },

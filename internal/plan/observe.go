@@ -36,6 +36,8 @@ type timers struct {
 	intent      *blueprint.Manifest
 	intentIndex kv.Index
 	restarts    int32
+	// ran is set once the node has reported that it installed intent.
+	ran bool
 	// wasAvailable tells a pod that fails from one that is still being installed.
 	wasAvailable bool
 	// mayBeGone is set from when the node could be deleted until its agent is seen alive.
@@ -124,7 +126,7 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if returned {
 		t.unavailable = 0 // the pod's time to become available starts again
 	}
-	o.meant, o.damaged = meant(s, pod, t.intent)
+	o.meant, o.damaged = meant(s, pod, t.restorable(s))
 	if o.rewound {
 		o.meant, o.damaged = o.running(s), o.revision() != pod.Reality.Revision
 	}
@@ -132,7 +134,7 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 		t.intentIndex = pod.IntentIndex
 	}
 	if !o.damaged {
-		t.intent = o.meant
+		t = t.withIntent(o.meant, pod.Reality)
 	}
 	o.want = s.want(&o)
 	t = observePod(s, &o, t, c)
@@ -140,28 +142,6 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	// A preparer goes by reality/. An agent runs on when its reports are deleted.
 	o.empty = o.meant == nil && (node.Record == nil || c.lasted(t.unavailable, reportGrace))
 	return o, t
-}
-
-// meant returns what a pod's intent should be, and whether it is something else. A
-// repair puts back what the node runs, so that it changes nothing there.
-//
-// An intent that is merely old must wait for the rollout. A farm writes only
-// revisions that are in the history, or that the node runs. So any other is an
-// edit, unless it predates the history or came with the pod when the set took it.
-func meant(s *subject, pod *fleet.Pod, last *blueprint.Manifest) (manifest *blueprint.Manifest, damaged bool) {
-	state := &s.stored.State
-	readable := pod.Intent != nil && pod.Intent != fleet.Unreadable
-	if readable && (len(state.History) == 0 || s.variant(pod.Intent.Base()) != nil || state.Knows(pod.Intent.Base()) || pod.IntentIndex <= max(pod.LabelsIndex, state.KnownSince)) {
-		return pod.Intent, false
-	}
-	runs := last
-	if pod.Reality != nil && pod.Reality.ID == s.PodID {
-		runs = s.asKnown(pod.Reality)
-	}
-	if readable && runs != nil && runs.Revision == pod.Intent.Revision {
-		return pod.Intent, false
-	}
-	return runs, true
 }
 
 // observeTenure works out whether the pod's owner still wants it. An owner that is

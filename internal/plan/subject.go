@@ -173,6 +173,11 @@ func (s *subject) variant(base types.Revision) *blueprint.Variant {
 	return nil
 }
 
+// knows reports whether a manifest is of the spec, or of a revision in the history.
+func (s *subject) knows(m *blueprint.Manifest) bool {
+	return s.variant(m.Base()) != nil || s.stored.State.Knows(m.Base())
+}
+
 // asKnown returns a manifest in the set's own words, if it has any for it.
 func (s *subject) asKnown(m *blueprint.Manifest) *blueprint.Manifest {
 	if v := s.variant(m.Base()); v != nil {
