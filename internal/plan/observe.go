@@ -126,7 +126,7 @@ func observe(s *subject, node *fleet.Node, t timers, c *clock) (observation, tim
 	if returned {
 		t.unavailable = 0 // the pod's time to become available starts again
 	}
-	o.meant, o.damaged = meant(s, pod, t.restorable(s))
+	o.meant, o.damaged = meant(s, pod, t)
 	if o.rewound {
 		o.meant, o.damaged = o.running(s), o.revision() != pod.Reality.Revision
 	}
